@@ -1,0 +1,1 @@
+//! Internal to Headway: the MPI standard ABI for C and Fortran.

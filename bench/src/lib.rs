@@ -1,0 +1,1 @@
+//! Internal to Headway: benchmarks on the public Rust API.

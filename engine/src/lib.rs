@@ -1,0 +1,1 @@
+//! Internal to Headway: requests, protocols, progress and waiting.

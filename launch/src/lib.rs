@@ -1,0 +1,1 @@
+//! Internal to Headway: starts and ends jobs.

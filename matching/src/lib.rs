@@ -1,0 +1,1 @@
+//! Internal to Headway: pairs receives with messages.

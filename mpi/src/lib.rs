@@ -1,0 +1,1 @@
+//! Safe MPI for Rust, with operations that finish while the program computes.

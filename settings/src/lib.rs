@@ -1,0 +1,1 @@
+//! Internal to Headway: the table of settings.

@@ -1,0 +1,1 @@
+//! Internal to Headway: atomics, fences and locks.

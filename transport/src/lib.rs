@@ -1,0 +1,1 @@
+//! Internal to Headway: moves frames and remote memory.
