@@ -1,1 +1,21 @@
-//! Internal to Headway: atomics, fences and locks.
+//! Internal to Headway: the atomics, fences and locks that the other crates synchronise with.
+//!
+//! It knows nothing of messages. Everything here has a twin under `--cfg loom`, so that loom checks
+//! the shipped code rather than a model of it.
+//!
+//! Read `primitives` (the switch), then [`fence`] and [`futex`] (what the kernel offers), then
+//! [`BiasedLock`], [`Inbox`] and [`Parker`], which are built on them.
+
+mod biased;
+pub mod fence;
+pub mod futex;
+mod inbox;
+mod parker;
+mod primitives;
+mod thread_id;
+
+pub use biased::{BiasedLock, Owned, Shared};
+pub use inbox::Inbox;
+pub use parker::Parker;
+pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, lock, spin_loop, yield_now};
+pub use thread_id::thread_id;
