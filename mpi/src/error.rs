@@ -1,0 +1,110 @@
+//! What can go wrong, sorted into MPI's error classes.
+
+use std::fmt;
+use std::sync::Arc;
+
+/// The result of an MPI call.
+pub type Result<T = (), E = Error> = std::result::Result<T, E>;
+
+/// An error: a [class](ErrorClass) for programs and a message for people.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error(Arc<(ErrorClass, String)>);
+
+impl Error {
+    /// An error of `class`. The message says what happened and what to do about it.
+    #[cold]
+    pub fn new(class: ErrorClass, message: impl fmt::Display) -> Self {
+        Self(Arc::new((class, message.to_string())))
+    }
+
+    /// The kind of error.
+    pub fn class(&self) -> ErrorClass {
+        self.0.0
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.0.1)
+    }
+}
+
+/// As readable as `Display`, since this is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{self} (error class {:?})", self.class())
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Makes an [`Error`]: `error!(Root, "root {root} is not a rank")`.
+macro_rules! error {
+    ($class:ident, $($message:tt)+) => {
+        $crate::Error::new($crate::ErrorClass::$class, format_args!($($message)+))
+    };
+}
+pub(crate) use error;
+
+/// The standard's error classes. `class as i32` is the value of the matching `MPI_ERR_` constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[repr(i32)]
+pub enum ErrorClass {
+    /// A buffer is missing, or has no room for a buffered send.
+    Buffer = 1,
+    /// A count is invalid.
+    Count = 2,
+    /// A datatype is invalid.
+    Type = 3,
+    /// A tag is invalid.
+    Tag = 4,
+    /// The communicator is of the wrong kind.
+    Communicator = 5,
+    /// A rank is invalid.
+    Rank = 6,
+    /// A request is invalid, or in the wrong state.
+    Request = 7,
+    /// A root is invalid.
+    Root = 8,
+    /// A group is invalid.
+    Group = 9,
+    /// A reduction is invalid, or undefined for the type.
+    Op = 10,
+    /// A topology is invalid, or missing.
+    Topology = 11,
+    /// A dimension is invalid.
+    Dimensions = 12,
+    /// Some other argument is invalid.
+    Argument = 13,
+    /// A message is longer than the buffer that received it.
+    Truncated = 15,
+    /// An error of no other class, such as a bad setting or use after stopping.
+    Other = 16,
+    /// A fault in Headway.
+    Internal = 17,
+    /// An info key is empty or too long.
+    InfoKey = 31,
+    /// An info key is absent.
+    InfoNoKey = 32,
+    /// An info value is too long, or means nothing for its key.
+    InfoValue = 33,
+    /// A service name is not published.
+    Name = 38,
+    /// Memory ran out.
+    NoMemory = 39,
+    /// The ranks of a collective call disagree on an argument.
+    NotSame = 40,
+    /// A port name is invalid, or nobody accepts on it.
+    Port = 43,
+    /// A service name cannot be published or unpublished.
+    Service = 51,
+    /// Processes cannot be started.
+    Spawn = 53,
+    /// Headway lacks the operation.
+    Unsupported = 55,
+    /// A process that the operation needs has died, or cannot be reached.
+    PeerLost = 58,
+    /// A result does not fit its type.
+    ValueTooLarge = 59,
+}
