@@ -1,1 +1,39 @@
-//! Internal to Headway: starts and ends jobs.
+//! Starts and ends jobs, and is a rank's side of PMI 1.1, the protocol by which ranks find each other.
+//!
+//! This crate knows nothing of messages or transports.
+//!
+//! Read `pmi` (the protocol's text), then `rank` ([`Job`], which every rank holds), then [`cpus`].
+
+pub mod cpus;
+mod error;
+mod pmi;
+mod rank;
+
+pub use error::LaunchError;
+pub use rank::Job;
+
+/// The variables through which a launcher speaks to its ranks. Those of Headway's own `mpiexec` stay
+/// clear of the prefix `HEADWAY_`, which belongs to settings.
+mod variables {
+    pub const FD: &str = "PMI_FD";
+    pub const RANK: &str = "PMI_RANK";
+    pub const SIZE: &str = "PMI_SIZE";
+    /// The CPUs that `mpiexec` was given.
+    pub const CPUS: &str = "MPIEXEC_CPUS";
+    /// The cores that `mpiexec` set aside for this rank's progress threads.
+    pub const PROGRESS_CORES: &str = "MPIEXEC_PROGRESS_CORES";
+}
+
+/// The exit status that stands for an abort code: its low byte, but never success for a failure.
+fn abort_status(code: i32) -> u8 {
+    match code as u8 {
+        0 if code != 0 => 1,
+        status => status,
+    }
+}
+
+/// How an abort reads after "rank N".
+fn aborted(code: i32, reason: &str) -> String {
+    let separator = if reason.is_empty() { "" } else { ": " };
+    format!("aborted the job with code {code}{separator}{reason}")
+}

@@ -1,0 +1,17 @@
+//! `PMI_process_mapping`: which ranks share a host.
+//!
+//! `(vector,(0,2,3))` reads "from host 0, 2 hosts take 3 ranks each". Blocks follow one another, and the
+//! whole repeats until every rank has a host.
+
+/// The host of each of `size` ranks, or `None` if `text` is not a mapping.
+pub(crate) fn hosts(text: &str, size: u32) -> Option<Vec<u32>> {
+    let blocks = text.strip_prefix("(vector,(")?.strip_suffix("))")?.split("),(").map(|block| {
+        let numbers = block.split(',').map(|number| number.parse().ok()).collect::<Option<Vec<u32>>>()?;
+        let &[first, count, ranks] = numbers.as_slice() else { return None };
+        (count > 0 && ranks > 0).then_some((first..first.checked_add(count)?, ranks as usize))
+    });
+    let blocks = blocks.collect::<Option<Vec<_>>>()?;
+    let once =
+        blocks.into_iter().flat_map(|(hosts, ranks)| hosts.flat_map(move |h| std::iter::repeat_n(h, ranks)));
+    Some(once.cycle().take(size as usize).collect())
+}

@@ -1,0 +1,12 @@
+//! The text of PMI 1.1, for both ends and with no I/O: lines of `key=value` words, and the process mapping.
+
+mod line;
+pub(crate) mod mapping;
+
+pub(crate) use line::{Line, Lines, MAX_LINE};
+
+/// The key whose value says which ranks share a host.
+pub(crate) const MAPPING_KEY: &str = "PMI_process_mapping";
+
+/// The word in the reply to `init` by which Headway's `mpiexec` makes itself known.
+pub(crate) const OWN_LAUNCHER: (&str, &str) = ("launcher", "headway");

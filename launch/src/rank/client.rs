@@ -1,0 +1,106 @@
+//! The requests of PMI 1.1, from a rank's side.
+
+use std::os::fd::BorrowedFd;
+
+use rustix::io::{FdFlags, fcntl_setfd};
+
+use super::link::Link;
+use crate::pmi::{MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, mapping};
+use crate::{LaunchError, variables};
+
+/// An initialised connection to a launcher.
+pub(super) struct Client {
+    link: Link,
+    /// The name of the job's key-value space.
+    space: String,
+    /// How many bytes of a value one line carries, written in hexadecimal.
+    piece: usize,
+    /// Whether the launcher is Headway's `mpiexec`.
+    pub(super) own_launcher: bool,
+    pub(super) launcher_pid: Option<u32>,
+    pub(super) appnum: u32,
+}
+
+impl Client {
+    /// Greets the launcher on the inherited descriptor `fd`.
+    pub(super) fn connect(fd: i32) -> Result<Self, LaunchError> {
+        // SAFETY: the launcher handed this descriptor over for the life of the process and nothing here
+        // closes it. If a wrapper did, the next call says so and the descriptor is not used again.
+        let socket = unsafe { BorrowedFd::borrow_raw(fd) };
+        rustix::net::sockopt::socket_type(socket)
+            .and_then(|_| fcntl_setfd(socket, FdFlags::CLOEXEC))
+            .map_err(|_| LaunchError::Environment {
+                variable: variables::FD,
+                problem: format!(
+                    "({fd}) is not an open socket: a wrapper closed it, or another rank started this process"
+                ),
+            })?;
+        let link = Link::new(socket);
+        let greeting = link.call("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
+        let limit = link.call("cmd=get_maxes", "maxes")?.number("vallen_max").unwrap_or(MAX_LINE);
+        // Slurm answers -1.
+        let appnum = link.call("cmd=get_appnum", "appnum")?.number("appnum").unwrap_or(0);
+        let space = link.call("cmd=get_my_kvsname", "my_kvsname")?.get("kvsname").unwrap_or("").to_owned();
+        // The rest of a `put` line, with the longest key and a value's length, takes under 128 bytes.
+        let room = limit.saturating_sub(8).min(MAX_LINE.saturating_sub(128 + space.len()));
+        Ok(Self {
+            link,
+            space,
+            piece: (room / 2).max(1),
+            own_launcher: greeting.get(OWN_LAUNCHER.0) == Some(OWN_LAUNCHER.1),
+            launcher_pid: super::process::peer_pid(socket),
+            appnum,
+        })
+    }
+
+    /// The host of each of `size` ranks.
+    pub(super) fn hosts(&self, size: u32) -> Result<Vec<u32>, LaunchError> {
+        let mapped = self.get_text(MAPPING_KEY)?.and_then(|text| mapping::hosts(&text, size));
+        // With no mapping it is safe, if slower, to take every rank for a host of its own.
+        Ok(mapped.unwrap_or_else(|| (0..size).collect()))
+    }
+
+    /// Publishes `value` as numbered pieces, the first of which starts with the length and an `x`.
+    pub(super) fn put(&self, key: &str, value: &[u8]) -> Result<(), LaunchError> {
+        let (first, rest) = value.split_at(value.len().min(self.piece));
+        let first = format!("{}x{}", value.len(), hex::encode(first));
+        for (index, text) in [first].into_iter().chain(rest.chunks(self.piece).map(hex::encode)).enumerate() {
+            let request = format!("cmd=put kvsname={} key={key}.{index} value={text}", self.space);
+            self.link.call(&request, "put_result")?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn get(&self, key: &str) -> Result<Option<Vec<u8>>, LaunchError> {
+        let Some(first) = self.get_text(&format!("{key}.0"))? else { return Ok(None) };
+        let garbled =
+            || LaunchError::Refused { request: format!("get {key}"), reply: "a garbled value".into() };
+        let (length, text) = first.split_once('x').ok_or_else(garbled)?;
+        let length: usize =
+            length.parse().ok().filter(|&length| length <= super::MAX_VALUE).ok_or_else(garbled)?;
+        let mut text = text.to_owned();
+        for index in 1..length.div_ceil(self.piece) {
+            text += &self.get_text(&format!("{key}.{index}"))?.ok_or_else(garbled)?;
+        }
+        hex::decode(text).ok().filter(|value| value.len() == length).map(Some).ok_or_else(garbled)
+    }
+
+    fn get_text(&self, key: &str) -> Result<Option<String>, LaunchError> {
+        let reply = self.link.exchange(&format!("cmd=get kvsname={} key={key}", self.space), "get_result")?;
+        Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
+    }
+
+    pub(super) fn barrier(&self) -> Result<(), LaunchError> {
+        self.link.call("cmd=barrier_in", "barrier_out").map(drop)
+    }
+
+    pub(super) fn finalize(&self) -> Result<(), LaunchError> {
+        self.link.call("cmd=finalize", "finalize_ack").map(drop)
+    }
+
+    /// Asks the launcher to end the job. Headway's own also takes the reason, to put in its one line.
+    pub(super) fn abort(&self, code: i32, reason: Option<&str>) -> Result<(), LaunchError> {
+        let reason = reason.map(|reason| format!(" reason={}", hex::encode(reason))).unwrap_or_default();
+        self.link.send(&format!("cmd=abort exitcode={code}{reason}"))
+    }
+}

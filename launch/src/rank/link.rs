@@ -1,0 +1,120 @@
+//! A rank's socket to its launcher: sends a request and waits, asleep, for the reply.
+
+use std::os::fd::BorrowedFd;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::net::{RecvFlags, SendFlags};
+
+use crate::LaunchError;
+use crate::pmi::{Line, Lines, MAX_LINE};
+
+/// A barrier and one other request may be unanswered at once: while the program waits for the other
+/// ranks, the helper thread may have to look up the very peer that holds them up.
+pub(super) struct Link {
+    socket: BorrowedFd<'static>,
+    /// Held from a request to its reply; indexed by [`slot`].
+    turns: [Mutex<()>; 2],
+    inbox: Mutex<Inbox>,
+    arrived: Condvar,
+}
+
+#[derive(Default)]
+struct Inbox {
+    lines: Lines,
+    /// Replies not yet collected; indexed by [`slot`].
+    replies: [Option<Line>; 2],
+    /// Whether some thread is blocked on the socket, on behalf of both.
+    reading: bool,
+}
+
+fn slot(reply: &str) -> usize {
+    usize::from(reply == "barrier_out")
+}
+
+fn lost(cause: impl ToString) -> LaunchError {
+    LaunchError::Lost(cause.to_string())
+}
+
+impl Link {
+    pub(super) fn new(socket: BorrowedFd<'static>) -> Self {
+        Self { socket, turns: Default::default(), inbox: Mutex::default(), arrived: Condvar::new() }
+    }
+
+    /// Sends `request` and returns the reply, which must be a successful `expected`.
+    pub(super) fn call(&self, request: &str, expected: &str) -> Result<Line, LaunchError> {
+        let reply = self.exchange(request, expected)?;
+        if reply.command() == expected && reply.succeeded() {
+            return Ok(reply);
+        }
+        // A value may hold the job's secret.
+        let request = request.split(" value=").next().unwrap_or_default().to_owned();
+        Err(LaunchError::Refused { request, reply: reply.0 })
+    }
+
+    /// Sends `request` and returns whatever the launcher replies.
+    pub(super) fn exchange(&self, request: &str, expected: &str) -> Result<Line, LaunchError> {
+        let _turn = self.turns[slot(expected)].lock().unwrap_or_else(PoisonError::into_inner);
+        self.send(request)?;
+        self.reply(slot(expected))
+    }
+
+    /// Sends one line in one write, as Slurm requires. Takes no lock, so that an abort never waits.
+    pub(super) fn send(&self, request: &str) -> Result<(), LaunchError> {
+        let line = format!("{request}\n");
+        let mut rest = line.as_bytes();
+        while !rest.is_empty() {
+            let sent =
+                self.blocking(PollFlags::OUT, || rustix::net::send(self.socket, rest, SendFlags::NOSIGNAL));
+            rest = &rest[sent?..];
+        }
+        Ok(())
+    }
+
+    fn reply(&self, wanted: usize) -> Result<Line, LaunchError> {
+        let mut inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            while let Some(line) = inbox.lines.take().map_err(lost)? {
+                let slot = slot(line.command());
+                inbox.replies[slot] = Some(line);
+            }
+            if let Some(line) = inbox.replies[wanted].take() {
+                return Ok(line);
+            }
+            if inbox.reading {
+                inbox = self.arrived.wait(inbox).unwrap_or_else(PoisonError::into_inner);
+                continue;
+            }
+            inbox.reading = true;
+            drop(inbox);
+            let mut bytes = [0; MAX_LINE];
+            let count = self.blocking(PollFlags::IN, || {
+                Ok(rustix::net::recv(self.socket, &mut bytes, RecvFlags::empty())?.0)
+            });
+            inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
+            inbox.reading = false;
+            self.arrived.notify_all();
+            match count? {
+                0 => return Err(lost("it closed the PMI socket")),
+                count => inbox.lines.push(&bytes[..count]),
+            }
+        }
+    }
+
+    /// Runs `transfer` as a blocking call, even if the launcher left the socket nonblocking.
+    fn blocking(
+        &self,
+        ready: PollFlags,
+        mut transfer: impl FnMut() -> rustix::io::Result<usize>,
+    ) -> Result<usize, LaunchError> {
+        loop {
+            match retry_on_intr(&mut transfer) {
+                Err(Errno::AGAIN) => {
+                    retry_on_intr(|| poll(&mut [PollFd::new(&self.socket, ready)], None)).map_err(lost)?
+                }
+                outcome => return outcome.map_err(lost),
+            };
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! A rank's view of its job.
+
+mod client;
+mod environment;
+mod link;
+mod placement;
+mod process;
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+use crate::{LaunchError, abort_status};
+use client::Client;
+
+const MAX_KEY: usize = 48;
+const MAX_VALUE: usize = 4096;
+
+/// The longest reason for an abort that fits in a PMI line.
+const MAX_REASON: usize = 480;
+
+/// A process greets its launcher once, however often the engine starts.
+static MEMBER: OnceLock<Result<Member, LaunchError>> = OnceLock::new();
+
+/// This process as a member of its job.
+struct Member {
+    rank: u32,
+    /// The host of each rank.
+    hosts: Vec<u32>,
+    /// `None` in a job of one rank with no launcher.
+    client: Option<Client>,
+    /// The process that joined, as opposed to a child that it forked.
+    pid: u32,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// How often the process has left. Keys carry it, since launchers refuse to have one put twice.
+    round: u32,
+    stage: Stage,
+    /// Stands in for the launcher's store where there is no launcher.
+    store: HashMap<String, Vec<u8>>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Stage {
+    #[default]
+    Joined,
+    Left,
+    Finalized,
+}
+
+/// This process's place in its job, and its line to the launcher.
+#[derive(Clone)]
+pub struct Job {
+    member: &'static Member,
+    round: u32,
+}
+
+impl Member {
+    fn connect() -> Result<Self, LaunchError> {
+        let (rank, hosts, client) = match environment::invitation(|name| std::env::var(name).ok())? {
+            None => (0, vec![0], None),
+            Some(invitation) => {
+                let client = Client::connect(invitation.fd)?;
+                process::buffer_by_line();
+                process::at_exit(finalize_if_left);
+                (invitation.rank, client.hosts(invitation.size)?, Some(client))
+            }
+        };
+        Ok(Self { rank, hosts, client, pid: std::process::id(), state: Mutex::default() })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn finalize(&self) -> Result<(), LaunchError> {
+        let before = std::mem::replace(&mut self.state().stage, Stage::Finalized);
+        self.client.as_ref().filter(|_| before != Stage::Finalized).map_or(Ok(()), Client::finalize)
+    }
+}
+
+extern "C" fn finalize_if_left() {
+    if let Some(Ok(member)) = MEMBER.get()
+        && member.pid == std::process::id()
+        && member.state().stage == Stage::Left
+    {
+        // Nobody is left to hear of a failure.
+        let _ = member.finalize();
+    }
+}
+
+impl Job {
+    /// Joins the job that the launcher started, or makes a job of one rank if there is no launcher.
+    /// It may be called again, also after [`leave`](Self::leave), but not after
+    /// [`finalize`](Self::finalize) under a launcher.
+    pub fn join() -> Result<Self, LaunchError> {
+        let member = MEMBER.get_or_init(Member::connect).as_ref().map_err(Clone::clone)?;
+        let mut state = member.state();
+        if state.stage == Stage::Finalized && member.client.is_some() {
+            return Err(LaunchError::Finalized);
+        }
+        state.stage = Stage::Joined;
+        Ok(Self { member, round: state.round })
+    }
+
+    /// This process's rank.
+    pub fn rank(&self) -> u32 {
+        self.member.rank
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> u32 {
+        self.member.hosts.len() as u32
+    }
+
+    /// Which of the launcher's `A : B` programs this rank runs.
+    pub fn appnum(&self) -> u32 {
+        self.member.client.as_ref().map_or(0, |client| client.appnum)
+    }
+
+    /// The launcher's number for the host of `rank`, which must be below [`size`](Self::size).
+    pub fn host_of(&self, rank: u32) -> u32 {
+        self.member.hosts[rank as usize]
+    }
+
+    /// The process on this host that started its ranks.
+    pub fn launcher_pid(&self) -> Option<u32> {
+        self.member.client.as_ref()?.launcher_pid
+    }
+
+    /// Publishes up to 4 KiB under a key of up to 48 letters, digits and `-_./:`. Other ranks see it
+    /// after the next barrier. A key is put once in the whole job, until the ranks [`leave`](Self::leave).
+    pub fn put(&self, key: &str, value: &[u8]) -> Result<(), LaunchError> {
+        let key = self.key(key, value.len())?;
+        match &self.member.client {
+            Some(client) => client.put(&key, value)?,
+            None => drop(self.member.state().store.insert(key, value.to_vec())),
+        }
+        Ok(())
+    }
+
+    /// Sleeps until every rank has called it. Other threads may [`get`](Self::get) meanwhile.
+    pub fn barrier(&self) -> Result<(), LaunchError> {
+        self.member.client.as_ref().map_or(Ok(()), Client::barrier)
+    }
+
+    /// What some rank [`put`](Self::put) under `key` before the last barrier.
+    pub fn get(&self, key: &str) -> Result<Vec<u8>, LaunchError> {
+        let full = self.key(key, 0)?;
+        let value = match &self.member.client {
+            Some(client) => client.get(&full)?,
+            None => self.member.state().store.get(&full).cloned(),
+        };
+        value.ok_or_else(|| LaunchError::MissingKey(key.to_owned()))
+    }
+
+    fn key(&self, key: &str, value_length: usize) -> Result<String, LaunchError> {
+        let plain = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:".contains(&byte));
+        let fits = plain && (1..=MAX_KEY).contains(&key.len()) && value_length <= MAX_VALUE;
+        fits.then(|| format!("{}.{key}", self.round)).ok_or_else(|| LaunchError::BadEntry(key.to_owned()))
+    }
+
+    /// Stops for now. The process may then exit, which finalizes it, or [`join`](Self::join) again as all
+    /// the other ranks do, and find every key free.
+    pub fn leave(&self) {
+        let mut state = self.member.state();
+        if state.stage == Stage::Joined {
+            *state = State { round: self.round + 1, stage: Stage::Left, store: HashMap::new() };
+        }
+    }
+
+    /// Tells the launcher that this rank is done for good, so that its exit is no failure.
+    pub fn finalize(&self) -> Result<(), LaunchError> {
+        self.member.finalize()
+    }
+
+    /// Ends the whole job with `code`. One line on standard error gives the rank, the code and `reason`,
+    /// which may be empty.
+    pub fn abort(&self, code: i32, reason: &str) -> ! {
+        process::flush();
+        let client = self.member.client.as_ref();
+        let told = client.is_some_and(|client| {
+            client.own_launcher && reason.len() <= MAX_REASON && client.abort(code, Some(reason)).is_ok()
+        });
+        if !told {
+            let line = format!("headway: rank {} {}\n", self.rank(), crate::aborted(code, reason));
+            // The exit status tells of the failure even if neither of these can.
+            let _ = std::io::stderr().write_all(line.as_bytes());
+            let _ = client.map(|client| client.abort(code, None));
+        }
+        process::exit_now(abort_status(code))
+    }
+}

@@ -1,0 +1,55 @@
+//! How a rank shares its host's CPUs with the other ranks there.
+
+use super::Job;
+use crate::{LaunchError, cpus, variables};
+
+impl Job {
+    /// Whether the ranks on this host outnumber the CPUs that they may use, or the container's quota.
+    pub fn crowded(&self) -> bool {
+        let (_, ranks) = self.place_on_host();
+        ranks > 1 && ranks > cpus::within_quota(self.pool().len())
+    }
+
+    /// The cores for this rank's progress threads: its share of those `named`, else those that `mpiexec`
+    /// set aside, else the last of its own share of the host. Empty if none is spare.
+    pub fn progress_cores(&self, named: &[usize]) -> Result<Vec<usize>, LaunchError> {
+        let (index, ranks) = self.place_on_host();
+        if !named.is_empty() {
+            cpus::check_named(named, &cpus::allowed())?;
+            return Ok(cpus::share(named, index, ranks).to_vec());
+        }
+        if let Some(cores) = cpus::from_variable(variables::PROGRESS_CORES) {
+            return Ok(cores);
+        }
+        let pool = self.pool();
+        if cpus::within_quota(pool.len()) < 2 * ranks {
+            return Ok(Vec::new());
+        }
+        let share = match cpus::of_process() {
+            Some(own) if own != pool => own,
+            _ => cpus::share(&pool, index, ranks).to_vec(),
+        };
+        Ok(share.iter().skip(1).last().copied().into_iter().collect())
+    }
+
+    /// This rank's index among the ranks on its host, and their number.
+    fn place_on_host(&self) -> (usize, usize) {
+        let (hosts, here) = (&self.member.hosts, self.host_of(self.rank()));
+        let count = |hosts: &[u32]| hosts.iter().filter(|&&host| host == here).count();
+        (count(&hosts[..self.rank() as usize]), count(hosts))
+    }
+
+    /// The CPUs that the ranks on this host have between them: those of their launcher, unless it keeps
+    /// to cores of its own, as Slurm's may.
+    fn pool(&self) -> Vec<usize> {
+        let allowed = cpus::allowed();
+        let mask = self.launcher_pid().map_or_else(cpus::of_process, cpus::of);
+        let own = cpus::of_thread();
+        match mask {
+            Some(mask) if own.iter().all(|cpu| mask.contains(cpu)) => {
+                allowed.into_iter().filter(|cpu| mask.contains(cpu)).collect()
+            }
+            _ => allowed,
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! The table of settings, and finding a row by its name.
+
+use crate::values::{self, Keyword};
+use crate::{PREFIX, Settings, SettingsError};
+
+/// One setting.
+pub struct Row {
+    /// The name without [`PREFIX`], in lower case.
+    pub name: &'static str,
+    /// The values it takes, worded to follow "use".
+    pub values: &'static str,
+    /// The value that an unset or empty variable stands for; empty if the setting is then off.
+    pub default: &'static str,
+    /// What it does, in a sentence or two.
+    pub meaning: &'static str,
+    /// Stores a trimmed value, or returns `None` and changes nothing.
+    store: fn(&mut Settings, &str) -> Option<()>,
+}
+
+/// Every setting, in the order in which the manual lists them.
+pub const TABLE: &[Row] = &[
+    Row {
+        name: "transport",
+        values: "auto, shm, tcp or verbs",
+        default: "auto",
+        meaning: "The transport for all peers. auto is shm within a host and verbs, else tcp, between hosts.",
+        store: |s, v| Keyword::parse(v).map(|v| s.transport = v),
+    },
+    Row {
+        name: "interface",
+        values: "an interface such as eth0, or a subnet such as 10.1.0.0/16",
+        default: "",
+        meaning: "The network for tcp. Unset, ranks find addresses that work.",
+        store: |s, v| values::optional(v, values::text).map(|v| s.interface = v),
+    },
+    Row {
+        name: "progress",
+        values: "interrupt, dedicated, dedicated:CORE,... or manual",
+        default: "interrupt",
+        meaning: "Who finishes operations while the program computes: a sleeping thread, pinned polling \
+                  threads, or nobody.",
+        store: |s, v| values::progress(v).map(|v| s.progress = v),
+    },
+    Row {
+        name: "wait",
+        values: "adaptive, poll or sleep",
+        default: "adaptive",
+        meaning: "Whether a blocked call spins and then sleeps, never sleeps, or sleeps at once.",
+        store: |s, v| Keyword::parse(v).map(|v| s.wait = v),
+    },
+    Row {
+        name: "unmatched_limit",
+        values: "a number of bytes, such as 65536, 512K, 64M or 1G",
+        default: "64M",
+        meaning: "The most that a rank holds of messages for which no receive is posted.",
+        store: |s, v| values::bytes(v).map(|v| s.unmatched_limit = v),
+    },
+    Row {
+        name: "assertions",
+        values: "honour or ignore",
+        default: "honour",
+        meaning: "ignore keeps full matching order whatever a communicator's info asserts.",
+        store: |s, v| Keyword::parse(v).map(|v| s.assertions = v),
+    },
+    Row {
+        name: "trace",
+        values: "a directory whose name is valid UTF-8",
+        default: "",
+        meaning: "Records every message there, for `headway trace`.",
+        store: |s, v| values::optional(v, values::text).map(|v| s.trace = v),
+    },
+    Row {
+        name: "timeout",
+        values: "a number of seconds, such as 30 or 0.5, or 0 for no limit",
+        default: "0",
+        meaning: "After this long each rank prints what it waits for, and the job ends.",
+        store: |s, v| values::seconds(v).map(|v| s.timeout = (!v.is_zero()).then_some(v)),
+    },
+    Row {
+        name: "single_copy",
+        values: "auto, always or never",
+        default: "auto",
+        meaning: "Whether large messages within a host are copied straight from process to process.",
+        store: |s, v| Keyword::parse(v).map(|v| s.single_copy = v),
+    },
+    Row {
+        name: "sleep_timer",
+        values: "on or off",
+        default: "on",
+        meaning: "Whether a sleeping rank wakes now and then to look for dead peers. Tests turn it off.",
+        store: |s, v| Keyword::parse(v).map(|v| s.sleep_timer = v),
+    },
+    Row {
+        name: "report_placement",
+        values: "on or off",
+        default: "off",
+        meaning: "Prints the cores of each rank and each progress thread at start-up.",
+        store: |s, v| Keyword::parse(v).map(|v| s.report_placement = v),
+    },
+];
+
+impl Row {
+    /// The environment variable that holds this setting.
+    pub fn variable(&self) -> String {
+        format!("{PREFIX}{}", self.name.to_ascii_uppercase())
+    }
+
+    /// The row called `name`, with or without the prefix and in any letter case.
+    pub fn named(name: &str) -> Result<&'static Row, SettingsError> {
+        let upper = name.trim().to_ascii_uppercase();
+        let bare = upper.strip_prefix(PREFIX).unwrap_or(&upper).to_ascii_lowercase();
+        TABLE.iter().find(|row| row.name == bare).ok_or_else(|| {
+            let likeness = |row: &Row| strsim::jaro_winkler(row.name, &bare);
+            let nearest = TABLE.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+            SettingsError::UnknownName {
+                name: name.to_owned(),
+                nearest: nearest.map(Row::variable).unwrap_or_default(),
+            }
+        })
+    }
+
+    pub(crate) fn apply(&self, settings: &mut Settings, value: &str) -> Result<(), SettingsError> {
+        let text = Some(value.trim()).filter(|text| !text.is_empty()).unwrap_or(self.default);
+        (self.store)(settings, text).ok_or_else(|| self.refuse(value))
+    }
+
+    pub(crate) fn refuse(&self, value: &str) -> SettingsError {
+        SettingsError::BadValue { variable: self.variable(), value: value.to_owned(), valid: self.values }
+    }
+}
