@@ -1,0 +1,280 @@
+//! Runs a plan over any range of packed bytes, in either direction.
+//!
+//! With `PACK` bytes move from `memory` to `packed`, and otherwise back. Every function here has the
+//! same safety contract: the packed range lies within what the plan describes, each byte that it maps
+//! to is valid for the access, and the two sides do not overlap.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+
+use headway_engine::Layout;
+
+use super::plan::{Compiled, Form, Part, Plan};
+
+/// Elements up to this size and stride are copied a field at a time, [`BATCH`] elements at once, which
+/// chooses a loop once per field and not once per element. A batch stays in the first-level cache.
+const SMALL_ELEMENT: usize = 256;
+const BATCH: usize = 64;
+
+impl Layout for Compiled {
+    unsafe fn pack(&self, base: *const u8, offset: usize, out: &mut [MaybeUninit<u8>]) {
+        let range = Range { skip: offset, len: out.len(), packed: out.as_mut_ptr().cast() };
+        // SAFETY: the trait's contract is this module's, and packing only reads `base`.
+        unsafe { repeat::<true>(&self.plan, base.cast_mut(), self.extent, range) }
+    }
+
+    unsafe fn unpack(&self, base: *mut u8, offset: usize, bytes: &[u8]) {
+        let range = Range { skip: offset, len: bytes.len(), packed: bytes.as_ptr().cast_mut() };
+        // SAFETY: the trait's contract is this module's, and unpacking only reads `bytes`.
+        unsafe { repeat::<false>(&self.plan, base, self.extent, range) }
+    }
+}
+
+/// `len` bytes at `packed`, which are those from `skip` on of some plan's packed form.
+#[derive(Clone, Copy)]
+struct Range {
+    skip: usize,
+    len: usize,
+    packed: *mut u8,
+}
+
+impl Range {
+    /// Splits off up to `most` bytes, which begin `skip` bytes into a part of the plan.
+    #[inline]
+    fn take(&mut self, skip: usize, most: usize) -> Range {
+        let taken = Range { skip, len: self.len.min(most), packed: self.packed };
+        *self = Range {
+            skip: self.skip + taken.len,
+            len: self.len - taken.len,
+            packed: self.packed.wrapping_add(taken.len),
+        };
+        taken
+    }
+}
+
+#[inline(always)]
+fn step(memory: *mut u8, index: usize, stride: isize) -> *mut u8 {
+    memory.wrapping_offset((index as isize).wrapping_mul(stride))
+}
+
+/// Copies a range of one plan.
+unsafe fn one<const PACK: bool>(plan: &Plan, memory: *mut u8, range: Range) {
+    let memory = memory.wrapping_offset(plan.offset);
+    // SAFETY: each arm hands the contract on to the parts of the plan that the range covers.
+    unsafe {
+        match &plan.form {
+            Form::Run => run::<PACK>(memory.wrapping_add(range.skip), range),
+            Form::Repeat { stride, inner } => repeat::<PACK>(inner, memory, *stride, range),
+            Form::Scatter { offsets, inner } => {
+                let place = |index: usize| memory.wrapping_offset(offsets[index]);
+                copies::<PACK>(inner, range, place, |first, count, packed| {
+                    let (offsets, start) =
+                        (&offsets[first..first + count], memory.wrapping_offset(inner.offset));
+                    if inner.is_run() {
+                        let place = |index| start.wrapping_offset(*offsets.get_unchecked(index));
+                        blocks::<PACK>(inner.size, count, place, packed, inner.size);
+                    } else {
+                        each::<PACK>(inner, count, |index| place(first + index), packed);
+                    }
+                });
+            }
+            Form::Runs(parts) => list(parts, range, |&offset, range| {
+                run::<PACK>(memory.wrapping_offset(offset).wrapping_add(range.skip), range);
+            }),
+            Form::Sequence(parts) => list(parts, range, |plan, range| one::<PACK>(plan, memory, range)),
+        }
+    }
+}
+
+#[inline(always)]
+fn list<T>(parts: &[Part<T>], mut range: Range, mut visit: impl FnMut(&T, Range)) {
+    let first = if range.skip == 0 { 0 } else { parts.partition_point(|part| part.end <= range.skip) };
+    let mut skip = range.skip - first.checked_sub(1).map_or(0, |before| parts[before].end);
+    for part in &parts[first..] {
+        if range.len == 0 {
+            break;
+        }
+        visit(&part.item, range.take(skip, part.end - range.skip));
+        skip = 0;
+    }
+}
+
+/// Copies a range of copies of `plan` that lie `stride` apart.
+unsafe fn repeat<const PACK: bool>(plan: &Plan, memory: *mut u8, stride: isize, range: Range) {
+    let place = |index| step(memory, index, stride);
+    // SAFETY: the contract holds for each copy, and `copies` names only those inside the range.
+    unsafe {
+        copies::<PACK>(plan, range, place, |first, count, packed| {
+            let start = place(first);
+            if plan.is_run() {
+                strided::<PACK>(
+                    plan.size,
+                    count,
+                    start.wrapping_offset(plan.offset),
+                    stride,
+                    packed,
+                    plan.size,
+                );
+            } else if count >= 4 && plan.size.max(stride.unsigned_abs()) <= SMALL_ELEMENT {
+                for done in (0..count).step_by(BATCH) {
+                    let batch = Batch { count: BATCH.min(count - done), stride, pitch: plan.size };
+                    batch.copy::<PACK>(plan, step(start, done, stride), packed.add(done * plan.size));
+                }
+            } else {
+                each::<PACK>(plan, count, |index| step(start, index, stride), packed);
+            }
+        });
+    }
+}
+
+/// Copies the parts of copies at either end of the range, and leaves the rest to `whole(first, count, packed)`.
+#[inline(always)]
+unsafe fn copies<const PACK: bool>(
+    plan: &Plan,
+    mut range: Range,
+    place: impl Fn(usize) -> *mut u8,
+    whole: impl FnOnce(usize, usize, *mut u8),
+) {
+    if range.len == 0 {
+        return;
+    }
+    let (mut index, skip) =
+        if range.skip == 0 { (0, 0) } else { (range.skip / plan.size, range.skip % plan.size) };
+    if skip > 0 {
+        // SAFETY: this is the part of copy `index` inside the range.
+        unsafe { one::<PACK>(plan, place(index), range.take(skip, plan.size - skip)) };
+        index += 1;
+    }
+    let count = range.len / plan.size;
+    if count > 0 {
+        whole(index, count, range.take(0, count * plan.size).packed);
+    }
+    if range.len > 0 {
+        // SAFETY: what is left is the start of the next copy.
+        unsafe { one::<PACK>(plan, place(index + count), range.take(0, plan.size)) };
+    }
+}
+
+#[inline(always)]
+unsafe fn each<const PACK: bool>(
+    plan: &Plan,
+    count: usize,
+    place: impl Fn(usize) -> *mut u8,
+    packed: *mut u8,
+) {
+    for index in 0..count {
+        // SAFETY: the caller's range holds `count` whole copies.
+        unsafe {
+            one::<PACK>(
+                plan,
+                place(index),
+                Range { skip: 0, len: plan.size, packed: packed.add(index * plan.size) },
+            )
+        };
+    }
+}
+
+/// `count` whole elements, `stride` apart in memory and `pitch` apart when packed.
+#[derive(Clone, Copy)]
+struct Batch {
+    count: usize,
+    stride: isize,
+    pitch: usize,
+}
+
+impl Batch {
+    /// Copies the same part, `plan`, of every element.
+    unsafe fn copy<const PACK: bool>(self, plan: &Plan, memory: *mut u8, packed: *mut u8) {
+        let memory = memory.wrapping_offset(plan.offset);
+        let whole = Range { skip: 0, len: plan.size, packed };
+        // SAFETY: every part of the plan is visited once, at its own place on both sides.
+        unsafe {
+            let column = |memory, range: Range| {
+                strided::<PACK>(range.len, self.count, memory, self.stride, range.packed, self.pitch);
+            };
+            match &plan.form {
+                Form::Run => column(memory, whole),
+                Form::Repeat { stride, inner } => {
+                    for index in 0..plan.size / inner.size {
+                        self.copy::<PACK>(
+                            inner,
+                            step(memory, index, *stride),
+                            packed.add(index * inner.size),
+                        );
+                    }
+                }
+                Form::Scatter { offsets, inner } => {
+                    for (index, &offset) in offsets.iter().enumerate() {
+                        self.copy::<PACK>(
+                            inner,
+                            memory.wrapping_offset(offset),
+                            packed.add(index * inner.size),
+                        );
+                    }
+                }
+                Form::Runs(parts) => {
+                    list(parts, whole, |&offset, range| column(memory.wrapping_offset(offset), range))
+                }
+                Form::Sequence(parts) => {
+                    list(parts, whole, |plan, range| self.copy::<PACK>(plan, memory, range.packed))
+                }
+            }
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn strided<const PACK: bool>(
+    len: usize,
+    count: usize,
+    memory: *mut u8,
+    stride: isize,
+    packed: *mut u8,
+    pitch: usize,
+) {
+    // SAFETY: the caller's blocks, unchanged.
+    unsafe { blocks::<PACK>(len, count, |index| step(memory, index, stride), packed, pitch) }
+}
+
+#[inline(always)]
+unsafe fn run<const PACK: bool>(memory: *mut u8, range: Range) {
+    // SAFETY: the caller's block, unchanged.
+    unsafe { blocks::<PACK>(range.len, 1, |_| memory, range.packed, 0) }
+}
+
+/// Copies `count` blocks of `len` bytes. A short block is one or two moves of a fixed width, which may
+/// overlap each other but never leave the block.
+#[inline(always)]
+unsafe fn blocks<const PACK: bool>(
+    len: usize,
+    count: usize,
+    place: impl Fn(usize) -> *mut u8,
+    packed: *mut u8,
+    pitch: usize,
+) {
+    macro_rules! moves {
+        ($width:expr, $($at:expr),+) => {
+            for index in 0..count {
+                let (memory, packed) = (place(index), packed.add(index * pitch));
+                let (from, to) = if PACK { (memory, packed) } else { (packed, memory) };
+                $(ptr::copy_nonoverlapping(from.add($at), to.add($at), $width);)+
+            }
+        };
+    }
+    // SAFETY: in each arm the moves cover bytes 0 to `len` of a block and no others.
+    unsafe {
+        match len {
+            1 => moves!(1, 0),
+            2..4 => moves!(2, 0, len - 2),
+            4 => moves!(4, 0),
+            5..8 => moves!(4, 0, len - 4),
+            8 => moves!(8, 0),
+            9..16 => moves!(8, 0, len - 8),
+            16 => moves!(16, 0),
+            17..=32 => moves!(16, 0, len - 16),
+            33..=64 => moves!(32, 0, len - 32),
+            65..=128 => moves!(64, 0, len - 64),
+            _ => moves!(len, 0),
+        }
+    }
+}
