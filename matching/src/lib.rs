@@ -1,1 +1,3 @@
 //! Internal to Headway: pairs receives with messages.
+
+pub mod exact;
