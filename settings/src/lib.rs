@@ -11,6 +11,7 @@ mod tests;
 mod values;
 
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -27,6 +28,12 @@ pub struct Settings {
     pub transport: Option<TransportKind>,
     /// The network interface or subnet for tcp.
     pub interface: Option<String>,
+    /// The ports at which a rank may listen, or `None` for any.
+    pub ports: Option<RangeInclusive<u16>>,
+    /// How long a peer's host may be silent before the peer is lost.
+    pub link_timeout: Duration,
+    /// Whether tcp uses io_uring where the kernel allows it.
+    pub io_uring: bool,
     /// Who finishes operations while the program computes.
     pub progress: Progress,
     /// What a blocked call does with its core.
@@ -52,6 +59,9 @@ impl Default for Settings {
         Self {
             transport: None,
             interface: None,
+            ports: None,
+            link_timeout: Duration::from_secs(30),
+            io_uring: true,
             progress: Progress::Interrupt,
             wait: Wait::Adaptive,
             unmatched_limit: 64 << 20,

@@ -34,6 +34,31 @@ pub const TABLE: &[Row] = &[
         store: |s, v| values::optional(v, values::text).map(|v| s.interface = v),
     },
     Row {
+        name: "ports",
+        values: "a port, or a range such as 50000-50999",
+        default: "",
+        meaning: "Where ranks listen, for a firewall's sake. Unset, the kernel picks ports.",
+        store: |s, v| values::optional(v, values::ports).map(|v| s.ports = v),
+    },
+    Row {
+        name: "link_timeout",
+        values: "a number of seconds from 1 to 600",
+        default: "30",
+        meaning: "A peer whose host has not answered for this long is lost. A shorter outage loses nothing.",
+        store: |s, v| {
+            values::seconds(v)
+                .filter(|v| (1.0..=600.0).contains(&v.as_secs_f64()))
+                .map(|v| s.link_timeout = v)
+        },
+    },
+    Row {
+        name: "io_uring",
+        values: "on or off",
+        default: "on",
+        meaning: "Whether tcp uses io_uring where the kernel allows it. Otherwise it uses epoll.",
+        store: |s, v| Keyword::parse(v).map(|v| s.io_uring = v),
+    },
+    Row {
         name: "progress",
         values: "interrupt, dedicated, dedicated:CORE,... or manual",
         default: "interrupt",

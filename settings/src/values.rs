@@ -1,5 +1,6 @@
 //! The kinds of value that settings take, and how each is written.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// One more than the highest core number that a list may name, which is the kernel's own limit.
@@ -147,6 +148,13 @@ pub fn format_cores(cores: &[usize]) -> String {
         _ => run[0].to_string(),
     });
     runs.collect::<Vec<_>>().join(",")
+}
+
+/// Parses a port or a range of ports, written with `-` or, as other MPI libraries have it, with `:`.
+pub(crate) fn ports(text: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = text.split_once(['-', ':']).unwrap_or((text, text));
+    let port = |text: &str| text.trim().parse().ok().filter(|&port| port != 0);
+    Some(port(first)?..=port(last)?).filter(|range| !range.is_empty())
 }
 
 /// Parses a number of bytes. `K`, `M` and `G` are powers of 1,024, with or without `B` or `iB`.

@@ -7,6 +7,7 @@
 mod contract;
 mod directory;
 mod error;
+mod gate;
 mod shm;
 
 pub use contract::{

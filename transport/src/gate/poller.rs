@@ -1,0 +1,97 @@
+//! An epoll set and a timer, as the gate and tcp use them.
+
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::epoll::{self, EventData};
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+
+pub(crate) use rustix::event::epoll::EventFlags as Interest;
+
+use crate::Error;
+
+const ZERO: Timespec = Timespec { tv_sec: 0, tv_nsec: 0 };
+
+/// The most descriptors that one look reports.
+const BATCH: usize = 64;
+
+/// A level-triggered epoll set, itself readable while a member is ready.
+pub(crate) struct Poller(OwnedFd);
+
+/// Room for the result of one look.
+pub(crate) struct Ready([MaybeUninit<epoll::Event>; BATCH]);
+
+impl Ready {
+    pub(crate) fn new() -> Self {
+        Self([MaybeUninit::uninit(); BATCH])
+    }
+}
+
+impl Poller {
+    pub(crate) fn new() -> Result<Self, Error> {
+        epoll::create(epoll::CreateFlags::CLOEXEC).map(Self).map_err(Error::while_trying("make an epoll set"))
+    }
+
+    pub(crate) fn add(&self, member: impl AsFd, token: u64, interest: Interest) -> Result<(), Error> {
+        epoll::add(&self.0, member, EventData::new_u64(token), interest)
+            .map_err(Error::while_trying("add a descriptor to an epoll set"))
+    }
+
+    /// Changes what is asked of a member, which cannot fail.
+    pub(crate) fn change(&self, member: impl AsFd, token: u64, interest: Interest) {
+        let changed = epoll::modify(&self.0, member, EventData::new_u64(token), interest);
+        debug_assert_eq!(changed, Ok(()));
+    }
+
+    /// Removes `member`, if it is one. Closing it would not do: a forked child may hold a copy.
+    pub(crate) fn remove(&self, member: impl AsFd) {
+        let _ = epoll::delete(&self.0, member);
+    }
+
+    /// The tokens of members that are ready now.
+    pub(crate) fn look<'a>(&self, ready: &'a mut Ready) -> impl Iterator<Item = u64> + use<'a> {
+        // A look that does not wait fails only if it is interrupted, and the next one makes up for it.
+        let found = epoll::wait(&self.0, &mut ready.0, Some(&ZERO)).map_or(&[][..], |(found, _)| found);
+        found.iter().map(|event| { event.data }.u64())
+    }
+}
+
+impl AsFd for Poller {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// A descriptor that becomes readable at a set time, so that timers wake a sleeper as arrivals do.
+pub(crate) struct Timer {
+    descriptor: OwnedFd,
+    running: bool,
+}
+
+impl Timer {
+    pub(crate) fn new() -> Result<Self, Error> {
+        let flags = TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK;
+        let descriptor = time::timerfd_create(TimerfdClockId::Monotonic, flags)
+            .map_err(Error::while_trying("make a timer"))?;
+        Ok(Self { descriptor, running: false })
+    }
+
+    /// Makes the descriptor quiet, and readable again after `wait` if there is one.
+    pub(crate) fn set(&mut self, wait: Option<Duration>) {
+        if std::mem::replace(&mut self.running, wait.is_some()) || wait.is_some() {
+            // Zero would stop the timer.
+            let wait = wait.map(|wait| wait.max(Duration::from_nanos(1)));
+            let it_value = wait.and_then(|wait| wait.try_into().ok()).unwrap_or(ZERO);
+            let value = Itimerspec { it_interval: ZERO, it_value };
+            let set = time::timerfd_settime(&self.descriptor, TimerfdTimerFlags::empty(), &value);
+            debug_assert!(set.is_ok());
+        }
+    }
+}
+
+impl AsFd for Timer {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.descriptor.as_fd()
+    }
+}
