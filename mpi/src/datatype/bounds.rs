@@ -1,11 +1,12 @@
 //! A type's size and extents, worked out from those of its parts with every step checked for overflow.
 
-use super::{Constructor, Datatype, Span};
+use super::{Class, Constructor, Datatype, Predefined, Span};
 
 /// No difference between an upper and a lower bound overflows, and `size` fits an `isize`.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Bounds {
     pub size: usize,
+    pub external_size: usize,
     /// How many basic values one element holds.
     pub elements: usize,
     pub lower: isize,
@@ -19,12 +20,25 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
+    pub const fn of_predefined(predefined: Predefined) -> Bounds {
+        let scalar = predefined.scalar().size();
+        match predefined.class() {
+            Class::Pair(value, index) => Bounds {
+                external_size: value.external_width() + index.external_width(),
+                ..Bounds::of_pair(scalar, index.scalar().size())
+            },
+            Class::Complex => Bounds::of_basic(2 * scalar, scalar),
+            _ => Bounds { external_size: predefined.external_width(), ..Bounds::of_basic(scalar, scalar) },
+        }
+    }
+
     const EMPTY: Bounds = Bounds { elements: 0, ..Bounds::of_basic(0, 1) };
 
-    pub const fn of_basic(size: usize, alignment: usize) -> Bounds {
+    const fn of_basic(size: usize, alignment: usize) -> Bounds {
         let upper = size as isize;
         Bounds {
             size,
+            external_size: size,
             elements: 1,
             lower: 0,
             upper,
@@ -36,7 +50,7 @@ impl Bounds {
     }
 
     /// A C struct of two numbers of these sizes.
-    pub const fn of_pair(value: usize, index: usize) -> Bounds {
+    const fn of_pair(value: usize, index: usize) -> Bounds {
         let end = value.next_multiple_of(index) + index;
         let alignment = if value > index { value } else { index };
         let upper = end.next_multiple_of(alignment) as isize;
@@ -117,7 +131,12 @@ impl Bounds {
         }
         let last = isize::try_from(count - 1).ok()?.checked_mul(stride)?;
         let size = self.size.checked_mul(count)?;
-        Some(Bounds { size, elements: self.elements * count, ..self.stretched(last.min(0), last.max(0))? })
+        Some(Bounds {
+            size,
+            external_size: self.external_size * count,
+            elements: self.elements * count,
+            ..self.stretched(last.min(0), last.max(0))?
+        })
     }
 
     fn joined(self, next: Bounds) -> Option<Bounds> {
@@ -134,6 +153,7 @@ impl Bounds {
         };
         Some(Bounds {
             size: self.size.checked_add(next.size)?,
+            external_size: self.external_size + next.external_size,
             elements: self.elements + next.elements,
             lower,
             upper,

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use super::{Bounds, Datatype, Dimension, Node, Order, Predefined, Share, array};
+use super::{Bounds, Datatype, Dimension, Family, Node, Order, Predefined, Share, array};
 use crate::error::{Error, Result, error};
 
 /// The description of a type: what [`Datatype::new`] takes and [`Datatype::constructor`] gives back.
@@ -31,8 +31,8 @@ pub enum Constructor {
     DistributedArray { rank: usize, shares: Vec<Share>, order: Order, element: Datatype },
     /// `element` with another lower bound and extent, in bytes.
     Resized { lower_bound: isize, extent: isize, element: Datatype },
-    /// The Fortran kind `same_as`, as selected by decimal `precision` and exponent `range`.
-    FortranKind { precision: Option<i32>, range: Option<i32>, same_as: Predefined },
+    /// The kind of a Fortran `family`, as selected by decimal `precision` and exponent `range`.
+    FortranKind { family: Family, precision: Option<i32>, range: Option<i32> },
     /// A `value` and an `index` laid out as a C struct, for [`Op::MINLOC`](crate::op::Op::MINLOC).
     ValueIndex { value: Predefined, index: Predefined },
 }
@@ -77,7 +77,9 @@ impl Constructor {
             Constructor::DistributedArray { rank, shares, order, element } => {
                 array::distributed(*rank, shares, *order, element)?
             }
-            Constructor::FortranKind { same_as, .. } => same_as.datatype().clone(),
+            Constructor::FortranKind { family, precision, range } => {
+                family.select(*precision, *range)?.datatype().clone()
+            }
             Constructor::ValueIndex { value, index } => {
                 Datatype::new(Constructor::Struct(Field::pair(*value, *index).into()))?
             }
@@ -122,6 +124,13 @@ impl Datatype {
                     "{} blocks have {} displacements",
                     blocks.len(),
                     displacements.len()
+                )));
+            }
+            Constructor::ValueIndex { value, index } if !(value.is_ordered() && index.is_ordered()) => {
+                return Err(invalid(format!(
+                    "{} and {} make no value-index pair",
+                    value.name(),
+                    index.name()
                 )));
             }
             Constructor::Duplicate(original) => original.is_committed(),

@@ -160,8 +160,9 @@ impl Datatype {
     pub(crate) fn operand(&self) -> Option<(&Datatype, usize)> {
         match self.constructor() {
             Constructor::Predefined(_) | Constructor::ValueIndex { .. } => Some((self, 1)),
-            Constructor::FortranKind { same_as, .. } => Some((same_as.datatype(), 1)),
-            Constructor::Duplicate(original) => original.operand(),
+            Constructor::FortranKind { .. } | Constructor::Duplicate(_) => {
+                self.node().equivalent.as_ref()?.operand()
+            }
             Constructor::Contiguous { count, element } if self.node().elementwise.load(Ordering::Relaxed) => {
                 element.operand().map(|(operand, each)| (operand, each * count))
             }

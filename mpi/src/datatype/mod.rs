@@ -14,10 +14,14 @@ mod constructor;
 mod copy;
 mod data;
 mod element;
+mod external;
+mod kinds;
 mod packing;
 mod plan;
 mod predefined;
 mod signature;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::ptr::NonNull;
@@ -30,6 +34,8 @@ pub use array::{Dimension, Distribution, Order, Share};
 pub use constructor::{Constructor, Field, Unit};
 pub use data::{Data, DataMut, View, ViewMut};
 pub use element::Element;
+pub use external::{pack_external, unpack_external};
+pub use kinds::Family;
 pub use packing::{pack, transfer, unpack};
 pub use predefined::Predefined;
 pub(crate) use predefined::{Class, Scalar};
@@ -193,7 +199,18 @@ impl Datatype {
         self.node().plain || self.compiled().run(2).is_some()
     }
 
+    #[inline]
     fn compiled(&self) -> &Arc<Compiled> {
+        self.node().compiled.get().unwrap_or_else(|| self.compile())
+    }
+
+    #[cold]
+    fn compile(&self) -> &Arc<Compiled> {
+        // Parts first, so that deep nesting stacks this small frame and not the compiler's large ones.
+        self.for_parts(|_, part| {
+            part.compiled();
+            true
+        });
         self.node().compiled.get_or_init(|| Arc::new(Compiled::new(self)))
     }
 

@@ -38,7 +38,7 @@ pub unsafe fn transfer(from: (*const u8, usize, &Datatype), to: (*mut u8, usize,
 }
 
 #[cold]
-fn truncated(len: usize, room: usize) -> Error {
+pub(super) fn truncated(len: usize, room: usize) -> Error {
     error!(Truncated, "{len} bytes are needed, but the buffer has {room}")
 }
 

@@ -43,6 +43,7 @@ pub(super) struct Part<T> {
 }
 
 impl Compiled {
+    #[inline(never)]
     pub fn new(datatype: &Datatype) -> Compiled {
         Compiled { plan: Plan::of(datatype), extent: datatype.extent() }
     }

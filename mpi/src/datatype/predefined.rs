@@ -184,17 +184,21 @@ impl Predefined {
         &DATATYPES[self as usize]
     }
 
+    /// The bytes of data in one value.
+    pub const fn size(self) -> usize {
+        Bounds::of_predefined(self).size
+    }
+
+    /// Whether values leave gaps in memory, as some value-index pairs do.
+    pub const fn has_padding(self) -> bool {
+        self.size() != Bounds::of_predefined(self).upper as usize
+    }
+
     const fn node(self) -> Node {
-        let scalar = self.scalar().size();
-        let bounds = match self.class() {
-            Class::Pair(_, index) => Bounds::of_pair(scalar, index.scalar().size()),
-            Class::Complex => Bounds::of_basic(2 * scalar, scalar),
-            _ => Bounds::of_basic(scalar, scalar),
-        };
         Node {
             constructor: Constructor::Predefined(self),
-            plain: bounds.size == bounds.upper as usize,
-            bounds,
+            plain: !self.has_padding(),
+            bounds: Bounds::of_predefined(self),
             depth: 0,
             equivalent: None,
             committed: AtomicBool::new(true),

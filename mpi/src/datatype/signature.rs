@@ -12,9 +12,9 @@ impl Datatype {
             (_, Constructor::Struct(fields)) => {
                 _ = fields.iter().all(|field| part(field.count, &field.datatype))
             }
-            (_, Constructor::FortranKind { same_as, .. }) => _ = part(1, same_as.datatype()),
+
             (_, other) => {
-                if let Some(element) = other.element() {
+                if let Some(element) = other.element().or(self.node().equivalent.as_ref()) {
                     part(self.size().checked_div(element.size()).unwrap_or(0), element);
                 }
             }

@@ -5,7 +5,7 @@ use std::ptr;
 use super::Function;
 use super::number::Number;
 use super::wide::{Half, LongDouble, Quad};
-use crate::datatype::{Class, Datatype, Element, Predefined, Scalar};
+use crate::datatype::{Datatype, Element, Predefined, Scalar};
 
 /// A value and where it came from, for [`Op::MINLOC`](super::Op::MINLOC) and
 /// [`Op::MAXLOC`](super::Op::MAXLOC). An [`Element`] for `i16`, `i32`, `i64`, `f32` and `f64`.
@@ -63,10 +63,7 @@ macro_rules! with_number {
 }
 
 pub(super) fn function<const MAX: bool>(operand: &Datatype) -> Option<Function> {
-    let (value, index) = operand.pair()?;
-    let ordered =
-        |part: Predefined| matches!(part.class(), Class::Integer | Class::FortranInteger | Class::Real);
-    (ordered(value) && ordered(index)).then(|| with_number!(value.scalar(), extreme, MAX) as Function)
+    Some(with_number!(operand.pair()?.0.scalar(), extreme, MAX))
 }
 
 /// # Safety

@@ -8,6 +8,8 @@ mod located;
 mod loops;
 mod number;
 mod table;
+#[cfg(test)]
+mod tests;
 mod user;
 mod wide;
 
