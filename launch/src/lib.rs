@@ -3,14 +3,20 @@
 //! This crate knows nothing of messages or transports.
 //!
 //! Read `pmi` (the protocol's text), then `rank` ([`Job`], which every rank holds), then [`cpus`].
+//! `plan` says what a job is to be, and `supervisor` ([`run`]) sees it through.
 
 pub mod cpus;
 mod error;
+mod plan;
 mod pmi;
 mod rank;
+mod supervisor;
+mod system;
 
 pub use error::LaunchError;
+pub use plan::{BindTo, Plan, Program};
 pub use rank::Job;
+pub use supervisor::run;
 
 /// The variables through which a launcher speaks to its ranks. Those of Headway's own `mpiexec` stay
 /// clear of the prefix `HEADWAY_`, which belongs to settings.
@@ -36,4 +42,11 @@ fn abort_status(code: i32) -> u8 {
 fn aborted(code: i32, reason: &str) -> String {
     let separator = if reason.is_empty() { "" } else { ": " };
     format!("aborted the job with code {code}{separator}{reason}")
+}
+
+/// Property tests take the same cases on every run, and write no file.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

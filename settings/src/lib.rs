@@ -52,6 +52,12 @@ pub struct Settings {
     pub sleep_timer: bool,
     /// Whether to print where ranks and progress threads run.
     pub report_placement: bool,
+    /// The compiler that `mpicc` runs.
+    pub cc: String,
+    /// The compiler that `mpicxx` runs.
+    pub cxx: String,
+    /// The compiler that `mpifort` runs.
+    pub fc: String,
 }
 
 impl Default for Settings {
@@ -71,6 +77,9 @@ impl Default for Settings {
             single_copy: SingleCopy::Auto,
             sleep_timer: true,
             report_placement: false,
+            cc: "cc".into(),
+            cxx: "c++".into(),
+            fc: "gfortran".into(),
         }
     }
 }

@@ -122,6 +122,27 @@ pub const TABLE: &[Row] = &[
         meaning: "Prints the cores of each rank and each progress thread at start-up.",
         store: |s, v| Keyword::parse(v).map(|v| s.report_placement = v),
     },
+    Row {
+        name: "cc",
+        values: "a command, such as clang",
+        default: "cc",
+        meaning: "The compiler that mpicc runs.",
+        store: |s, v| values::text(v).map(|v| s.cc = v),
+    },
+    Row {
+        name: "cxx",
+        values: "a command, such as clang++",
+        default: "c++",
+        meaning: "The compiler that mpicxx runs.",
+        store: |s, v| values::text(v).map(|v| s.cxx = v),
+    },
+    Row {
+        name: "fc",
+        values: "a command, such as gfortran-12",
+        default: "gfortran",
+        meaning: "The compiler that mpifort runs.",
+        store: |s, v| values::text(v).map(|v| s.fc = v),
+    },
 ];
 
 impl Row {

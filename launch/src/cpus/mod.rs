@@ -1,6 +1,8 @@
-//! Which CPUs a process may use.
+//! Which CPUs a process may use, and how a job's ranks share them.
 
+pub(crate) mod binding;
 mod quota;
+pub(crate) mod topology;
 
 use std::sync::OnceLock;
 

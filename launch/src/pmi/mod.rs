@@ -2,6 +2,7 @@
 
 mod line;
 pub(crate) mod mapping;
+pub(crate) mod server;
 
 pub(crate) use line::{Line, Lines, MAX_LINE};
 

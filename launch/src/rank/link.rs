@@ -3,12 +3,12 @@
 use std::os::fd::BorrowedFd;
 use std::sync::{Condvar, Mutex, PoisonError};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::event::PollFlags;
 use rustix::net::{RecvFlags, SendFlags};
 
 use crate::LaunchError;
 use crate::pmi::{Line, Lines, MAX_LINE};
+use crate::system::blocking;
 
 /// A barrier and one other request may be unanswered at once: while the program waits for the other
 /// ranks, the helper thread may have to look up the very peer that holds them up.
@@ -65,9 +65,10 @@ impl Link {
         let line = format!("{request}\n");
         let mut rest = line.as_bytes();
         while !rest.is_empty() {
-            let sent =
-                self.blocking(PollFlags::OUT, || rustix::net::send(self.socket, rest, SendFlags::NOSIGNAL));
-            rest = &rest[sent?..];
+            let sent = blocking(self.socket, PollFlags::OUT, || {
+                rustix::net::send(self.socket, rest, SendFlags::NOSIGNAL)
+            });
+            rest = &rest[sent.map_err(lost)?..];
         }
         Ok(())
     }
@@ -89,32 +90,16 @@ impl Link {
             inbox.reading = true;
             drop(inbox);
             let mut bytes = [0; MAX_LINE];
-            let count = self.blocking(PollFlags::IN, || {
+            let count = blocking(self.socket, PollFlags::IN, || {
                 Ok(rustix::net::recv(self.socket, &mut bytes, RecvFlags::empty())?.0)
             });
             inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
             inbox.reading = false;
             self.arrived.notify_all();
-            match count? {
+            match count.map_err(lost)? {
                 0 => return Err(lost("it closed the PMI socket")),
                 count => inbox.lines.push(&bytes[..count]),
             }
-        }
-    }
-
-    /// Runs `transfer` as a blocking call, even if the launcher left the socket nonblocking.
-    fn blocking(
-        &self,
-        ready: PollFlags,
-        mut transfer: impl FnMut() -> rustix::io::Result<usize>,
-    ) -> Result<usize, LaunchError> {
-        loop {
-            match retry_on_intr(&mut transfer) {
-                Err(Errno::AGAIN) => {
-                    retry_on_intr(|| poll(&mut [PollFd::new(&self.socket, ready)], None)).map_err(lost)?
-                }
-                outcome => return outcome.map_err(lost),
-            };
         }
     }
 }

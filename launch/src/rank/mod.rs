@@ -191,6 +191,7 @@ impl Job {
             let _ = std::io::stderr().write_all(line.as_bytes());
             let _ = client.map(|client| client.abort(code, None));
         }
-        process::exit_now(abort_status(code))
+        // Exit handlers might wait for ranks that are being killed.
+        crate::system::exit_now(abort_status(code))
     }
 }

@@ -24,12 +24,6 @@ pub(super) fn flush() {
     unsafe { libc::fflush(C_STDOUT) };
 }
 
-/// Ends the process without its exit handlers, which might wait for ranks that are being killed.
-pub(super) fn exit_now(status: u8) -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(status.into()) }
-}
-
 pub(super) fn at_exit(handler: extern "C" fn()) {
     // SAFETY: the handler is a plain function, and the C library runs it before unloading its code.
     unsafe { libc::atexit(handler) };

@@ -1,0 +1,81 @@
+# shellcheck shell=bash
+# What every script in ci/suites starts with. `make suite SUITE=NAME` runs one.
+#
+#   PREFIX    Headway as installed, with its bin/ first in PATH
+#   SCRATCH   an empty directory, removed afterwards
+#   DEPTH     quick for `make test`, full for `make test-full`
+
+set -uo pipefail
+: "${PREFIX:?run this with: make suite SUITE=${0##*/}}" "${RESULTS:?}" "${DEPTH:?}"
+suite=${0##*/}
+suite_files=$(mktemp -d)
+suite_groups=()
+export SCRATCH=$suite_files/scratch
+mkdir "$SCRATCH"
+trap 'kill -KILL -- "${suite_groups[@]}" 2>/dev/null; rm -rf "$suite_files"' EXIT
+
+# record ok|FAILED|skipped NAME [REMARK]
+record() {
+    printf 'test %s: %s ... %s%s\n' "$suite" "$2" "$1" "${3:+ ($3)}" | tee -a "$RESULTS.$1"
+}
+
+# [limit=SECONDS] check NAME COMMAND...
+# One test, which passes if COMMAND, a program or a shell function, succeeds within the limit. Its output
+# is shown only if it fails. It runs in a subshell with `set -e`, and what it leaves running is killed.
+check() {
+    local check_name=$1 check_status=0 check_start=$SECONDS
+    shift
+    set -m
+    (set -e +m; unset limit; "$@") </dev/null >"$suite_files/log" 2>&1 &
+    suite_groups=("-$!")
+    (sleep "${limit:-60}"; echo "no result after ${limit:-60} s" >>"$suite_files/log"; kill -KILL -- "${suite_groups[0]}") >/dev/null 2>&1 &
+    suite_groups+=("-$!")
+    disown
+    set +m
+    wait "${suite_groups[0]#-}" 2>/dev/null || check_status=$?
+    kill -KILL -- "${suite_groups[@]}" 2>/dev/null
+    suite_groups=()
+    if ((check_status == 0)); then
+        record ok "$check_name" "$((SECONDS - check_start)) s"
+    else
+        tail -n 200 "$suite_files/log" | sed 's/^/    /'
+        record FAILED "$check_name" "status $check_status"
+        return 1
+    fi
+}
+
+# skip NAME REASON
+# A test that cannot run here. With CI=true that is a failure.
+skip() {
+    if [ "${CI:-}" = true ]; then record FAILED "$1" "$2"; else record skipped "$1" "$2"; fi
+}
+
+# needs NAME TOOL...
+# Skips NAME, and fails, unless every TOOL is there.
+needs() {
+    local name=$1 tool
+    for tool in "${@:2}"; do
+        command -v "$tool" >/dev/null || { skip "$name" "$tool is not installed"; return 1; }
+    done
+}
+
+# The modes of `in_modes`, as "PROGRESS WAIT TRANSPORT". A core is named, so that a real poller runs.
+modes() {
+    local dedicated
+    dedicated=dedicated:$(sed -n 's/^Cpus_allowed_list:.*[^0-9]\([0-9]*\)$/\1/p' /proc/self/status)
+    if [ "$DEPTH" = full ]; then
+        printf '%s\n' {interrupt,"$dedicated",manual}\ {adaptive,poll,sleep}\ {auto,tcp}
+    else
+        printf '%s\n' {interrupt,"$dedicated",manual}\ adaptive\ auto interrupt\ {poll,sleep}\ auto "interrupt adaptive tcp"
+    fi
+}
+
+# in_modes check NAME COMMAND...
+# The test in the default mode and with each setting changed in turn, or for test-full in every combination.
+in_modes() {
+    local mode_progress mode_wait mode_transport
+    while read -r -u 9 mode_progress mode_wait mode_transport; do
+        HEADWAY_PROGRESS=$mode_progress HEADWAY_WAIT=$mode_wait HEADWAY_TRANSPORT=$mode_transport \
+            "$1" "$2 [$mode_progress $mode_wait $mode_transport]" "${@:3}" 9<&-
+    done 9< <(modes)
+}

@@ -1,0 +1,70 @@
+//! This process's children and their descendants.
+
+use std::collections::HashMap;
+use std::fs::{read, read_dir, read_link};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use rustix::process::{Pid, WaitId, WaitIdOptions, WaitOptions, getpid};
+
+/// The kernel's `PF_EXITING`, among a task's flags.
+const EXITING: u64 = 4;
+
+/// Makes orphaned descendants children of this process, so that none can slip away.
+pub(super) fn adopt_orphans(adopt: bool) {
+    // Where this is forbidden the ranks still end; only their orphans escape.
+    let _ = rustix::process::set_child_subreaper(adopt.then(getpid));
+}
+
+pub(super) fn has_children() -> bool {
+    rustix::process::waitid(
+        WaitId::All,
+        WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT,
+    )
+    .is_ok()
+}
+
+/// Collects the child `which`, or any child, if it has ended.
+pub(super) fn reap(which: Option<Pid>) -> Option<(Pid, ExitStatus)> {
+    let reaped = match which {
+        Some(_) => rustix::process::waitpid(which, WaitOptions::NOHANG),
+        None => rustix::process::wait(WaitOptions::NOHANG),
+    };
+    reaped.ok()?.map(|(pid, status)| (pid, ExitStatus::from_raw(status.as_raw())))
+}
+
+/// Every descendant, parents first, but for those in `spared` and theirs.
+pub(super) fn descendants(spared: &[Pid]) -> Vec<Pid> {
+    // The `/proc` of another PID namespace would give numbers that mean other processes here.
+    let own_proc = read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*getpid().to_string());
+    if !has_children() || !own_proc {
+        return Vec::new();
+    }
+    let mut children = HashMap::<u64, Vec<Pid>>::new();
+    for entry in read_dir("/proc").into_iter().flatten().flatten() {
+        let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
+        if let Some(pid) = pid.filter(|pid| !spared.contains(pid))
+            && let Some(parent) = stat_field(pid, 4)
+        {
+            children.entry(parent).or_default().push(pid);
+        }
+    }
+    let mut found = vec![getpid()];
+    let mut next = 0;
+    while let Some(parent) = found.get(next) {
+        found.extend(children.remove(&(parent.as_raw_pid() as u64)).unwrap_or_default());
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+/// Whether a process has begun to die. Its sockets close well before its parent is told.
+pub(super) fn is_exiting(pid: Pid) -> bool {
+    stat_field(pid, 9).is_some_and(|flags| flags & EXITING != 0)
+}
+
+/// A field of `/proc/PID/stat`, numbered as in proc(5). The second is a name that may hold anything.
+fn stat_field(pid: Pid, field: usize) -> Option<u64> {
+    let stat = read(format!("/proc/{pid}/stat")).ok()?;
+    String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_ascii_whitespace().nth(field - 3)?.parse().ok()
+}

@@ -1,0 +1,38 @@
+//! Runs a job on this host, from its first process to its last.
+//!
+//! Two processes do it, so that either can clear up when the other is killed. The *front* is the one that
+//! the user started: it only passes signals on and waits. Its child, the *supervisor*, is the parent of
+//! the ranks and adopts whatever they orphan. All stay in the user's process group and rank 0 inherits
+//! standard input itself, so terminals and job control behave as with any command.
+//!
+//! Read `front`, then `watch` (the supervisor's loop) and what it calls: `start` (a rank's process),
+//! `world` (ranks and their PMI), `ending` (the steps by which a job is ended) and `output`.
+
+mod ending;
+mod failure;
+mod family;
+mod front;
+mod output;
+mod prepare;
+mod signals;
+mod start;
+mod watch;
+mod world;
+
+use std::io::Write;
+
+use crate::Plan;
+
+/// Runs a job to its end and returns the exit status for it. A failure has had its one line on standard
+/// error by then. The caller should have no other thread, or signals may end it while the job runs.
+pub fn run(plan: &Plan) -> u8 {
+    let outcome = prepare::Prepared::new(plan).and_then(|job| front::run(|ties| watch::supervise(job, ties)));
+    outcome.unwrap_or_else(|failure| report(&failure))
+}
+
+/// Prints a failure when no rank's output is under way, and returns its status.
+fn report(failure: &failure::Failure) -> u8 {
+    // The status tells of the failure even if standard error is gone.
+    let _ = std::io::stderr().write_all(failure.line().as_bytes());
+    failure.status
+}
