@@ -1,19 +1,33 @@
 //! Internal to Headway: moves frames and remote memory between processes.
 //!
-//! It knows nothing of tags or requests. Read `contract` first, then `directory` (who the peers are).
-
-#![allow(dead_code)]
+//! It knows nothing of tags or requests.
+//!
+//! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. [`Network`] joins
+//! a process's transports, `join` opens them, [`Directory`] says who the peers are, and [`Doorbell`] is
+//! where a thread sleeps. Each transport is one folder; `sim` is one for tests of the layers above.
 
 mod contract;
 mod directory;
+mod doorbell;
 mod error;
+#[allow(dead_code)]
 mod gate;
+mod join;
+mod local_roster;
+mod network;
+mod random;
 mod shm;
+mod sim;
 
 pub use contract::{
     Access, Arm, Committed, Flow, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started, Transfer,
     Transport,
 };
 pub use directory::{Card, Directory, Identity, Roster, Secret};
+pub use doorbell::{Doorbell, Presence};
 pub use error::Error;
-pub use shm::Copy;
+pub use local_roster::LocalRoster;
+pub use network::{Network, Refusals};
+use random::random;
+pub use shm::{Copy, ONE_LINE};
+pub use sim::Simulation;

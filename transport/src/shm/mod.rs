@@ -1,5 +1,289 @@
 //! Shared memory between the ranks of one host.
+//!
+//! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
+//! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
+//!
+//! `lines`, `ring`, `inbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home`, `socket`
+//! and `copy` are the kernel's part. `link` sends, `receive` receives, and this file joins them.
 
-/// A copy between this process and a peer's memory.
-#[derive(Debug)]
-pub struct Copy {}
+mod bell;
+mod copy;
+mod home;
+mod inbox;
+mod lending;
+mod lines;
+mod link;
+#[cfg(all(test, loom))]
+mod loom_tests;
+mod receive;
+mod ring;
+mod segment;
+mod socket;
+mod start;
+mod wants;
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::mem::MaybeUninit;
+use std::os::fd::BorrowedFd;
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+pub(crate) use bell::Sleep;
+pub use copy::Copy;
+use headway_sync::atomic::Ordering::{Relaxed, Release};
+use home::{Circle, life};
+pub(crate) use home::{Home, MAX_FRAME};
+use inbox::{InboxLines, Kind};
+use link::Link;
+pub use link::ONE_LINE;
+use segment::Segment;
+pub(crate) use socket::Socket;
+pub(crate) use start::Opening;
+pub(crate) use wants::MAX_WRITERS;
+
+use crate::{
+    Access, Arm, Committed, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started, Transfer,
+    Transport,
+};
+
+/// A random number for this process. Record locks say nothing about a process's own endpoints.
+fn process_mark() -> u64 {
+    static MARK: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
+    *MARK
+}
+
+/// What a rank has once its home is in a segment.
+struct Shared {
+    segment: Arc<Segment>,
+    socket: Arc<Socket>,
+    /// The job's ranks in the segment, in order. A rank's place is also its writer number.
+    ranks: Vec<Peer>,
+    /// This rank's place.
+    index: u16,
+}
+
+/// The shared-memory transport.
+pub(crate) struct Shm {
+    /// By peer, opened on first use.
+    links: Vec<Option<Box<Link>>>,
+    rings: Vec<receive::Lent>,
+    inbox: inbox::Reader<Circle>,
+    /// Whether `to_answer` or `failed` has entries.
+    unfinished: bool,
+    /// By writer number; `None` once that peer is lost.
+    writers: Vec<Option<Peer>>,
+    lending: lending::Lending,
+    to_answer: Vec<(Peer, Kind)>,
+    /// Peers to report as lost, once the inbox is read up to `report_at`.
+    failed: Vec<(Peer, Error)>,
+    report_at: u64,
+    lost: HashSet<Peer>,
+    /// Peers that had no room, and for how many bytes.
+    blocked: Vec<(Peer, usize)>,
+    armed: bool,
+    /// Quarters of a circle read since the last sleep.
+    calm: u32,
+    has_heavy_fences: bool,
+    /// How this rank sleeps.
+    pub sleep: Sleep,
+    shared: Option<Shared>,
+    /// The inbox and the rings point into it.
+    pub home: Arc<Home>,
+}
+
+impl Shm {
+    fn new(home: Home, shared: Option<Shared>, has_heavy_fences: bool) -> Self {
+        Self {
+            links: Vec::new(),
+            rings: Vec::new(),
+            // SAFETY: `home` is kept as long.
+            inbox: inbox::Reader::new(unsafe { home.inbox() }),
+            unfinished: false,
+            writers: shared.iter().flat_map(|shared| &shared.ranks).copied().map(Some).collect(),
+            lending: lending::Lending::default(),
+            to_answer: Vec::new(),
+            failed: Vec::new(),
+            report_at: 0,
+            lost: HashSet::new(),
+            blocked: Vec::new(),
+            armed: false,
+            calm: 0,
+            has_heavy_fences,
+            sleep: Sleep::OnFutex,
+            shared,
+            home: Arc::new(home),
+        }
+    }
+
+    /// A transport with no peers, which only gives its rank a bell.
+    pub fn private() -> Result<Self, Error> {
+        Ok(Self::new(Home::private()?, None, false))
+    }
+
+    /// Whether `peer` has a home beside this rank's.
+    pub fn reaches(&self, peer: Peer) -> bool {
+        self.shared.as_ref().is_some_and(|shared| shared.ranks.binary_search(&peer).is_ok())
+    }
+
+    /// The socket that peers wake this rank through.
+    pub fn socket(&self) -> Option<Arc<Socket>> {
+        self.shared.as_ref().map(|shared| shared.socket.clone())
+    }
+
+    /// Whether any peer has been sent to.
+    pub fn is_in_use(&self) -> bool {
+        !self.links.is_empty()
+    }
+
+    /// The link to `peer`, if it is open.
+    #[inline(always)]
+    pub fn open_link(&mut self, peer: Peer) -> Option<&mut Link> {
+        self.links.get_mut(peer.index())?.as_deref_mut()
+    }
+
+    #[inline]
+    pub fn link(&mut self, peer: Peer) -> Result<&mut Link, NoRoom> {
+        if self.open_link(peer).is_none() {
+            self.connect(peer);
+        }
+        self.open_link(peer).ok_or(NoRoom::Lost)
+    }
+
+    #[cold]
+    fn connect(&mut self, peer: Peer) {
+        let Some(shared) = self.shared.as_ref().filter(|_| !self.lost.contains(&peer)) else { return };
+        let Ok(index) = shared.ranks.binary_search(&peer) else { return };
+        match Link::open(shared.segment.clone(), index, shared.index, shared.socket.clone()) {
+            Ok(link) => {
+                self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
+                self.links[peer.index()] = Some(Box::new(link));
+            }
+            Err(why) => self.fail(peer, why),
+        }
+    }
+
+    /// Stops sending to `peer`, and has a later poll report it as lost.
+    fn fail(&mut self, peer: Peer, why: Error) {
+        if self.lost.insert(peer) {
+            self.links.get_mut(peer.index()).map(Option::take);
+            self.failed.push((peer, why));
+            self.report_at = self.inbox.lines().head().load(Relaxed);
+            self.unfinished = true;
+        }
+    }
+
+    /// Notes that `peer` has no room, and tells whether it has after all.
+    #[cold]
+    fn note_blocked(&mut self, peer: Peer, len: usize) -> bool {
+        match self.blocked.iter_mut().find(|(blocked, _)| *blocked == peer) {
+            Some(entry) => entry.1 = len,
+            None => self.blocked.push((peer, len)),
+        }
+        self.armed && self.open_link(peer).is_some_and(|link| link.want_room(len))
+    }
+}
+
+impl Transport for Shm {
+    fn limits(&self) -> Limits {
+        Limits { frame: MAX_FRAME, remote: Remote::Copy }
+    }
+
+    fn address(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    #[inline]
+    fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
+        assert!(len <= MAX_FRAME);
+        loop {
+            if let Some(room) = self.link(peer)?.reserve(len) {
+                // SAFETY: the same borrow, which the compiler cannot yet see end on the other branch.
+                return Ok(unsafe { &mut *std::ptr::from_mut(room) });
+            }
+            if !self.note_blocked(peer, len) {
+                return Err(NoRoom::Full);
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
+        self.open_link(peer).expect("the reservation opened it").commit(len);
+        Committed::Gone
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.drain(sink)
+    }
+
+    unsafe fn expose(&mut self, peer: Peer, region: Region, _: Access, _: u64) -> Option<Key> {
+        let allowed = !self.link(peer).ok()?.copies_forbidden.load(Relaxed);
+        allowed.then(|| Key([region.start.expose_provenance() as u64, 0]))
+    }
+
+    fn conceal(&mut self, _: Key) {}
+
+    unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
+        let Transfer { peer, access, key, offset, local, .. } = transfer;
+        let Ok(link) = self.link(peer) else { return Started::Refused };
+        let forbidden = link.copies_forbidden.clone();
+        match link.pid() {
+            Some(pid) if !forbidden.load(Relaxed) => {
+                Started::ByCaller(Copy { pid, access, local, remote: key.0[0] as usize + offset, forbidden })
+            }
+            _ => Started::Refused,
+        }
+    }
+
+    fn arm(&mut self) -> Arm {
+        (self.armed, self.calm) = (true, 0);
+        self.home.header().bell.arm(self.sleep, !self.rings.is_empty());
+        let mut blocked = std::mem::take(&mut self.blocked);
+        let waiting = blocked.len();
+        blocked.retain(|&(peer, len)| self.open_link(peer).is_some_and(|link| !link.want_room(len)));
+        let busy = blocked.len() < waiting || !self.failed.is_empty() || self.has_frames();
+        self.blocked = blocked;
+        if busy { Arm::Busy } else { Arm::Armed(None) }
+    }
+
+    fn disarm(&mut self) {
+        (self.armed, self.calm) = (false, 0);
+        self.home.header().bell.disarm();
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
+        let links = (0..).map(Peer).zip(&self.links);
+        let dead = links.filter(|(_, link)| link.as_ref().is_some_and(|link| link.has_died()));
+        for peer in dead.map(|(peer, _)| peer).collect::<Vec<_>>() {
+            self.fail(peer, Error("its process ended without finalizing".into()));
+        }
+        if self.unfinished {
+            self.drain(sink);
+        }
+    }
+
+    fn watch(&mut self, peer: Peer) {
+        // A failure is reported by the next poll.
+        let _ = self.link(peer);
+    }
+
+    fn forget(&mut self, _: Peer) {
+        // The job's own ranks keep their numbers, and their links cost only address space.
+    }
+
+    fn close(&mut self) -> bool {
+        self.home.header().life.store(life::CLOSED, Release);
+        true
+    }
+}
+
+impl Drop for Shm {
+    fn drop(&mut self) {
+        let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
+    }
+}

@@ -1,0 +1,115 @@
+//! Sleeping on all transports at once, with no lock held.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use headway_sync::Parker;
+use headway_sync::atomic::Ordering::Relaxed;
+use rustix::event::{EventfdFlags, Timespec, epoll};
+
+use crate::Error;
+use crate::shm::{Home, Socket};
+
+/// What a rank's program is doing, as a hint to the peers on its host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    /// It computes, or nothing is known.
+    Away,
+    /// It waits, and its core is free for work.
+    Free,
+    /// It waits, but is copying.
+    Copying,
+    /// It waits, asleep.
+    Asleep,
+}
+
+impl Presence {
+    pub(crate) fn from_word(word: u32) -> Self {
+        [Self::Away, Self::Free, Self::Copying, Self::Asleep][word as usize % 4]
+    }
+}
+
+/// The descriptors of a rank that has more than shared memory.
+struct Descriptors {
+    epoll: OwnedFd,
+    /// Written by this process's other threads. Only the sleeper reads it, so it misses none.
+    event: OwnedFd,
+}
+
+/// Where one thread at a time sleeps after [`Network::arm`](crate::Network::arm).
+pub struct Doorbell {
+    home: Arc<Home>,
+    socket: Option<Arc<Socket>>,
+    descriptors: OnceLock<Descriptors>,
+}
+
+const EVENT: u64 = 0;
+const SOCKET: u64 = 1;
+const TRANSPORT: u64 = 2;
+
+impl Doorbell {
+    pub(crate) fn new(home: Arc<Home>, socket: Option<Arc<Socket>>) -> Self {
+        Self { home, socket, descriptors: OnceLock::new() }
+    }
+
+    /// Makes every later sleep end when `descriptor` is readable. No sleep may be under way.
+    pub(crate) fn add(&self, descriptor: BorrowedFd<'_>) -> Result<(), Error> {
+        let add = |epoll: &OwnedFd, fd: BorrowedFd<'_>, data| {
+            epoll::add(epoll, fd, epoll::EventData::new_u64(data), epoll::EventFlags::IN)
+        };
+        let attempt = || {
+            if self.descriptors.get().is_none() {
+                let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+                let event = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
+                add(&epoll, event.as_fd(), EVENT)?;
+                self.socket.iter().try_for_each(|socket| add(&epoll, socket.as_fd(), SOCKET))?;
+                self.descriptors.get_or_init(|| Descriptors { epoll, event });
+            }
+            self.descriptors.get().map_or(Ok(()), |all| add(&all.epoll, descriptor, TRANSPORT))
+        };
+        attempt().map_err(Error::while_trying("prepare to sleep on the network"))
+    }
+
+    /// Sleeps until a transport has work or the bell is rung, for `limit` at most. It may return early.
+    pub fn sleep(&self, limit: Option<Duration>) {
+        let Some(descriptors) = self.descriptors.get() else { return self.home.header().bell.sleep(limit) };
+        let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
+        let mut events = [std::mem::MaybeUninit::uninit(); 8];
+        let Ok((events, _)) = epoll::wait(&descriptors.epoll, &mut events, limit.as_ref()) else { return };
+        for event in events {
+            match (event.data.u64(), &self.socket) {
+                (EVENT, _) => drop(rustix::io::read(&descriptors.event, &mut [0; 8])),
+                (SOCKET, Some(socket)) => socket.drain(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Ends the sleep for which the network is armed, if it is.
+    pub fn ring(&self) {
+        if self.home.header().bell.ring()
+            && let Some(descriptors) = self.descriptors.get()
+        {
+            // It fails only if the counter is full, and then it is readable anyway.
+            let _ = rustix::io::write(&descriptors.event, &1_u64.to_ne_bytes());
+        }
+    }
+
+    /// Where the helper thread rests between looks. A stalled peer wakes it there.
+    pub fn helper(&self) -> &Parker {
+        &self.home.header().helper
+    }
+
+    /// Tells peers what the program is doing.
+    #[inline(always)]
+    pub fn show(&self, presence: Presence) {
+        self.home.header().presence.store(presence as u32, Relaxed);
+    }
+
+    /// What peers are told.
+    #[inline]
+    pub fn shown(&self) -> Presence {
+        Presence::from_word(self.home.header().presence.load(Relaxed))
+    }
+}

@@ -1,0 +1,91 @@
+//! Start-up: which transports a rank opens, and which one it uses for each peer.
+
+use std::sync::Arc;
+
+use headway_settings::{Settings, TransportKind};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::directory::host_name;
+use crate::network::Router;
+use crate::shm::Opening;
+use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, random};
+
+/// What rank 0 draws for its job.
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct JobKeys {
+    job: u64,
+    secret: Secret,
+}
+
+const JOB_KEYS: &str = "job";
+
+impl Network {
+    /// Opens this rank's transports. All ranks of the job call it together.
+    pub fn join(roster: Arc<dyn Roster>, settings: &Settings) -> Result<Self, Error> {
+        let (me, size) = (roster.rank(), roster.size());
+        let neighbours: Vec<_> =
+            (0..size).filter(|&rank| roster.host_of(rank) == roster.host_of(me)).map(Peer).collect();
+        let one_host = neighbours.len() == size as usize;
+        let sharers = match settings.transport {
+            Some(TransportKind::Shm) if !one_host => {
+                return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
+            }
+            None | Some(TransportKind::Shm) => neighbours,
+            Some(_) => vec![Peer(me)],
+        };
+        let needs_network = sharers.len() < size as usize || settings.transport == Some(TransportKind::Verbs);
+
+        let opening = Opening::begin(&*roster, sharers)?;
+        let mut keys: JobKeys = random()?;
+        if size > 1 {
+            if me == 0 {
+                roster.put(JOB_KEYS, keys.as_bytes())?;
+            }
+            roster.barrier()?;
+            keys = JobKeys::read_from_bytes(&roster.get(JOB_KEYS)?)
+                .map_err(|_| Error("all ranks must use the same version of Headway".into()))?;
+        }
+        let shm = opening.finish(&*roster)?;
+
+        let directory = Arc::new(Directory::new(roster.clone(), keys.job, keys.secret));
+        let mut card = Card { host: host_name(), ..Card::default() };
+        let others =
+            if needs_network { open_others(&directory, settings, one_host, &mut card)? } else { Vec::new() };
+        let kinds = others.iter().map(|(kind, _)| *kind).collect();
+        let mut network = Self::new(shm, directory.clone(), router(directory, kinds));
+        others.into_iter().try_for_each(|(_, transport)| network.add(transport))?;
+        if needs_network {
+            card.publish(&*roster)?;
+            roster.barrier()?;
+        }
+        Ok(network)
+    }
+}
+
+type Other = (TransportKind, Box<dyn Transport>);
+
+/// Opens the transports between hosts, best first, and writes their addresses on `card`.
+fn open_others(
+    _directory: &Arc<Directory>,
+    _settings: &Settings,
+    _one_host: bool,
+    _card: &mut Card,
+) -> Result<Vec<Other>, Error> {
+    Err(Error("this build has only the shm transport".into()))
+}
+
+/// Chooses the best of `kinds` that the peer has too.
+fn router(directory: Arc<Directory>, kinds: Vec<TransportKind>) -> Router {
+    Box::new(move |peer| {
+        let card = directory.card(peer)?;
+        let offers = |kind: &TransportKind| match kind {
+            TransportKind::Verbs => !card.verbs.is_empty(),
+            TransportKind::Tcp => !card.tcp.is_empty(),
+            TransportKind::Shm => false,
+        };
+        let none =
+            || Error("it has no transport in common with this rank: set HEADWAY_TRANSPORT alike".into());
+        kinds.iter().position(offers).ok_or_else(none)
+    })
+}

@@ -1,0 +1,330 @@
+//! All of a process's transports as one: each peer is reached through exactly one of them.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+use std::time::Instant;
+
+use headway_sync::atomic::Ordering::Relaxed;
+
+use crate::shm::{Shm, Sleep};
+use crate::{
+    Access, Arm, Committed, Directory, Doorbell, Error, Key, Limits, NoRoom, Peer, Presence, Region, Sink,
+    Started, Transfer, Transport,
+};
+
+/// Chooses the transport for a peer that shared memory does not reach: an index into `Network::others`.
+/// Both ends of a pair must come to the same one.
+pub(crate) type Router = Box<dyn FnMut(Peer) -> Result<usize, Error> + Send>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Unknown,
+    Shm,
+    Other(u8),
+    Unreachable,
+}
+
+/// Idle polls after which a spinning rank looks at the other transports only now and then, if it also
+/// uses shared memory: they may cost a system call.
+const COLD: u32 = 1024;
+const COLD_INTERVAL: u32 = 32;
+
+/// How often each reason for [`NoRoom`] has come up.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Refusals {
+    /// [`NoRoom::Full`].
+    pub full: u64,
+    /// [`NoRoom::Connecting`].
+    pub connecting: u64,
+}
+
+/// The transports of one process. Shared memory is called directly, the others through the contract.
+pub struct Network {
+    shm: Shm,
+    others: Vec<Box<dyn Transport>>,
+    /// Polls since `others` last had work.
+    idle: u32,
+    routes: Vec<Route>,
+    router: Router,
+    unreachable: Vec<(Peer, Error)>,
+    armed: bool,
+    refusals: Refusals,
+    directory: Arc<Directory>,
+    doorbell: Arc<Doorbell>,
+}
+
+impl Network {
+    pub(crate) fn new(shm: Shm, directory: Arc<Directory>, router: Router) -> Self {
+        Self {
+            doorbell: Arc::new(Doorbell::new(shm.home.clone(), shm.socket())),
+            shm,
+            others: Vec::new(),
+            idle: 0,
+            routes: Vec::new(),
+            router,
+            unreachable: Vec::new(),
+            armed: false,
+            refusals: Refusals::default(),
+            directory,
+        }
+    }
+
+    /// Adds a transport for the router to choose. No sleep may be under way.
+    pub(crate) fn add(&mut self, transport: Box<dyn Transport>) -> Result<(), Error> {
+        if let Some(descriptor) = transport.descriptor() {
+            self.doorbell.add(descriptor)?;
+            self.shm.sleep = Sleep::OnSocket;
+        }
+        self.others.push(transport);
+        Ok(())
+    }
+
+    /// Who the peers are.
+    pub fn directory(&self) -> &Arc<Directory> {
+        &self.directory
+    }
+
+    /// Where to sleep once armed.
+    pub fn doorbell(&self) -> &Arc<Doorbell> {
+        &self.doorbell
+    }
+
+    /// How often there was no room.
+    pub fn refusals(&self) -> Refusals {
+        self.refusals
+    }
+
+    #[inline]
+    fn route(&mut self, peer: Peer) -> Route {
+        match self.routes.get(peer.index()) {
+            None | Some(Route::Unknown) => self.choose_route(peer),
+            Some(&route) => route,
+        }
+    }
+
+    #[cold]
+    fn choose_route(&mut self, peer: Peer) -> Route {
+        let route = if self.shm.reaches(peer) {
+            Route::Shm
+        } else {
+            (self.router)(peer).map(|index| Route::Other(index as u8)).unwrap_or_else(|why| {
+                self.unreachable.push((peer, why));
+                Route::Unreachable
+            })
+        };
+        self.routes.resize(self.routes.len().max(peer.index() + 1), Route::Unknown);
+        self.routes[peer.index()] = route;
+        route
+    }
+
+    fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
+        match self.route(peer) {
+            Route::Shm => Some(&mut self.shm),
+            Route::Other(index) => Some(&mut *self.others[usize::from(index)]),
+            Route::Unknown | Route::Unreachable => None,
+        }
+    }
+
+    fn all(&mut self) -> impl Iterator<Item = &mut (dyn Transport + 'static)> {
+        let shm: &mut dyn Transport = &mut self.shm;
+        std::iter::once(shm).chain(self.others.iter_mut().map(|other| &mut **other))
+    }
+
+    /// What the transport to `peer` can carry.
+    pub fn limits(&mut self, peer: Peer) -> Limits {
+        self.via(peer).map(|transport| transport.limits()).unwrap_or_else(|| self.shm.limits())
+    }
+
+    /// Sends a frame of at most [`ONE_LINE`](crate::ONE_LINE) bytes, if that takes no more than writing
+    /// it. Returns whether the caller must go on to [`wake`](Self::wake) the peer.
+    ///
+    /// # Safety
+    /// `fill` must write all `len` bytes.
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn send_quick(
+        &mut self,
+        peer: Peer,
+        len: usize,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
+    ) -> Option<bool> {
+        // SAFETY: the caller's promise.
+        unsafe { self.shm.open_link(peer)?.send_quick(len, fill) }
+    }
+
+    /// Completes a [`send_quick`](Self::send_quick).
+    #[cold]
+    #[inline(never)]
+    pub fn wake(&mut self, peer: Peer) {
+        if let Some(link) = self.shm.open_link(peer) {
+            link.wake();
+        }
+    }
+
+    /// Sends a frame of `len` bytes, which `fill` writes in place.
+    ///
+    /// # Safety
+    /// `fill` must write all `len` bytes.
+    #[inline]
+    pub unsafe fn send(
+        &mut self,
+        peer: Peer,
+        len: usize,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
+    ) -> Result<Committed, NoRoom> {
+        let route = self.route(peer);
+        let room = match route {
+            Route::Shm => self.shm.reserve(peer, len),
+            Route::Other(index) => self.others[usize::from(index)].reserve(peer, len),
+            Route::Unknown | Route::Unreachable => Err(NoRoom::Lost),
+        };
+        match room {
+            Ok(room) => fill(room),
+            Err(why) => {
+                self.refusals.full += u64::from(why == NoRoom::Full);
+                self.refusals.connecting += u64::from(why == NoRoom::Connecting);
+                return Err(why);
+            }
+        }
+        // SAFETY: reserved and filled just above.
+        Ok(unsafe {
+            match route {
+                Route::Other(index) => {
+                    self.idle = 0;
+                    self.others[usize::from(index)].commit(peer, len)
+                }
+                _ => self.shm.commit(peer, len),
+            }
+        })
+    }
+
+    /// See [`Transport::flush`].
+    #[inline]
+    pub fn flush(&mut self) {
+        self.others.iter_mut().for_each(|other| other.flush());
+    }
+
+    /// See [`Transport::poll`]. A caller that is `spinning` will poll again at once.
+    #[inline(always)]
+    pub fn poll<S: Sink>(&mut self, sink: &mut S, spinning: bool) -> bool {
+        let moved = self.shm.drain(sink);
+        if self.others.is_empty() && self.unreachable.is_empty() {
+            return moved;
+        }
+        self.idle = self.idle.checked_add(1).unwrap_or(COLD);
+        if spinning && self.idle > COLD && !self.idle.is_multiple_of(COLD_INTERVAL) && self.shm.is_in_use() {
+            return moved;
+        }
+        self.poll_others(sink) | moved
+    }
+
+    #[inline(never)]
+    fn poll_others(&mut self, sink: &mut dyn Sink) -> bool {
+        let mut moved = !self.unreachable.is_empty();
+        self.unreachable.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
+        for other in &mut self.others {
+            moved |= other.poll(sink);
+        }
+        if moved {
+            self.idle = 0;
+        }
+        moved
+    }
+
+    /// See [`Transport::expose`].
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn expose(&mut self, peer: Peer, region: Region, access: Access, token: u64) -> Option<Key> {
+        // SAFETY: the caller's promise.
+        unsafe { self.via(peer)?.expose(peer, region, access, token) }
+    }
+
+    /// Ends an exposure to `peer`.
+    pub fn conceal(&mut self, peer: Peer, key: Key) {
+        if let Some(transport) = self.via(peer) {
+            transport.conceal(key);
+        }
+    }
+
+    /// See [`Transport::transfer`].
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
+        // SAFETY: the caller's promise.
+        self.via(transfer.peer).map_or(Started::Refused, |transport| unsafe { transport.transfer(transfer) })
+    }
+
+    /// See [`Transport::pin`].
+    ///
+    /// # Safety
+    /// As there.
+    pub unsafe fn pin(&mut self, region: Region) {
+        // SAFETY: the caller's promise.
+        self.all().for_each(|transport| unsafe { transport.pin(region) });
+    }
+
+    /// See [`Transport::unpin`].
+    pub fn unpin(&mut self, region: Region) {
+        self.all().for_each(|transport| transport.unpin(region));
+    }
+
+    /// What the program of `peer` is doing, if it is on this host.
+    pub fn presence(&mut self, peer: Peer) -> Presence {
+        let link = self.shm.reaches(peer).then(|| self.shm.link(peer).ok()).flatten();
+        link.map_or(Presence::Away, |link| Presence::from_word(link.header().presence.load(Relaxed)))
+    }
+
+    /// Wakes the helper thread of `peer`, if it is on this host and its program is away.
+    pub fn prod(&mut self, peer: Peer) {
+        if self.presence(peer) == Presence::Away
+            && let Some(link) = self.shm.open_link(peer)
+        {
+            link.header().helper.unpark();
+        }
+    }
+
+    /// Prepares a [`Doorbell::sleep`]. Whatever the answer, [`disarm`](Self::disarm) must follow.
+    pub fn arm(&mut self) -> Arm {
+        (self.armed, self.idle) = (true, 0);
+        let start = if self.unreachable.is_empty() { Arm::Armed(None) } else { Arm::Busy };
+        self.all().fold(start, |so_far, transport| match (so_far, transport.arm()) {
+            (Arm::Armed(one), Arm::Armed(other)) => Arm::Armed(one.into_iter().chain(other).min()),
+            _ => Arm::Busy,
+        })
+    }
+
+    /// Ends the arming, if there is one. A thread that may still sleep must be rung first.
+    pub fn disarm(&mut self) {
+        if std::mem::take(&mut self.armed) {
+            self.idle = 0;
+            self.all().for_each(|transport| transport.disarm());
+        }
+    }
+
+    /// See [`Transport::check`].
+    pub fn check(&mut self, now: Instant, sink: &mut dyn Sink) {
+        self.all().for_each(|transport| transport.check(now, sink));
+    }
+
+    /// See [`Transport::watch`].
+    pub fn watch(&mut self, peer: Peer) {
+        if let Some(transport) = self.via(peer) {
+            transport.watch(peer);
+        }
+    }
+
+    /// See [`Transport::forget`].
+    pub fn forget(&mut self, peer: Peer) {
+        if let Some(transport) = self.via(peer) {
+            transport.forget(peer);
+        }
+        self.routes[peer.index()] = Route::Unknown;
+    }
+
+    /// See [`Transport::close`].
+    pub fn close(&mut self) -> bool {
+        self.all().fold(true, |closed, transport| transport.close() & closed)
+    }
+}

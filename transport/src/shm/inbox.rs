@@ -1,0 +1,150 @@
+//! The many-writer inbox, through which every peer can reach a rank.
+//!
+//! Writers claim room by moving a shared head, and publish by a non-zero stamp. The reader clears the
+//! first word of every line that it gives back.
+
+use headway_sync::atomic::AtomicU64;
+use headway_sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::lines::{LINE, Lines, footprint};
+
+/// What a stamp says: bits 0..32 the length, 32..48 the writer, 48..56 the kind, 56..64 a ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label {
+    pub len: usize,
+    /// The number by which the reader knows the writer.
+    pub writer: u16,
+    pub kind: Kind,
+}
+
+/// What an entry is. All but `Frame` are empty, and lend or return rings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Frame,
+    /// "Use this ring of mine."
+    Offer(u8),
+    /// "My next frames are in that ring."
+    Enter(u8),
+    /// "Give my ring back."
+    Recall,
+    /// "That ring has had my last frame."
+    Leave(u8),
+}
+
+impl Label {
+    fn pack(self) -> u64 {
+        let (kind, ring) = match self.kind {
+            Kind::Frame => (1, 0),
+            Kind::Offer(ring) => (2, ring),
+            Kind::Enter(ring) => (3, ring),
+            Kind::Recall => (4, 0),
+            Kind::Leave(ring) => (5, ring),
+        };
+        self.len as u64 | u64::from(self.writer) << 32 | kind << 48 | u64::from(ring) << 56
+    }
+
+    #[inline(always)]
+    fn unpack(stamp: u64) -> Option<Self> {
+        if stamp == 0 {
+            return None;
+        }
+        let ring = (stamp >> 56) as u8;
+        let kind = match (stamp >> 48) as u8 {
+            2 => Kind::Offer(ring),
+            3 => Kind::Enter(ring),
+            4 => Kind::Recall,
+            5 => Kind::Leave(ring),
+            _ => Kind::Frame,
+        };
+        Some(Self { len: stamp as u32 as usize, writer: (stamp >> 32) as u16, kind })
+    }
+}
+
+/// The shared words of an inbox.
+pub trait InboxLines: Lines {
+    /// The end of the room claimed so far. It orders nothing.
+    fn head(&self) -> &AtomicU64;
+}
+
+/// One writer's end.
+pub struct Writer<L> {
+    lines: L,
+    /// The tail as last read.
+    tail: u64,
+}
+
+impl<L: InboxLines> Writer<L> {
+    pub fn new(lines: L) -> Self {
+        Self { lines, tail: 0 }
+    }
+
+    pub fn lines(&self) -> &L {
+        &self.lines
+    }
+
+    fn fits(&mut self, end: u64) -> bool {
+        if end > self.tail + L::SIZE {
+            self.tail = self.lines.tail().load(Acquire);
+        }
+        end <= self.tail + L::SIZE
+    }
+
+    /// Whether a frame of `len` bytes would fit just now.
+    pub fn has_room(&mut self, len: usize) -> bool {
+        self.fits(self.lines.head().load(Relaxed) + footprint(len))
+    }
+
+    /// Claims room for `len` bytes. The reader waits there until [`publish`](Self::publish).
+    pub fn reserve(&mut self, len: usize) -> Option<u64> {
+        let mut head = self.lines.head().load(Relaxed);
+        while self.fits(head + footprint(len)) {
+            match self.lines.head().compare_exchange(head, head + footprint(len), Relaxed, Relaxed) {
+                Ok(_) => return Some(head),
+                Err(moved) => head = moved,
+            }
+        }
+        None
+    }
+
+    pub fn publish(&self, position: u64, label: Label) {
+        self.lines.stamp(position).store(label.pack(), Release);
+    }
+}
+
+/// The owner's end.
+pub struct Reader<L> {
+    lines: L,
+    tail: u64,
+}
+
+impl<L: Lines> Reader<L> {
+    pub fn new(lines: L) -> Self {
+        Self { lines, tail: 0 }
+    }
+
+    pub fn lines(&self) -> &L {
+        &self.lines
+    }
+
+    /// The position of the next entry.
+    #[inline(always)]
+    pub fn position(&self) -> u64 {
+        self.tail
+    }
+
+    /// The next entry, if it is ready.
+    #[inline(always)]
+    pub fn peek(&self) -> Option<Label> {
+        Label::unpack(self.lines.stamp(self.tail).load(Acquire))
+    }
+
+    /// Moves past the next entry and gives its room back.
+    pub fn advance(&mut self, len: usize) {
+        let next = self.tail + footprint(len);
+        for position in (self.tail..next).step_by(LINE as usize) {
+            self.lines.stamp(position).store(0, Relaxed);
+        }
+        self.tail = next;
+        self.lines.tail().store(next, Release);
+    }
+}

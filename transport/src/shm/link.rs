@@ -1,0 +1,191 @@
+//! The sending side: all that a rank keeps about one peer on its host.
+
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use headway_sync::atomic::Ordering::{Acquire, Relaxed};
+
+use super::home::{Circle, Header, Home, life};
+use super::inbox::{self, Kind, Label};
+use super::lines::{LINE, STAMP};
+use super::ring;
+use super::segment::Segment;
+use super::socket::Socket;
+use crate::Error;
+
+/// The longest frame that fits one cache line.
+pub const ONE_LINE: usize = LINE as usize - STAMP;
+
+/// The way to one peer.
+pub struct Link {
+    /// Without a ring of the peer's, this is a writer on its inbox that is never used.
+    ring: ring::Writer<Circle>,
+    /// Which of the peer's rings that is.
+    borrowed: Option<u8>,
+    inbox: inbox::Writer<Circle>,
+    /// The place reserved in the inbox.
+    reserved: u64,
+    /// The number by which the peer knows this rank.
+    writer: u16,
+    /// The peer's place in `segment`.
+    index: usize,
+    segment: Arc<Segment>,
+    socket: Arc<Socket>,
+    pid: Option<i32>,
+    pub copies_forbidden: Arc<AtomicBool>,
+    /// The circles above point into it.
+    home: Home,
+}
+
+impl Link {
+    pub fn open(
+        segment: Arc<Segment>,
+        index: usize,
+        writer: u16,
+        socket: Arc<Socket>,
+    ) -> Result<Self, Error> {
+        let home = Home::open(segment.as_fd(), index)?;
+        // SAFETY: the link keeps the mapping.
+        let inbox = unsafe { home.inbox() };
+        Ok(Self {
+            ring: ring::Writer::new(inbox),
+            borrowed: None,
+            inbox: inbox::Writer::new(inbox),
+            reserved: 0,
+            writer,
+            index,
+            segment,
+            socket,
+            pid: None,
+            copies_forbidden: Arc::default(),
+            home,
+        })
+    }
+
+    #[inline(always)]
+    pub fn header(&self) -> &Header {
+        self.home.header()
+    }
+
+    /// Sends a frame of at most [`ONE_LINE`] bytes if that takes no more than writing it.
+    /// Returns whether the peer must then be [woken](Self::wake).
+    ///
+    /// # Safety
+    /// `fill` must write all `len` bytes.
+    #[inline(always)]
+    pub unsafe fn send_quick(
+        &mut self,
+        len: usize,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
+    ) -> Option<bool> {
+        debug_assert!(len <= ONE_LINE);
+        let position = self.ring.reserve_quick()?;
+        let circle = *self.ring.lines();
+        // SAFETY: reserved just above.
+        fill(unsafe { circle.room(position, len) });
+        self.ring.publish_quick(position, len);
+        Some(self.header().bell.is_wary())
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, len: usize) -> Option<&mut [MaybeUninit<u8>]> {
+        let (circle, position) = if self.borrowed.is_some() {
+            (*self.ring.lines(), self.ring.reserve(len)?)
+        } else {
+            self.reserved = self.inbox.reserve(len)?;
+            (*self.inbox.lines(), self.reserved)
+        };
+        // SAFETY: reserved just above; the caller keeps to the longest frame.
+        Some(unsafe { circle.room(position, len) })
+    }
+
+    #[inline]
+    pub fn commit(&mut self, len: usize) {
+        if self.borrowed.is_some() {
+            self.ring.publish(len);
+            if !self.header().bell.is_wary() {
+                return;
+            }
+        } else {
+            self.inbox.publish(self.reserved, Label { len, writer: self.writer, kind: Kind::Frame });
+        }
+        self.wake();
+    }
+
+    /// Wakes the peer if it sleeps.
+    #[cold]
+    pub fn wake(&self) {
+        if self.header().bell.ring() {
+            self.socket.wake(self.header().socket.load(Relaxed));
+        }
+    }
+
+    /// Asks to be woken when there is room for `len` bytes, and tells whether there is already.
+    pub fn want_room(&mut self, len: usize) -> bool {
+        self.header().wants.add(self.writer);
+        if self.borrowed.is_some() { self.ring.reserve(len).is_some() } else { self.inbox.has_room(len) }
+    }
+
+    /// Sends an entry about rings, unless the inbox is full.
+    pub fn tell(&mut self, kind: Kind) -> bool {
+        let Some(position) = self.inbox.reserve(0) else { return false };
+        self.inbox.publish(position, Label { len: 0, writer: self.writer, kind });
+        self.wake();
+        true
+    }
+
+    /// Acts on the peer's offer or recall of a ring, unless its inbox has no room for the answer.
+    pub fn answer(&mut self, kind: Kind, has_heavy_fences: bool) -> bool {
+        match (kind, self.borrowed) {
+            // SAFETY: the link keeps the mapping.
+            (Kind::Offer(index), None) => match unsafe { self.home.ring(self.segment.as_fd(), index) } {
+                Ok(circle) => {
+                    if !has_heavy_fences {
+                        self.header().bell.insist_on_fences();
+                    }
+                    if !self.tell(Kind::Enter(index)) {
+                        return false;
+                    }
+                    (self.ring, self.borrowed) = (ring::Writer::new(circle), Some(index));
+                    true
+                }
+                Err(_) => self.tell(Kind::Leave(index)),
+            },
+            (Kind::Recall, Some(index)) => {
+                if !self.tell(Kind::Leave(index)) {
+                    return false;
+                }
+                (self.ring, self.borrowed) = (ring::Writer::new(*self.inbox.lines()), None);
+                true
+            }
+            _ => true,
+        }
+    }
+
+    fn is_this_process(&self) -> bool {
+        self.header().process.load(Relaxed) == super::process_mark()
+    }
+
+    /// The peer's process id, if it is running and in sight.
+    pub fn pid(&mut self) -> Option<i32> {
+        if self.pid.is_none() {
+            let mine = || self.is_this_process().then(|| std::process::id() as i32);
+            self.pid = self.segment.holder(self.index).or_else(mine);
+        }
+        self.pid.filter(|&pid| pid > 0)
+    }
+
+    /// Whether the peer has ended without closing.
+    pub fn has_died(&self) -> bool {
+        let life = || self.header().life.load(Acquire);
+        match life() {
+            // It may close and exit between the two looks.
+            life::RUNNING => {
+                !self.is_this_process() && self.segment.holder(self.index).is_none() && life() != life::CLOSED
+            }
+            other => other == life::ABANDONED,
+        }
+    }
+}

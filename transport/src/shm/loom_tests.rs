@@ -1,0 +1,1 @@
+//! The shared-memory protocols under loom.

@@ -1,0 +1,228 @@
+//! The receiving side: reading the rings and the inbox, and lending the rings.
+
+use std::os::fd::AsFd;
+
+use super::home::Circle;
+use super::inbox::{Kind, Label};
+use super::lending::Decision;
+use super::lines::{Lines, passed_a_quarter};
+use super::{Shm, ring};
+use crate::{Error, Flow, Peer, Sink};
+
+/// Quarters of a ring to read with no sleep between, before writers may stop fencing.
+const CALM: u32 = 2;
+
+/// A ring that a peer is writing to.
+pub struct Lent {
+    pub reader: ring::Reader<Circle>,
+    peer: Peer,
+    index: u8,
+    /// Its position at the last review of the loans.
+    reviewed: u64,
+}
+
+impl Shm {
+    /// Whether any frame is ready.
+    #[inline(always)]
+    pub fn has_frames(&self) -> bool {
+        self.rings.iter().any(|ring| ring.reader.peek().is_some()) || self.inbox.peek().is_some()
+    }
+
+    /// Reads the frames that are ready, until `sink` has had enough. Tells whether there were any.
+    #[inline(always)]
+    pub fn drain<S: Sink + ?Sized>(&mut self, sink: &mut S) -> bool {
+        let mut moved = false;
+        // The inbox is first: its writers would starve behind a ring that is never empty.
+        if self.inbox.peek().is_some() || self.unfinished {
+            moved = self.drain_inbox(sink);
+        }
+        for at in 0..self.rings.len() {
+            let Some(ring) = self.rings.get(at) else { break };
+            if ring.reader.peek().is_some() {
+                moved = true;
+                if self.drain_ring(at, sink) == Flow::Enough {
+                    // The others come first next time.
+                    if self.rings.len() > 1 {
+                        self.rings.rotate_left(at + 1);
+                    }
+                    break;
+                }
+            }
+        }
+        moved
+    }
+
+    /// Reads at most a lap.
+    #[inline(always)]
+    fn drain_ring<S: Sink + ?Sized>(&mut self, at: usize, sink: &mut S) -> Flow {
+        let mut flow = Flow::More;
+        for _ in 0..5 {
+            let Lent { reader, peer, .. } = &mut self.rings[at];
+            let (start, peer) = (reader.position(), *peer);
+            let mut passed = false;
+            while flow == Flow::More
+                && !passed
+                && let Some(len) = reader.peek()
+            {
+                // SAFETY: the stamp says so, and the room is given back below.
+                flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
+                reader.advance(len);
+                passed = passed_a_quarter::<Circle>(start, reader.position());
+            }
+            reader.release();
+            if flow == Flow::Malformed {
+                self.reject(peer);
+            }
+            if !passed {
+                break;
+            }
+            self.made_room();
+        }
+        flow
+    }
+
+    #[cold]
+    fn reject(&mut self, peer: Peer) {
+        self.fail(
+            peer,
+            Error("it sent a malformed frame: all ranks must use the same version of Headway".into()),
+        );
+    }
+
+    /// Reads at most a lap, and does what earlier entries left to do.
+    #[inline(never)]
+    fn drain_inbox<S: Sink + ?Sized>(&mut self, sink: &mut S) -> bool {
+        let start = self.inbox.position();
+        let mut flow = Flow::More;
+        while flow != Flow::Enough
+            && self.inbox.position() - start < Circle::SIZE
+            && let Some(label) = self.inbox.peek()
+        {
+            let position = self.inbox.position();
+            flow = self.take_entry(position, label, sink);
+            self.inbox.advance(label.len);
+            if passed_a_quarter::<Circle>(position, self.inbox.position()) {
+                self.made_room();
+            }
+        }
+        let finished = self.unfinished && self.finish(sink);
+        finished || self.inbox.position() != start
+    }
+
+    fn take_entry<S: Sink + ?Sized>(&mut self, position: u64, label: Label, sink: &mut S) -> Flow {
+        let Some(peer) = self.writers[usize::from(label.writer)] else { return Flow::More };
+        match label.kind {
+            Kind::Frame => {
+                // SAFETY: the stamp says so, and the caller gives the room back afterwards.
+                let flow = sink.frame(peer, unsafe { self.inbox.lines().frame(position, label.len) });
+                if flow == Flow::Malformed {
+                    self.reject(peer);
+                }
+                self.consider_loan(peer, label.writer);
+                return flow;
+            }
+            Kind::Offer(_) | Kind::Recall => {
+                self.to_answer.push((peer, label.kind));
+                self.unfinished = true;
+            }
+            Kind::Enter(index) => match self.own_ring(index) {
+                Ok(circle) => {
+                    let reader = ring::Reader::new(circle);
+                    self.rings.push(Lent { reviewed: reader.position(), reader, peer, index });
+                }
+                Err(why) => self.fail(peer, why),
+            },
+            Kind::Leave(_) => self.take_ring_back(peer, label.writer, sink),
+        }
+        Flow::More
+    }
+
+    /// Reads what is left in the ring that `peer` has, and frees it.
+    fn take_ring_back<S: Sink + ?Sized>(&mut self, peer: Peer, writer: u16, sink: &mut S) {
+        if let Some(at) = self.rings.iter().position(|ring| ring.peer == peer) {
+            while self.rings[at].reader.peek().is_some() {
+                self.drain_ring(at, sink);
+            }
+            self.rings.remove(at);
+        }
+        self.lending.returned(writer);
+    }
+
+    fn own_ring(&self, index: u8) -> Result<Circle, Error> {
+        let shared = self.shared.as_ref().expect("only a shared home has writers");
+        // SAFETY: the home outlives the rings, which are dropped with it.
+        unsafe { self.home.ring(shared.segment.as_fd(), index) }
+    }
+
+    fn consider_loan(&mut self, peer: Peer, writer: u16) {
+        let rings = &mut self.rings;
+        let traffic = |index| {
+            rings.iter_mut().find(|ring| ring.index == index).map_or(0, |ring| {
+                ring.reader.position() - std::mem::replace(&mut ring.reviewed, ring.reader.position())
+            })
+        };
+        // Whatever fails here, the inbox still serves, and the writer is considered again later.
+        match self.lending.count(writer, traffic) {
+            Some(Decision::Offer { ring })
+                if self.own_ring(ring).is_ok() && self.tell(peer, Kind::Offer(ring)) =>
+            {
+                self.lending.lent(ring, writer);
+            }
+            Some(Decision::Recall { ring, writer })
+                if self.writers[usize::from(writer)]
+                    .is_some_and(|holder| self.tell(holder, Kind::Recall)) =>
+            {
+                self.lending.recalled(ring);
+            }
+            _ => {}
+        }
+    }
+
+    fn tell(&mut self, peer: Peer, kind: Kind) -> bool {
+        self.link(peer).is_ok_and(|link| link.tell(kind))
+    }
+
+    /// Wakes the writers that sleep for lack of room.
+    #[inline(never)]
+    fn made_room(&mut self) {
+        let home = self.home.clone();
+        for writer in home.header().wants.take() {
+            if let Some(peer) = self.writers[usize::from(writer)]
+                && let Ok(link) = self.link(peer)
+            {
+                link.wake();
+            }
+        }
+        self.calm = self.calm.saturating_add(1);
+        if self.calm == CALM && !self.armed && self.has_heavy_fences {
+            self.home.header().bell.relax();
+        }
+    }
+
+    /// Answers offers and recalls, and reports failed peers. Tells whether there were any of those.
+    #[cold]
+    fn finish<S: Sink + ?Sized>(&mut self, sink: &mut S) -> bool {
+        let has_heavy_fences = self.has_heavy_fences;
+        let mut unanswered: Vec<(Peer, Kind)> = Vec::new();
+        for (peer, kind) in std::mem::take(&mut self.to_answer) {
+            let must_wait = unanswered.iter().any(|&(earlier, _)| earlier == peer);
+            if must_wait || self.link(peer).is_ok_and(|link| !link.answer(kind, has_heavy_fences)) {
+                unanswered.push((peer, kind));
+            }
+        }
+        self.to_answer = unanswered;
+        // A failed peer's last frames may still be in the inbox.
+        let reported = !self.failed.is_empty() && self.inbox.position() >= self.report_at;
+        if reported {
+            for (peer, why) in std::mem::take(&mut self.failed) {
+                if let Some(writer) = self.writers.iter().position(|&writer| writer == Some(peer)) {
+                    self.take_ring_back(peer, writer as u16, sink);
+                    self.writers[writer] = None;
+                }
+                sink.lost(peer, why);
+            }
+        }
+        self.unfinished = !self.to_answer.is_empty() || !self.failed.is_empty();
+        reported
+    }
+}

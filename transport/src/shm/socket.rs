@@ -1,0 +1,120 @@
+//! A rank's Unix socket. The segment is handed out over it, and it wakes a rank that sleeps on descriptors.
+
+use std::io::{IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::io::retry_on_intr;
+use rustix::net::{
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
+};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
+
+use super::segment::Segment;
+use crate::{Error, random};
+
+/// A socket's name and a random password. Any process on the host can send to the socket, so a datagram
+/// without the password is ignored.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Ticket {
+    socket: u64,
+    password: [u8; 16],
+}
+
+/// A datagram socket with an abstract name, which leaves no file.
+pub struct Socket {
+    fd: OwnedFd,
+    pub name: u64,
+}
+
+fn address(name: u64) -> SocketAddrUnix {
+    SocketAddrUnix::new_abstract_name(format!("headway-{name:016x}").as_bytes()).expect("the name is short")
+}
+
+impl Socket {
+    pub fn open() -> Result<Self, Error> {
+        let name = random()?;
+        let fd = net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
+            .and_then(|fd| net::bind(&fd, &address(name)).map(|()| fd))
+            .map_err(Error::while_trying("open a Unix socket"))?;
+        Ok(Self { fd, name })
+    }
+
+    /// A new ticket for this socket.
+    pub fn ticket(&self) -> Result<Ticket, Error> {
+        Ok(Ticket { socket: self.name, password: random()? })
+    }
+
+    /// Gives `segment` to the first `takers` that show `ticket`.
+    pub fn hand_out(&self, segment: &Segment, ticket: Ticket, takers: usize) -> Result<(), Error> {
+        for _ in 0..takers {
+            let (taker, _) = self.receive(ticket)?;
+            self.send(taker, ticket, Some(segment.as_fd()))?;
+        }
+        Ok(())
+    }
+
+    /// Gets the segment from the rank that published `ticket`.
+    pub fn fetch(&self, ticket: Ticket) -> Result<Segment, Error> {
+        self.send(ticket.socket, ticket, None)?;
+        let lacking = || Error("cannot receive shared memory: too many open files; raise `ulimit -n`".into());
+        self.receive(ticket)?.1.map(Segment::from).ok_or_else(lacking)
+    }
+
+    fn send(&self, to: u64, ticket: Ticket, fd: Option<BorrowedFd<'_>>) -> Result<(), Error> {
+        let mine = Ticket { socket: self.name, ..ticket };
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if fd.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(fd.as_slice()));
+        }
+        let data = [IoSlice::new(mine.as_bytes())];
+        retry_on_intr(|| net::sendmsg_addr(&self.fd, &address(to), &data, &mut control, SendFlags::NOSIGNAL))
+            .map(drop)
+            .map_err(Error::while_trying(
+                "reach another rank on this host (ranks must share a network namespace)",
+            ))
+    }
+
+    /// The socket name and the descriptor in the next datagram that has `ticket`'s password.
+    fn receive(&self, ticket: Ticket) -> Result<(u64, Option<OwnedFd>), Error> {
+        loop {
+            let mut shown = Ticket::new_zeroed();
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+            let mut control = RecvAncillaryBuffer::new(&mut space);
+            let mut data = [IoSliceMut::new(shown.as_mut_bytes())];
+            retry_on_intr(|| net::recvmsg(&self.fd, &mut data, &mut control, RecvFlags::CMSG_CLOEXEC))
+                .map_err(Error::while_trying("receive from another rank on this host"))?;
+            if shown.password == ticket.password {
+                let fd = control.drain().find_map(|message| match message {
+                    RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
+                    _ => None,
+                });
+                return Ok((shown.socket, fd));
+            }
+        }
+    }
+
+    /// Makes the socket `name` readable.
+    pub fn wake(&self, name: u64) {
+        // It fails if that socket is readable already, or its owner has gone.
+        let _ = net::sendto(&self.fd, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL, &address(name));
+    }
+
+    /// Takes the wake-ups that have come, a bounded number of them.
+    pub fn drain(&self) {
+        for _ in 0..64 {
+            if net::recv(&self.fd, &mut [0], RecvFlags::DONTWAIT).is_err() {
+                break;
+            }
+        }
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+}

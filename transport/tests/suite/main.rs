@@ -1,0 +1,52 @@
+//! The one suite that holds every transport to the contract. A transport is one line below.
+
+#![cfg(not(loom))]
+
+mod cases;
+mod rank;
+
+use headway_settings::Settings;
+use headway_transport::{LocalRoster, Network, Simulation};
+
+/// The networks of a job of `ranks` threads with these settings.
+fn joined(ranks: u32, settings: &[(&str, &str)]) -> Vec<Network> {
+    let mut chosen = Settings::default();
+    settings.iter().for_each(|(name, value)| chosen.set(name, value).unwrap());
+    std::thread::scope(|scope| {
+        let rosters = LocalRoster::job(vec![0; ranks as usize]).into_iter();
+        let threads: Vec<_> =
+            rosters.map(|roster| scope.spawn(|| Network::join(roster, &chosen).unwrap())).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
+macro_rules! suite {
+    ($transport:ident, $networks:expr) => {
+        suite!($transport, $networks, [
+            frames_of_every_size_arrive_once_and_in_order,
+            both_sides_may_start_at_once,
+            many_writers_reach_one_reader,
+            a_full_queue_refuses_and_its_room_wakes_the_writer,
+            an_arrival_wakes_a_sleeper,
+            another_thread_can_ring,
+            remote_memory_moves_whole_and_no_further,
+            frames_outlive_an_orderly_close,
+            a_death_is_reported_after_the_last_frame,
+            a_malformed_frame_loses_its_peer,
+        ]);
+    };
+    ($transport:ident, $networks:expr, [$($case:ident,)*]) => {
+        mod $transport {
+            use super::*;
+            $(
+                #[test]
+                fn $case() {
+                    cases::$case(&$networks);
+                }
+            )*
+        }
+    };
+}
+
+suite!(shm, |ranks| joined(ranks, &[("transport", "shm")]));
+suite!(sim, |ranks| Simulation::new(ranks, 7).networks().unwrap());
