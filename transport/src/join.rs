@@ -7,7 +7,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::directory::host_name;
 use crate::network::Router;
-use crate::shm::Opening;
+use crate::shm::{self, Opening};
+use crate::tcp::Tcp;
 use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, random};
 
 /// What rank 0 draws for its job.
@@ -67,12 +68,22 @@ type Other = (TransportKind, Box<dyn Transport>);
 
 /// Opens the transports between hosts, best first, and writes their addresses on `card`.
 fn open_others(
-    _directory: &Arc<Directory>,
-    _settings: &Settings,
-    _one_host: bool,
-    _card: &mut Card,
+    directory: &Arc<Directory>,
+    settings: &Settings,
+    one_host: bool,
+    card: &mut Card,
 ) -> Result<Vec<Other>, Error> {
-    Err(Error("this build has only the shm transport".into()))
+    if settings.transport == Some(TransportKind::Verbs) {
+        return Err(Error("this build has no verbs transport".into()));
+    }
+    let tcp = Tcp::new(directory.clone(), settings, one_host)?;
+    card.tcp = tcp.address();
+    Ok(vec![(TransportKind::Tcp, Box::new(tcp))])
+}
+
+/// Each transport's name, with lines on how it works on this host, or why it does not.
+pub fn describe(settings: &Settings) -> Vec<(&'static str, Vec<String>)> {
+    vec![("shm", shm::describe(settings)), ("tcp", Tcp::describe(settings))]
 }
 
 /// Chooses the best of `kinds` that the peer has too.

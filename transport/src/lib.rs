@@ -5,12 +5,12 @@
 //! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. [`Network`] joins
 //! a process's transports, `join` opens them, [`Directory`] says who the peers are, and [`Doorbell`] is
 //! where a thread sleeps. Each transport is one folder; `sim` is one for tests of the layers above.
+//! `gate` makes the authenticated connections between hosts.
 
 mod contract;
 mod directory;
 mod doorbell;
 mod error;
-#[allow(dead_code)]
 mod gate;
 mod join;
 mod local_roster;
@@ -18,6 +18,7 @@ mod network;
 mod random;
 mod shm;
 mod sim;
+mod tcp;
 
 pub use contract::{
     Access, Arm, Committed, Flow, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started, Transfer,
@@ -26,6 +27,7 @@ pub use contract::{
 pub use directory::{Card, Directory, Identity, Roster, Secret};
 pub use doorbell::{Doorbell, Presence};
 pub use error::Error;
+pub use join::describe;
 pub use local_roster::LocalRoster;
 pub use network::{Network, Refusals};
 use random::random;

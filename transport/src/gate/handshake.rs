@@ -21,7 +21,7 @@ const CONFIRM: u8 = b'!';
 /// The longest message of the handshake.
 pub(super) const LONGEST: usize = size_of::<Claim>();
 
-pub(super) type Nonce = [u8; 16];
+type Nonce = [u8; 16];
 type Proof = [u8; 32];
 
 /// Every version begins with `magic` and `version`, so that any two can refuse each other by name.

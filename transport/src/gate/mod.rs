@@ -12,7 +12,7 @@ mod dial;
 mod handshake;
 pub(crate) mod poller;
 pub(crate) mod socket;
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,15 +23,15 @@ use std::time::{Duration, Instant};
 
 use headway_settings::Settings;
 use rustix::io::Errno;
-use rustix::rand::{GetRandomFlags, getrandom};
 use slab::Slab;
 
 use self::addresses::Local;
 use self::attempt::{Attempt, Ended, Origin};
 use self::dial::Dial;
-use self::handshake::{Handshake, Nonce, Step};
+pub(crate) use self::handshake::VERSION;
+use self::handshake::{Handshake, Step};
 use self::poller::{Interest, Poller, Ready, Timer};
-use crate::{Directory, Error, Peer};
+use crate::{Directory, Error, Peer, random};
 
 /// Tokens in the epoll set. Those below are the numbers of attempts.
 const LISTENER: u64 = 1 << 62;
@@ -211,8 +211,7 @@ impl Gate {
     }
 
     fn begin(&mut self, socket: OwnedFd, origin: Origin) -> Result<usize, Errno> {
-        let mut nonce = Nonce::default();
-        rustix::io::retry_on_intr(|| getrandom(&mut nonce, GetRandomFlags::empty()))?;
+        let nonce = random().map_err(|_| Errno::NOSYS)?;
         let (target, secret, interest) = match origin {
             Origin::Dialled { call, .. } => {
                 let (identity, secret) = self.directory.identity(call.peer);

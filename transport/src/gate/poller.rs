@@ -95,3 +95,13 @@ impl AsFd for Timer {
         self.descriptor.as_fd()
     }
 }
+
+#[cfg(all(test, not(loom)))]
+impl Poller {
+    /// Sleeps until a member is ready. A minute without that is a lost wake-up.
+    pub(crate) fn await_readable(&self) {
+        let minute = Timespec { tv_sec: 60, tv_nsec: 0 };
+        let wait = || epoll::wait(&self.0, &mut Ready::new().0, Some(&minute)).map(|(found, _)| found.len());
+        assert_ne!(rustix::io::retry_on_intr(wait).unwrap(), 0, "nothing woke the sleeper");
+    }
+}

@@ -103,8 +103,8 @@ pub(crate) fn receive(socket: impl AsFd, room: &mut [MaybeUninit<u8>]) -> Result
 }
 
 /// Ends the connection even if a forked child or a ring still holds the socket.
-pub(crate) fn end(socket: OwnedFd) {
-    let _ = net::shutdown(&socket, Shutdown::Both);
+pub(crate) fn end(socket: impl AsFd) {
+    let _ = net::shutdown(socket, Shutdown::Both);
 }
 
 /// Why a connection failed, for a message about its peer.

@@ -8,6 +8,7 @@
 
 mod bell;
 mod copy;
+mod describe;
 mod home;
 mod inbox;
 mod lending;
@@ -31,6 +32,7 @@ use std::time::Instant;
 
 pub(crate) use bell::Sleep;
 pub use copy::Copy;
+pub(crate) use describe::describe;
 use headway_sync::atomic::Ordering::{Relaxed, Release};
 use home::{Circle, life};
 pub(crate) use home::{Home, MAX_FRAME};

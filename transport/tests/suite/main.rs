@@ -3,6 +3,7 @@
 #![cfg(not(loom))]
 
 mod cases;
+mod forbid;
 mod rank;
 
 use headway_settings::Settings;
@@ -50,3 +51,5 @@ macro_rules! suite {
 
 suite!(shm, |ranks| joined(ranks, &[("transport", "shm")]));
 suite!(sim, |ranks| Simulation::new(ranks, 7).networks().unwrap());
+suite!(tcp, |ranks| joined(ranks, &[("transport", "tcp")]));
+suite!(tcp_on_epoll, |ranks| forbid::without_io_uring(|| joined(ranks, &[("transport", "tcp")])));
