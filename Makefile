@@ -17,7 +17,7 @@ export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR FEATURES
 .PHONY: features build install test test-full suite dist docs clean
 
 build:
-	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi $(FEATURES)
+	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi -p headway-abi-table $(FEATURES)
 
 features:
 	@echo $(FEATURES)

@@ -1,0 +1,195 @@
+//! A function of the user's, and how to call each sort of it in C and in Fortran.
+
+use std::ffi::c_int;
+use std::mem::transmute;
+
+use super::{Address, CStatus, Count};
+use crate::constants::{MPI_ERR_ARG, MPI_SUCCESS};
+use crate::error::{Failure, Result, fail};
+use crate::handles::{CommHandle, TypeHandle};
+
+/// The function's address, and its language. Call only the method for the type it was passed as.
+#[derive(Clone, Copy, Debug)]
+pub struct Callback(pub usize, Language);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Language {
+    C,
+    /// Passes everything by reference and returns its code in a last argument.
+    Fortran,
+}
+
+/// Calls the function as one with these parameter types.
+macro_rules! call {
+    ($callback:expr, fn($($kind:ty),*) $(-> $result:ty)?, $($argument:expr),*) => {
+        // SAFETY: the caller of the export that took this function vouches for its type, which the
+        // standard gives, and null has been refused or dealt with.
+        unsafe { transmute::<usize, unsafe extern "C" fn($($kind),*) $(-> $result)?>($callback.0)($($argument),*) }
+    };
+}
+
+/// The address that stands for `MPI_COMM_DUP_FN` and its like. Null stands for the ones that do nothing.
+const DUPLICATE: usize = 1;
+
+impl Callback {
+    pub fn c(address: usize) -> Self {
+        Self(address, Language::C)
+    }
+
+    pub fn fortran(address: usize) -> Self {
+        Self(address, Language::Fortran)
+    }
+
+    pub fn is_fortran(self) -> bool {
+        self.1 == Language::Fortran
+    }
+
+    /// Refuses a null function.
+    pub fn required(self) -> Result<Self> {
+        if self.0 == 0 { Err(fail!(MPI_ERR_ARG, "the function is a null pointer")) } else { Ok(self) }
+    }
+
+    /// Calls an `MPI_User_function`. Fortran reads the low half of the handle, which is its integer.
+    pub fn reduce(self, input: Address, output: Address, mut len: c_int, mut datatype: TypeHandle) {
+        call!(
+            self,
+            fn(Address, Address, &mut c_int, &mut TypeHandle),
+            input,
+            output,
+            &mut len,
+            &mut datatype
+        );
+    }
+
+    /// Calls an `MPI_User_function_c`.
+    pub fn reduce_large(self, input: Address, output: Address, mut len: Count, mut datatype: TypeHandle) {
+        call!(
+            self,
+            fn(Address, Address, &mut Count, &mut TypeHandle),
+            input,
+            output,
+            &mut len,
+            &mut datatype
+        );
+    }
+
+    /// Calls an attribute's copy function, predefined ones included, and returns the copy if there is one.
+    pub fn copy_attribute(
+        self,
+        object: usize,
+        key: c_int,
+        state: usize,
+        value: usize,
+    ) -> Result<Option<usize>> {
+        let (mut copy, mut keep, mut code) = (0, 0, MPI_SUCCESS);
+        match self {
+            Self(0, _) => {}
+            Self(DUPLICATE, _) => (copy, keep) = (value, 1),
+            Self(_, Language::C) => {
+                code = call!(
+                    self,
+                    fn(usize, c_int, usize, usize, &mut usize, &mut c_int) -> c_int,
+                    object,
+                    key,
+                    state,
+                    value,
+                    &mut copy,
+                    &mut keep
+                );
+            }
+            Self(_, Language::Fortran) => call!(
+                self,
+                fn(&usize, &c_int, &usize, &usize, &mut usize, &mut c_int, &mut c_int),
+                &object,
+                &key,
+                &state,
+                &value,
+                &mut copy,
+                &mut keep,
+                &mut code
+            ),
+        }
+        outcome(code).map(|()| (keep != 0).then_some(copy))
+    }
+
+    /// Calls an attribute's delete function, the predefined one included.
+    pub fn delete_attribute(self, object: usize, key: c_int, value: usize, state: usize) -> Result {
+        let mut code = MPI_SUCCESS;
+        match self {
+            Self(0, _) => {}
+            Self(_, Language::C) => {
+                code = call!(self, fn(usize, c_int, usize, usize) -> c_int, object, key, value, state);
+            }
+            Self(_, Language::Fortran) => {
+                call!(
+                    self,
+                    fn(&usize, &c_int, &usize, &usize, &mut c_int),
+                    &object,
+                    &key,
+                    &value,
+                    &state,
+                    &mut code
+                );
+            }
+        }
+        outcome(code)
+    }
+
+    /// Calls an `MPI_Comm_errhandler_function`.
+    pub fn handle_error(self, mut comm: CommHandle, mut code: c_int) {
+        // SAFETY: as in `call!`, which cannot spell a variadic type.
+        unsafe {
+            transmute::<usize, unsafe extern "C" fn(&mut CommHandle, &mut c_int, ...)>(self.0)(
+                &mut comm, &mut code,
+            );
+        }
+    }
+
+    /// Calls an `MPI_Grequest_query_function`.
+    pub fn query_request(self, state: usize, status: &mut CStatus) -> Result {
+        self.with_state(state, (status as *mut CStatus).expose_provenance())
+    }
+
+    /// Calls an `MPI_Grequest_cancel_function`.
+    pub fn cancel_request(self, state: usize, complete: bool) -> Result {
+        let complete = c_int::from(complete);
+        let argument =
+            if self.is_fortran() { (&raw const complete).expose_provenance() } else { complete as usize };
+        self.with_state(state, argument)
+    }
+
+    /// Calls an `MPI_Grequest_free_function`.
+    pub fn free_request(self, state: usize) -> Result {
+        let mut code = MPI_SUCCESS;
+        match self {
+            Self(0, _) => {}
+            Self(_, Language::C) => code = call!(self, fn(usize) -> c_int, state),
+            Self(_, Language::Fortran) => call!(self, fn(&usize, &mut c_int), &state, &mut code),
+        }
+        outcome(code)
+    }
+
+    /// Calls an `MPIX_Progress_function`, and returns whether it is done.
+    pub fn progress(self, state: usize) -> Result<bool> {
+        let mut done: c_int = 0;
+        self.with_state(state, (&raw mut done).expose_provenance()).map(|()| done != 0)
+    }
+
+    fn with_state(self, state: usize, argument: usize) -> Result {
+        let mut code = MPI_SUCCESS;
+        match self {
+            Self(0, _) => {}
+            Self(_, Language::C) => code = call!(self, fn(usize, usize) -> c_int, state, argument),
+            Self(_, Language::Fortran) => {
+                call!(self, fn(&usize, usize, &mut c_int), &state, argument, &mut code)
+            }
+        }
+        outcome(code)
+    }
+}
+
+const _: () = assert!(cfg!(target_endian = "little"), "Fortran callbacks read an INTEGER from a wider word");
+
+fn outcome(code: c_int) -> Result {
+    if code == MPI_SUCCESS { Ok(()) } else { Err(Failure::code(code)) }
+}

@@ -1,0 +1,27 @@
+//! The types in which C's arguments arrive.
+//!
+//! Pointers become these types only at an export, where the standard makes the caller answer for their
+//! extent. That promise is what the `unsafe` blocks here rest on, so a chapter must give a length
+//! that the caller stated and no other.
+
+mod callback;
+mod number;
+mod pointers;
+mod status;
+mod text;
+
+pub use callback::Callback;
+pub use number::{Aint, Count, Number};
+pub use pointers::{Address, Array, ArrayOut, Out, required};
+pub use status::{CStatus, StatusOut, StatusesOut};
+pub use text::{Text, TextOut};
+
+use crate::handles::{InfoHandle, RequestHandle};
+
+/// Which of a collective's three forms was called.
+#[derive(Clone, Copy)]
+pub enum Form<'a> {
+    Blocking,
+    Nonblocking(Out<'a, RequestHandle>),
+    Persistent(InfoHandle, Out<'a, RequestHandle>),
+}

@@ -1,0 +1,48 @@
+//! Strings.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char, c_int};
+
+use super::pointers::null;
+use crate::error::Result;
+
+/// A string that the call reads, if it needs it: some count only at the root.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
+    pub fn get<'a>(self) -> Result<Cow<'a, str>> {
+        if self.is_null() {
+            return Err(null(&"a string argument"));
+        }
+        // SAFETY: the pointer is not null, and the caller of the export vouches for the terminator.
+        Ok(unsafe { CStr::from_ptr(self.0) }.to_string_lossy())
+    }
+}
+
+/// Room for a string that the call writes.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct TextOut(*mut u8);
+
+impl TextOut {
+    /// Writes as much of `text` as fits in `capacity` bytes with a terminator, and returns that length.
+    pub fn set(self, text: &str, capacity: c_int) -> Result<c_int> {
+        let Ok(room) = usize::try_from(capacity.saturating_sub(1)) else { return Ok(0) };
+        if self.0.is_null() {
+            return Err(null(&"a string argument"));
+        }
+        let len = text.floor_char_boundary(room);
+        // SAFETY: the caller of the export vouches for `capacity` bytes, which is more than `len`.
+        unsafe {
+            self.0.copy_from(text.as_ptr(), len);
+            self.0.add(len).write(0);
+        }
+        Ok(len as c_int)
+    }
+}

@@ -1,0 +1,76 @@
+//! Error handlers, classes, codes and strings.
+
+use crate::error::codes;
+use crate::objects::errhandler::{Action, Handler};
+use crate::prelude::*;
+
+pub fn mpi_comm_create_errhandler(function: Callback, errhandler: Out<ErrhandlerHandle>) -> Result {
+    errhandler.set(ErrhandlerHandle::create(function.required()?)?);
+    Ok(())
+}
+
+pub fn mpi_comm_set_errhandler(comm: CommHandle, errhandler: ErrhandlerHandle) -> Result {
+    comm.get()?.set_handler(Handler::hold(errhandler)?);
+    Ok(())
+}
+
+pub fn mpi_comm_get_errhandler(comm: CommHandle, errhandler: Out<ErrhandlerHandle>) -> Result {
+    errhandler.set(comm.get()?.handler().hand_out()?);
+    Ok(())
+}
+
+pub fn mpi_comm_call_errhandler(comm: CommHandle, code: c_int) -> Result {
+    match comm.get()?.handler().action() {
+        Action::Return => {}
+        Action::Call(callback) => callback.handle_error(comm, code),
+        Action::Abort => return Err(fail!(code, "the program raised this error itself")),
+    }
+    Ok(())
+}
+
+pub fn mpi_errhandler_free(errhandler: Out<ErrhandlerHandle>) -> Result {
+    errhandler.get().free()?;
+    errhandler.set(MPI_ERRHANDLER_NULL);
+    Ok(())
+}
+
+pub fn mpi_error_class(code: c_int, class: Out<c_int>) -> Result {
+    class.set(codes::class(code)?);
+    Ok(())
+}
+
+pub fn mpi_error_string(code: c_int, string: TextOut, len: Out<c_int>) -> Result {
+    len.set(string.set(&codes::string(code)?, MPI_MAX_ERROR_STRING)?);
+    Ok(())
+}
+
+pub fn mpi_add_error_class(class: Out<c_int>) -> Result {
+    class.set(codes::add(None)?);
+    Ok(())
+}
+
+pub fn mpi_add_error_code(class: c_int, code: Out<c_int>) -> Result {
+    code.set(codes::add(Some(class))?);
+    Ok(())
+}
+
+pub fn mpi_add_error_string(code: c_int, string: Text) -> Result {
+    let string = string.get()?;
+    if string.len() > MPI_MAX_ERROR_STRING as usize {
+        return Err(fail!(MPI_ERR_ARG, "an error string holds at most {MPI_MAX_ERROR_STRING} bytes"));
+    }
+    codes::replace_string(code, Some(string.into_owned())).map(drop)
+}
+
+pub fn mpi_remove_error_class(class: c_int) -> Result {
+    codes::remove(class, true)
+}
+
+pub fn mpi_remove_error_code(code: c_int) -> Result {
+    codes::remove(code, false)
+}
+
+pub fn mpi_remove_error_string(code: c_int) -> Result {
+    let old = codes::replace_string(code, None)?;
+    old.map(drop).ok_or_else(|| fail!(MPI_ERR_ARG, "the error code {code} has no string"))
+}

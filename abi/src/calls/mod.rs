@@ -1,0 +1,6 @@
+//! The body of each function, a chapter to a file.
+
+pub mod environment;
+pub mod errors;
+pub mod info;
+pub mod status;

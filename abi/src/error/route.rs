@@ -1,0 +1,101 @@
+//! The edge of every call: stops panics, and gives an error to its handler.
+
+use std::any::Any;
+use std::collections::BTreeSet;
+use std::ffi::c_int;
+use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, PoisonError};
+
+use super::{Failure, Result, codes, fail};
+use crate::constants::*;
+use crate::handles::{CommHandle, ErrhandlerHandle};
+use crate::objects::comm;
+use crate::objects::errhandler::{Action, Handler};
+use crate::process;
+
+/// Whose handler gets an error.
+pub enum Route {
+    Comm(CommHandle),
+    Handler(ErrhandlerHandle),
+}
+
+/// Runs the body of the function `name`, whose errors belong to `comm`, and returns its code.
+#[inline(always)]
+pub fn enter(name: &'static &'static str, comm: CommHandle, body: impl FnOnce() -> Result) -> c_int {
+    match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(())) => MPI_SUCCESS,
+        Ok(Err(failure)) => failed(name, comm, failure),
+        Err(panic) => failed(name, comm, panicked(panic)),
+    }
+}
+
+/// Stands in for a function that is not built.
+#[cold]
+#[inline(never)]
+pub fn unsupported(name: &'static str, route: Route) -> c_int {
+    static NAMED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    // A fatal handler names the function itself.
+    let fatal = matches!(action(&route).1, Action::Abort);
+    if !fatal && NAMED.lock().unwrap_or_else(PoisonError::into_inner).insert(name) {
+        let line = format!("headway: {name} is not supported; docs/mpi-support.md lists what is\n");
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+    raise(
+        name,
+        route,
+        fail!(MPI_ERR_UNSUPPORTED_OPERATION, "docs/mpi-support.md lists what Headway supports"),
+    )
+}
+
+#[cold]
+#[inline(never)]
+fn panicked(panic: Box<dyn Any + Send>) -> Failure {
+    let text = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref().copied());
+    fail!(MPI_ERR_INTERN, "Headway has a bug, please report it: {}", text.unwrap_or("a panic"))
+}
+
+#[cold]
+#[inline(never)]
+fn failed(name: &&str, comm: CommHandle, failure: Failure) -> c_int {
+    let comm = if failure.0.comm == MPI_COMM_NULL { comm } else { failure.0.comm };
+    raise(name, Route::Comm(comm), failure)
+}
+
+fn raise(name: &str, route: Route, failure: Failure) -> c_int {
+    let (code, cause) = (failure.0.code, failure.0.cause);
+    let rank = process::rank().map_or_else(String::new, |rank| format!(" on rank {rank}"));
+    codes::remember(code, format!("in {name}{rank}, {cause}"));
+    match action(&route) {
+        (_, Action::Return) => {}
+        (_, Action::Abort) => process::abort(codes::exit_status(code), &codes::explain(code)),
+        (comm, Action::Call(callback)) => callback.handle_error(comm, code),
+    }
+    code
+}
+
+/// What to do about an error, and the communicator that a user's handler is told of.
+fn action(route: &Route) -> (CommHandle, Action) {
+    let (comm, handler) = match *route {
+        Route::Comm(comm) => comm::handler_for(comm),
+        Route::Handler(handle) => match Handler::hold(handle) {
+            Ok(handler) => (MPI_COMM_NULL, handler),
+            Err(_) => comm::handler_for(MPI_COMM_NULL),
+        },
+    };
+    (comm, handler.action())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_becomes_an_internal_error_with_its_text() {
+        for panic in [catch_unwind(|| panic!("lost")), catch_unwind(|| panic!("{}", String::from("lost")))] {
+            let failure = panicked(panic.unwrap_err());
+            assert_eq!(failure.number(), MPI_ERR_INTERN);
+            assert!(failure.0.cause.ends_with(": lost"), "{failure:?}");
+        }
+    }
+}

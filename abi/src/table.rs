@@ -1,0 +1,221 @@
+//! Finds the object behind a handle without a lock, and tells stale and made-up handles from live ones.
+//!
+//! A handle is `generation << 23 | kind << 20 | index`, so it fits a Fortran `INTEGER`. A predefined
+//! handle is a bare index below 1024. The generation runs from 1 to 255, and a freed slot waits behind
+//! 255 others, so a stale handle is recognised until 65,000 more of its kind have been freed.
+
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::ptr::null_mut;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use crate::constants::MPI_ERR_NO_MEM;
+use crate::error::{Result, fail};
+
+const PREDEFINED: usize = 1024;
+const SEGMENT: usize = 2048;
+const SLOTS: usize = 1 << 20;
+const GENERATION: usize = SLOTS << 3;
+const LAST_GENERATION: usize = 255;
+const RESTING: usize = 255;
+
+/// Keeps the handles of one table from being valid in another.
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Comm,
+    Group,
+    Type,
+    Op,
+    Info,
+    Errhandler,
+    Request,
+    Message,
+}
+
+/// The live objects of one kind.
+pub struct Table<T> {
+    /// Most programs never leave this segment, which is reached with no pointer.
+    first: [Slot<T>; SEGMENT],
+    later: [OnceLock<Box<[Slot<T>]>>; SLOTS / SEGMENT],
+    /// Held for every change to a slot.
+    spare: Mutex<Spare>,
+    kind: Kind,
+    owns: PhantomData<Arc<T>>,
+}
+
+struct Slot<T> {
+    /// The handle that is valid here, else 0. Its release store publishes `object`.
+    handle: AtomicUsize,
+    /// From `Arc::into_raw`.
+    object: AtomicPtr<T>,
+}
+
+struct Spare {
+    /// Freed handles, oldest first.
+    freed: VecDeque<usize>,
+    /// The first index never used.
+    fresh: usize,
+}
+
+impl<T> Slot<T> {
+    const fn empty() -> Self {
+        Self { handle: AtomicUsize::new(0), object: AtomicPtr::new(null_mut()) }
+    }
+}
+
+impl<T> Table<T> {
+    pub const fn new(kind: Kind) -> Self {
+        let mut first = [const { Slot::empty() }; SEGMENT];
+        // The handle 0 would match an empty slot 0. The handle 1 never looks there.
+        first[0].handle = AtomicUsize::new(1);
+        Self {
+            first,
+            later: [const { OnceLock::new() }; SLOTS / SEGMENT],
+            spare: Mutex::new(Spare { freed: VecDeque::new(), fresh: PREDEFINED }),
+            kind,
+            owns: PhantomData,
+        }
+    }
+
+    /// Borrows the object for the rest of a call. MPI forbids freeing an object while another thread
+    /// passes it to a call; a call that runs a user's callback takes a [`Self::share`] instead.
+    #[inline(always)]
+    pub fn get(&self, handle: usize) -> Option<&T> {
+        let object = self.slot_of(handle)?.object.load(Relaxed);
+        // SAFETY: the slot held this handle, so it owns a count of the object until the program frees it.
+        Some(unsafe { &*object })
+    }
+
+    /// The object, kept alive even if its handle is freed.
+    pub fn share(&self, handle: usize) -> Option<Arc<T>> {
+        let _spare = self.lock();
+        let object = self.slot_of(handle)?.object.load(Relaxed);
+        // SAFETY: the pointer came from `Arc::into_raw`, and the lock keeps the slot's count in place.
+        unsafe {
+            Arc::increment_strong_count(object);
+            Some(Arc::from_raw(object))
+        }
+    }
+
+    /// Gives the object a new handle.
+    pub fn insert(&self, object: T) -> Result<usize> {
+        let mut spare = self.lock();
+        let reuse = spare.freed.len() > RESTING || spare.fresh == SLOTS;
+        let handle = if !reuse {
+            spare.fresh += 1;
+            GENERATION + self.kind as usize * SLOTS + spare.fresh - 1
+        } else if let Some(old) = spare.freed.pop_front() {
+            (old / GENERATION % LAST_GENERATION + 1) * GENERATION + old % GENERATION
+        } else {
+            let (most, kind) = (SLOTS - PREDEFINED, self.kind);
+            return Err(fail!(MPI_ERR_NO_MEM, "all {most} handles of kind {kind:?} are in use; free some"));
+        };
+        self.fill(handle, object);
+        Ok(handle)
+    }
+
+    /// Puts the object behind one of the standard's fixed handles, unless one is there.
+    pub fn predefine(&self, handle: usize, object: T) {
+        assert!((1..PREDEFINED).contains(&handle));
+        let _spare = self.lock();
+        if self.slot_of(handle).is_none() {
+            self.fill(handle, object);
+        }
+    }
+
+    /// Makes the handle stale, and returns the table's share of its object.
+    pub fn remove(&self, handle: usize) -> Option<Arc<T>> {
+        let mut spare = self.lock();
+        let slot = self.slot_of(handle)?;
+        slot.handle.store(0, Relaxed);
+        if handle >= PREDEFINED {
+            spare.freed.push_back(handle);
+        }
+        // SAFETY: the pointer came from `Arc::into_raw`, and the slot has just given up its count.
+        Some(unsafe { Arc::from_raw(slot.object.load(Relaxed)) })
+    }
+
+    /// Every live handle.
+    pub fn handles(&self) -> Vec<usize> {
+        let spare = self.lock();
+        let slots = (1..spare.fresh).filter_map(|index| self.slot(index));
+        slots.map(|slot| slot.handle.load(Relaxed)).filter(|&handle| handle != 0).collect()
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Spare> {
+        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn fill(&self, handle: usize, object: T) {
+        let index = handle % SLOTS;
+        if index >= SEGMENT {
+            self.later[index / SEGMENT].get_or_init(|| (0..SEGMENT).map(|_| Slot::empty()).collect());
+        }
+        let slot = self.slot(index).expect("its segment exists");
+        slot.object.store(Arc::into_raw(Arc::new(object)).cast_mut(), Relaxed);
+        slot.handle.store(handle, Release);
+    }
+
+    #[inline(always)]
+    fn slot_of(&self, handle: usize) -> Option<&Slot<T>> {
+        let slot = &self.first[handle % SEGMENT];
+        if slot.handle.load(Acquire) == handle { Some(slot) } else { self.later_slot_of(handle) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn later_slot_of(&self, handle: usize) -> Option<&Slot<T>> {
+        self.slot(handle % SLOTS).filter(|slot| slot.handle.load(Acquire) == handle)
+    }
+
+    fn slot(&self, index: usize) -> Option<&Slot<T>> {
+        self.first.get(index).or_else(|| Some(&self.later[index / SEGMENT].get()?[index % SEGMENT]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn made_up_handles_find_nothing() {
+        static TABLE: Table<u8> = Table::new(Kind::Group);
+        static OTHER: Table<u8> = Table::new(Kind::Comm);
+        let live = TABLE.insert(7).unwrap();
+        for handle in [0, 1, 0x100, SEGMENT, usize::MAX, live + 1, live + (1 << 32), OTHER.insert(1).unwrap()]
+        {
+            assert_eq!(TABLE.get(handle), None, "{handle:#x}");
+            assert_eq!(TABLE.remove(handle), None, "{handle:#x}");
+        }
+        assert_eq!(TABLE.get(live), Some(&7));
+    }
+
+    #[test]
+    fn a_million_in_turn_reuse_a_few_slots_and_old_handles_stay_stale() {
+        static TABLE: Table<u32> = Table::new(Kind::Message);
+        let stale = TABLE.insert(0).unwrap();
+        TABLE.remove(stale).unwrap();
+        for round in 0..1_000_000 {
+            let handle = TABLE.insert(round).unwrap();
+            assert!((4096..=i32::MAX as usize).contains(&handle));
+            assert!(round >= 65_000 || TABLE.get(stale).is_none());
+            assert_eq!(TABLE.remove(handle).as_deref(), Some(&round));
+        }
+        assert!(TABLE.lock().fresh < SEGMENT);
+    }
+
+    #[test]
+    fn a_full_table_refuses_and_recovers() {
+        static TABLE: Table<usize> = Table::new(Kind::Type);
+        let handles: Vec<_> = (0..).map_while(|value| TABLE.insert(value).ok()).collect();
+        assert_eq!(handles.len(), SLOTS - PREDEFINED);
+        assert_eq!(TABLE.handles(), handles);
+        assert!(handles.iter().enumerate().all(|(value, &handle)| TABLE.get(handle) == Some(&value)));
+        let kept = TABLE.share(handles[10_000]).unwrap();
+        TABLE.remove(handles[10_000]);
+        assert_ne!(TABLE.insert(0).unwrap(), handles[10_000]);
+        assert_eq!(*kept, 10_000);
+    }
+}

@@ -1,0 +1,116 @@
+//! The library's constants and C exports.
+
+use crate::kind::{Access, HANDLES, Kind, Parameter, handle_type};
+use crate::table::{Form, Function, Table};
+
+/// The constants that the library itself can use, under their C names.
+pub fn constants(table: &Table) -> String {
+    let mut text = String::new();
+    for constant in &table.constants {
+        let (name, value) = (&constant.name, constant.value);
+        let handle = HANDLES.iter().find(|(_, stem)| handle_type(stem) == constant.c_type);
+        text += &match (handle, constant.c_type) {
+            (Some((_, stem)), _) => format!("pub const {name}: {stem}Handle = {stem}Handle({value});\n"),
+            (_, "int") => format!("pub const {name}: c_int = {value};\n"),
+            (_, "void*") => format!("pub const {name}: Address = without_provenance_mut({value});\n"),
+            (_, "int*") => format!("pub const {name}: *mut c_int = without_provenance_mut({value});\n"),
+            _ => continue,
+        };
+    }
+    text
+}
+
+/// Every function under its `MPI_` and its `PMPI_` name. Each calls its body with the table's types, so
+/// a body whose signature differs does not compile.
+pub fn exports(table: &Table) -> String {
+    table.functions.iter().map(export).collect()
+}
+
+fn export(function: &Function) -> String {
+    let name = &function.name;
+    let result = function.result.unwrap_or(Kind::Int).rust();
+    let declared = join(function, |one| format!("{}: {}", one.name, one.rust()));
+    let from_c = declared.replace(": Callback", ": usize");
+    let passed = join(function, |one| match one.kind {
+        Kind::Callback(_) => format!("Callback::c({})", one.name),
+        _ => one.name.to_owned(),
+    });
+    let work = work(function);
+    // An optimised build folds the twins into one function with two names.
+    let mut text = format!(
+        "#[cfg_attr(not(debug_assertions), inline(always))]\n\
+         pub fn c_{name}({declared}) -> {result} {{ {work} }}\n"
+    );
+    for prefix in ["", "P"] {
+        text += &format!(
+            "#[unsafe(no_mangle)]\n\
+             extern \"C\" fn {prefix}{name}({from_c}) -> {result} {{ c_{name}({passed}) }}\n"
+        );
+    }
+    text
+}
+
+fn join(function: &Function, text: impl Fn(&Parameter) -> String) -> String {
+    let fixed = function.parameters.iter().filter(|one| one.kind != Kind::Variadic);
+    fixed.map(text).collect::<Vec<_>>().join(", ")
+}
+
+fn work(function: &Function) -> String {
+    let name = &function.name;
+    let Some(body) = &function.body else {
+        if function.is_tool() {
+            return "MPI_T_ERR_NOT_SUPPORTED".into();
+        }
+        assert!(function.result.is_none(), "{name} cannot report an error, so it must be built");
+        return format!("unsupported({name:?}, {})", handler_of_unbuilt(function));
+    };
+    let mut arguments: Vec<_> =
+        function.parameters.iter().filter(|one| one.kind != Kind::Variadic).map(argument).collect();
+    let form = function.form.map(|form| match form {
+        Form::Blocking => ("Blocking", 0),
+        Form::Nonblocking => ("Nonblocking", 1),
+        Form::Persistent => ("Persistent", 2),
+    });
+    if let Some((variant, fields)) = form {
+        let fields = arguments.split_off(arguments.len() - fields).join(", ");
+        arguments.push(if fields.is_empty() {
+            format!("Form::{variant}")
+        } else {
+            format!("Form::{variant}({fields})")
+        });
+    }
+    let call = format!("{body}({})", arguments.join(", "));
+    if function.result.is_some() {
+        return call;
+    }
+    format!("enter(&{name:?}, {}, #[inline(always)] move || {call})", communicator(function))
+}
+
+fn argument(parameter: &Parameter) -> String {
+    let name = parameter.name;
+    if parameter.is_checked() { format!("required({name}, &{name:?})?") } else { name.to_owned() }
+}
+
+/// The communicator whose handler gets the function's errors.
+fn communicator(function: &Function) -> String {
+    let given = |one: &&Parameter| one.kind == Kind::Handle("Comm") && one.access != Access::Writes;
+    match function.parameters.iter().find(given) {
+        Some(one) if one.access == Access::Updates => {
+            format!("{}.map_or(MPI_COMM_NULL, Cell::get)", one.name)
+        }
+        Some(one) => one.name.to_owned(),
+        None => "MPI_COMM_NULL".into(),
+    }
+}
+
+fn handler_of_unbuilt(function: &Function) -> String {
+    let given = |one: &Parameter| one.kind == Kind::Handle("Errhandler") && one.access == Access::Reads;
+    if function.chapter == "File I/O" {
+        // The standard's default for files, and no call that could change it is built.
+        "Route::Handler(MPI_ERRORS_RETURN)".into()
+    } else if function.chapter == "Sessions" && function.parameters.iter().any(given) {
+        "Route::Handler(errhandler)".into()
+    } else {
+        format!("Route::Comm({})", communicator(function))
+    }
+}

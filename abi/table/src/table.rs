@@ -1,0 +1,140 @@
+//! `functions.txt` and `constants.txt`, parsed.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use crate::bodies;
+use crate::kind::{HANDLES, Kind, Parameter};
+
+/// Every function and constant, and which functions are built.
+pub struct Table {
+    pub(crate) functions: Vec<Function>,
+    pub(crate) constants: Vec<Constant>,
+}
+
+pub struct Function {
+    /// The C name, such as `MPI_Iallreduce_c`.
+    pub name: String,
+    pub chapter: &'static str,
+    pub parameters: Vec<Parameter>,
+    /// What it returns, if not an error code.
+    pub result: Option<Kind>,
+    /// Which of a collective's three forms it is. They share one body.
+    pub form: Option<Form>,
+    /// The path of the Rust function that does the work, if it is built.
+    pub body: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    Blocking,
+    Nonblocking,
+    Persistent,
+}
+
+pub struct Constant {
+    pub name: String,
+    pub c_type: &'static str,
+    pub value: i64,
+}
+
+impl Table {
+    /// Reads the table, and finds each function's body in `sources`, the library's source folder.
+    pub fn read(sources: &Path) -> io::Result<Self> {
+        let bodies = bodies::find(sources)?;
+        let mut functions = Vec::new();
+        for (chapter, line) in lines(include_str!("../functions.txt")) {
+            expand(chapter, line, &bodies, &mut functions);
+        }
+        functions.extend(conversions());
+        let constants = lines(include_str!("../constants.txt"))
+            .flat_map(|(c_type, line)| line.split(' ').map(move |word| constant(c_type, word)))
+            .collect();
+        Ok(Self { functions, constants })
+    }
+}
+
+impl Function {
+    pub fn is_extension(&self) -> bool {
+        self.name.starts_with("MPIX_")
+    }
+
+    pub fn is_tool(&self) -> bool {
+        self.name.starts_with("MPI_T_")
+    }
+}
+
+/// The C name for a name in the table.
+pub fn prefixed(name: &str) -> String {
+    if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
+}
+
+/// Each line with content, and the `[heading]` it stands under.
+fn lines(text: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let mut heading = "";
+    text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).filter_map(move |line| {
+        if let Some(name) = line.strip_prefix('[') {
+            heading = name.trim_end_matches(']');
+            return None;
+        }
+        Some((heading, line))
+    })
+}
+
+fn constant(c_type: &'static str, word: &str) -> Constant {
+    let (name, value) = word.split_once('=').expect("constants.txt holds NAME=VALUE words");
+    let value = value.strip_prefix("0x").map_or_else(|| value.parse(), |hex| i64::from_str_radix(hex, 16));
+    Constant { name: prefixed(name), c_type, value: value.expect("a constant is a number") }
+}
+
+/// Adds the one to six functions that a line stands for.
+fn expand(
+    chapter: &'static str,
+    line: &'static str,
+    bodies: &HashMap<String, String>,
+    all: &mut Vec<Function>,
+) {
+    let mut words: Vec<_> = line.split(' ').collect();
+    let stem = words.remove(0);
+    let result =
+        words.pop_if(|word| word.starts_with("->")).map(|word| Parameter::parse(&word[2..], false).kind);
+    let forms = if words.pop_if(|word| *word == "+forms").is_some() {
+        vec![
+            (stem.to_owned(), Some(Form::Blocking), &[][..]),
+            (format!("I{}", stem.to_lowercase()), Some(Form::Nonblocking), &["request*"]),
+            (format!("{stem}_init"), Some(Form::Persistent), &["info", "request*"]),
+        ]
+    } else {
+        vec![(stem.to_owned(), None, &[][..])]
+    };
+    let widths: &[bool] = if words.iter().any(|word| Kind::widens(word)) { &[false, true] } else { &[false] };
+    for (name, form, extra) in forms {
+        all.extend(widths.iter().map(|&large| Function {
+            name: prefixed(&name) + if large { "_c" } else { "" },
+            chapter,
+            parameters: words.iter().chain(extra).map(|word| Parameter::parse(word, large)).collect(),
+            result,
+            form,
+            body: bodies.get(&prefixed(stem).to_lowercase()).cloned(),
+        }));
+    }
+}
+
+/// The functions between each kind of handle and integers, under their new and their old names.
+fn conversions() -> impl Iterator<Item = Function> {
+    HANDLES.into_iter().flat_map(|(word, stem)| {
+        [("toint", true), ("fromint", false), ("c2f", true), ("f2c", false)].map(|(suffix, to_int)| {
+            let [handle, int] = [word, "value:int"].map(|word| Parameter::parse(word, false));
+            let (from, to, body) = if to_int { (handle, int, "to_int") } else { (int, handle, "from_int") };
+            Function {
+                name: format!("MPI_{stem}_{suffix}"),
+                chapter: "Handle conversion",
+                parameters: vec![Parameter { name: "handle", ..from }],
+                result: Some(to.kind),
+                form: None,
+                body: Some(format!("{stem}Handle::{body}")),
+            }
+        })
+    })
+}
