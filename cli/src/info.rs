@@ -24,9 +24,10 @@ pub fn main(options: &Options) -> ExitCode {
     let library =
         installation::prefix().map(|prefix| prefix.join("lib/libmpi_abi.so.1").display().to_string());
     let status = answer(format!(
-        "Headway {}, MPI 5.0 standard ABI\nC library: {}\n\nSettings\n{}\nLimits\n{}",
+        "Headway {}, MPI 5.0 standard ABI\nC library: {}\n\nTransports\n{}\nSettings\n{}\nLimits\n{}",
         env!("CARGO_PKG_VERSION"),
         library.unwrap_or_else(|| format!("none ({})", installation::CURE)),
+        transports(&checked.clone().unwrap_or_default()),
         settings(),
         limits(),
     ));
@@ -35,6 +36,11 @@ pub fn main(options: &Options) -> ExitCode {
 
 fn entry(name: &str, value: impl std::fmt::Display) -> String {
     format!("  {name:<26}{value}\n")
+}
+
+fn transports(settings: &Settings) -> String {
+    let described = headway_transport::describe(settings).into_iter();
+    described.map(|(name, lines)| entry(name, lines.join(&format!("\n{:28}", "")))).collect()
 }
 
 fn settings() -> String {
