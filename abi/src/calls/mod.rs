@@ -2,5 +2,6 @@
 
 pub mod environment;
 pub mod errors;
+pub mod groups;
 pub mod info;
 pub mod status;

@@ -2,12 +2,14 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::attributes::Attributes;
 use super::errhandler::Handler;
 use crate::prelude::*;
 
 static COMMS: Table<CommObject> = Table::new(Kind::Comm);
 
 pub struct CommObject {
+    pub attributes: Attributes,
     /// `None` until the program sets one.
     handler: Mutex<Option<Handler>>,
 }

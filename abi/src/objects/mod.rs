@@ -1,5 +1,7 @@
 //! The object behind each kind of handle, and the table that holds it.
 
+pub mod attributes;
 pub mod comm;
 pub mod errhandler;
+pub mod group;
 pub mod info;

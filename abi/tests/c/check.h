@@ -33,6 +33,7 @@ static inline int explains(int code, const char *text) {
 
 #define EQUAL(got, wanted) check_equal((long long)(got), (long long)(wanted), #got, __FILE__, __LINE__)
 #define CHECK(condition) check_equal(!!(condition), 1, #condition, __FILE__, __LINE__)
+#define OK(call) check_equal(call, MPI_SUCCESS, #call, __FILE__, __LINE__)
 /* The call gives this error class. It needs `return_errors` first. */
 #define FAILS(call, class) check_equal(class_of(call), class, "the class of " #call, __FILE__, __LINE__)
 
