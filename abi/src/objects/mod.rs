@@ -2,6 +2,9 @@
 
 pub mod attributes;
 pub mod comm;
+pub mod datatype;
 pub mod errhandler;
 pub mod group;
 pub mod info;
+mod named_types;
+pub mod op;

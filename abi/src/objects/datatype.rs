@@ -1,0 +1,187 @@
+//! Datatype handles. A type has at most one live handle, which its label remembers, so
+//! `MPI_Type_get_contents` and a user's operation see the handle that the program knows.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use headway_mpi::Datatype;
+use headway_mpi::datatype::Constructor;
+use headway_mpi::raw::Buffer;
+
+use super::attributes::Attributes;
+use crate::prelude::*;
+
+static TYPES: Table<TypeObject> = Table::new(Kind::Type);
+
+/// Held to change a label or a count of holders.
+static HOLDING: Mutex<()> = Mutex::new(());
+
+/// In a label, beside the handle: the type came from a large-count constructor.
+const LARGE: usize = 1 << 32;
+
+/// Nothing is ever mapped below this address. Null and the standard's sentinels lie there.
+const FIRST_PAGE: usize = 4096;
+
+pub struct TypeObject {
+    datatype: Datatype,
+    name: Mutex<String>,
+    attributes: Attributes,
+    /// How often the handle was given out and not yet freed.
+    holders: AtomicUsize,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl TypeObject {
+    fn new(datatype: Datatype) -> Self {
+        let name = datatype.predefined().map_or("", |named| named.name()).to_owned();
+        Self { datatype, name: Mutex::new(name), attributes: Attributes::new(), holders: AtomicUsize::new(1) }
+    }
+
+    pub fn name(&self) -> MutexGuard<'_, String> {
+        lock(&self.name)
+    }
+}
+
+/// Whether the standard counts the type as predefined, although it may have no name.
+fn is_permanent(datatype: &Datatype) -> bool {
+    use Constructor::{FortranKind, Predefined, ValueIndex};
+    matches!(datatype.constructor(), Predefined(_) | FortranKind { .. } | ValueIndex { .. })
+}
+
+impl TypeHandle {
+    /// A handle for a type just made, by a large-count constructor if `large`.
+    pub fn create(datatype: Datatype, large: bool) -> Result<Self> {
+        datatype.label().fetch_or(if large { LARGE } else { 0 }, Relaxed);
+        Self::hold(&datatype)
+    }
+
+    /// The type's handle, or a new one if that was freed. To be [released](Self::release).
+    pub fn hold(datatype: &Datatype) -> Result<Self> {
+        if let Some(named) = datatype.predefined() {
+            return Ok(named.into());
+        }
+        let _holding = lock(&HOLDING);
+        let label = datatype.label().load(Relaxed);
+        if let Some(object) = TYPES.get(label % LARGE) {
+            object.holders.fetch_add(1, Relaxed);
+            return Ok(Self(label % LARGE));
+        }
+        let handle = TYPES.insert(TypeObject::new(datatype.clone()))?;
+        datatype.label().store(label & LARGE | handle, Relaxed);
+        Ok(Self(handle))
+    }
+
+    /// Gives up one hold. The last one ends the handle; the type lives on wherever it is in use.
+    pub fn release(self) -> Result {
+        if self.is_permanent()? {
+            return Ok(());
+        }
+        let object = TYPES.share(self.0).ok_or_else(|| self.invalid())?;
+        if object.holders.load(Relaxed) == 1 {
+            object.attributes.clear(self.0)?;
+        }
+        let _holding = lock(&HOLDING);
+        if object.holders.fetch_sub(1, Relaxed) == 1 {
+            object.datatype.label().fetch_and(LARGE, Relaxed);
+            TYPES.remove(self.0);
+        }
+        Ok(())
+    }
+
+    pub fn is_permanent(self) -> Result<bool> {
+        self.get().map(is_permanent)
+    }
+
+    /// Whether a large-count constructor made the type.
+    pub fn is_large(self) -> Result<bool> {
+        Ok(self.get()?.label().load(Relaxed) & LARGE != 0)
+    }
+
+    /// What the handle has besides its type. Predefined types get theirs on first use.
+    pub fn object(self) -> Result<&'static TypeObject> {
+        if let (Some(named), None) = (self.named(), TYPES.get(self.0)) {
+            TYPES.predefine(self.0, TypeObject::new(named.datatype().clone()));
+        }
+        TYPES.get(self.0).ok_or_else(|| self.invalid())
+    }
+
+    pub fn attributes(self) -> Result<&'static Attributes> {
+        Ok(&self.object()?.attributes)
+    }
+
+    /// The type, committed or not.
+    #[inline]
+    pub fn get(self) -> Result<&'static Datatype> {
+        match self.named() {
+            Some(named) => Ok(named.datatype()),
+            None => TYPES.get(self.0).map(|object| &object.datatype).ok_or_else(|| self.invalid()),
+        }
+    }
+
+    #[inline]
+    pub fn committed(self) -> Result<&'static Datatype> {
+        let datatype = self.get()?;
+        datatype.require_committed()?;
+        Ok(datatype)
+    }
+
+    /// The committed type, if `count` of it can lie at `address`.
+    #[inline]
+    pub fn check(self, address: Address, count: usize) -> Result<&'static Datatype> {
+        match self.named() {
+            Some(named) if address.addr() >= FIRST_PAGE => Ok(named.datatype()),
+            _ => self.check_span(address, count),
+        }
+    }
+
+    /// `MPI_BOTTOM` is null, so only the place of the first byte tells it from a missing buffer.
+    #[inline(never)]
+    fn check_span(self, address: Address, count: usize) -> Result<&'static Datatype> {
+        let datatype = self.committed()?;
+        let span = datatype.span(count)?;
+        if span.len > 0
+            && address.addr() < FIRST_PAGE
+            && address.wrapping_offset(span.offset).addr() < FIRST_PAGE
+        {
+            let what =
+                if address == MPI_IN_PLACE { "MPI_IN_PLACE, which is not allowed here" } else { "null" };
+            return Err(fail!(MPI_ERR_BUFFER, "the buffer for {count} of {datatype:?} is {what}"));
+        }
+        Ok(datatype)
+    }
+
+    /// The engine's description of `count` elements at `address`.
+    #[inline(always)]
+    pub fn buffer(self, address: Address, count: usize) -> Result<Buffer> {
+        let size = self.plain_size();
+        // Up to this count no size overflows, and for an `int` the compiler drops the test.
+        if size != 0 && address.addr() >= FIRST_PAGE && count <= u32::MAX as usize {
+            return Ok(Buffer::contiguous(address, count * size));
+        }
+        self.any_buffer(address, count)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn any_buffer(self, address: Address, count: usize) -> Result<Buffer> {
+        Ok(self.check(address, count)?.buffer(address, count)?)
+    }
+
+    #[inline]
+    pub fn size(self) -> Result<usize> {
+        self.get().map(Datatype::size)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn invalid(self) -> Failure {
+        match self {
+            MPI_DATATYPE_NULL => fail!(MPI_ERR_TYPE, "the datatype is MPI_DATATYPE_NULL"),
+            _ => fail!(MPI_ERR_TYPE, "{:#x} is not a datatype, or has been freed", self.0),
+        }
+    }
+}
