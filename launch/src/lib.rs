@@ -4,6 +4,7 @@
 //!
 //! Read `pmi` (the protocol's text), then `rank` ([`Job`], which every rank holds), then [`cpus`].
 //! `plan` says what a job is to be, and `supervisor` ([`run`]) sees it through.
+//! [`Job::spawn`] has a rank do the same for ranks that it adds.
 
 pub mod cpus;
 mod error;
@@ -16,7 +17,7 @@ mod system;
 pub use error::LaunchError;
 pub use plan::{BindTo, Plan, Program};
 pub use rank::Job;
-pub use supervisor::run;
+pub use supervisor::{Children, SpawnState, run};
 
 /// The variables through which a launcher speaks to its ranks. Those of Headway's own `mpiexec` stay
 /// clear of the prefix `HEADWAY_`, which belongs to settings.
@@ -28,6 +29,8 @@ mod variables {
     pub const CPUS: &str = "MPIEXEC_CPUS";
     /// The cores that `mpiexec` set aside for this rank's progress threads.
     pub const PROGRESS_CORES: &str = "MPIEXEC_PROGRESS_CORES";
+    /// How many ranks of the jobs that spawned this one share its host.
+    pub const OTHER_RANKS: &str = "MPIEXEC_OTHER_RANKS";
 }
 
 /// The exit status that stands for an abort code: its low byte, but never success for a failure.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{Line, MAPPING_KEY, MAX_LINE, OWN_LAUNCHER};
+use super::{Line, MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, PARENT_KEY};
 
 /// What the launcher must do about a request.
 #[derive(Debug, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub(crate) enum Answer {
     ReplyToAll(&'static str),
     /// Nothing yet.
     Wait,
+    /// Carry the output of a rank that this one spawns, whose pipes came with the request.
+    Carry { spawned: u32 },
     /// End the job.
     Abort { code: i32, reason: String },
     /// End the job, because the request is not PMI.
@@ -41,6 +43,15 @@ impl Server {
         let ranks = Vec::from_iter(appnums.map(|appnum| (appnum, Stage::Started)));
         let store = HashMap::from([(MAPPING_KEY.to_owned(), format!("(vector,(0,1,{}))", ranks.len()))]);
         Self { ranks, in_barrier: 0, store }
+    }
+
+    /// Makes these the ranks of a spawn, which can ask for `greeting`.
+    pub(crate) fn set_parent(&mut self, greeting: &[u8]) {
+        self.store.insert(PARENT_KEY.to_owned(), hex::encode(greeting));
+    }
+
+    pub(crate) fn is_spawned(&self) -> bool {
+        self.store.contains_key(PARENT_KEY)
     }
 
     pub(crate) fn stage(&self, rank: usize) -> Stage {
@@ -80,6 +91,7 @@ impl Server {
                 *stage = Stage::Finalized;
                 "cmd=finalize_ack rc=0".to_owned()
             }
+            ("carry_output", ..) => return Answer::Carry { spawned: request.number("rank").unwrap_or(0) },
             ("abort", ..) => {
                 let reason =
                     request.get("reason").and_then(|text| hex::decode(text).ok()).unwrap_or_default();

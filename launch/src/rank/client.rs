@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::link::Link;
-use crate::pmi::{MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, mapping};
+use crate::pmi::{MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, PARENT_KEY, mapping};
 use crate::{LaunchError, variables};
 
 /// An initialised connection to a launcher.
@@ -86,8 +86,21 @@ impl Client {
     }
 
     fn get_text(&self, key: &str) -> Result<Option<String>, LaunchError> {
-        let reply = self.link.exchange(&format!("cmd=get kvsname={} key={key}", self.space), "get_result")?;
+        let reply =
+            self.link.exchange(&format!("cmd=get kvsname={} key={key}", self.space), &[], "get_result")?;
         Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
+    }
+
+    /// What the spawning rank handed over, if this is a spawned one.
+    pub(super) fn parent(&self) -> Result<Option<Vec<u8>>, LaunchError> {
+        let text = if self.own_launcher { self.get_text(PARENT_KEY)? } else { None };
+        Ok(text.and_then(|text| hex::decode(text).ok()))
+    }
+
+    /// Offers the launcher the standard output and error of a spawned rank, and says whether it took them.
+    pub(super) fn carry_output(&self, rank: usize, pipes: [BorrowedFd; 2]) -> bool {
+        let offer = || self.link.exchange(&format!("cmd=carry_output rank={rank}"), &pipes, "carry_result");
+        self.own_launcher && offer().is_ok_and(|reply| reply.succeeded())
     }
 
     pub(super) fn barrier(&self) -> Result<(), LaunchError> {
@@ -101,6 +114,6 @@ impl Client {
     /// Asks the launcher to end the job. Headway's own also takes the reason, to put in its one line.
     pub(super) fn abort(&self, code: i32, reason: Option<&str>) -> Result<(), LaunchError> {
         let reason = reason.map(|reason| format!(" reason={}", hex::encode(reason))).unwrap_or_default();
-        self.link.send(&format!("cmd=abort exitcode={code}{reason}"))
+        self.link.send(&format!("cmd=abort exitcode={code}{reason}"), &[])
     }
 }

@@ -1,10 +1,12 @@
 //! A rank's socket to its launcher: sends a request and waits, asleep, for the reply.
 
+use std::io::IoSlice;
+use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use rustix::event::PollFlags;
-use rustix::net::{RecvFlags, SendFlags};
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 use crate::LaunchError;
 use crate::pmi::{Line, Lines, MAX_LINE};
@@ -44,7 +46,7 @@ impl Link {
 
     /// Sends `request` and returns the reply, which must be a successful `expected`.
     pub(super) fn call(&self, request: &str, expected: &str) -> Result<Line, LaunchError> {
-        let reply = self.exchange(request, expected)?;
+        let reply = self.exchange(request, &[], expected)?;
         if reply.command() == expected && reply.succeeded() {
             return Ok(reply);
         }
@@ -53,22 +55,31 @@ impl Link {
         Err(LaunchError::Refused { request, reply: reply.0 })
     }
 
-    /// Sends `request` and returns whatever the launcher replies.
-    pub(super) fn exchange(&self, request: &str, expected: &str) -> Result<Line, LaunchError> {
+    /// Sends `request` with up to two descriptors, and returns whatever the launcher replies.
+    pub(super) fn exchange(
+        &self,
+        request: &str,
+        passed: &[BorrowedFd],
+        expected: &str,
+    ) -> Result<Line, LaunchError> {
         let _turn = self.turns[slot(expected)].lock().unwrap_or_else(PoisonError::into_inner);
-        self.send(request)?;
+        self.send(request, passed)?;
         self.reply(slot(expected))
     }
 
     /// Sends one line in one write, as Slurm requires. Takes no lock, so that an abort never waits.
-    pub(super) fn send(&self, request: &str) -> Result<(), LaunchError> {
+    pub(super) fn send(&self, request: &str, passed: &[BorrowedFd]) -> Result<(), LaunchError> {
         let line = format!("{request}\n");
         let mut rest = line.as_bytes();
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if !passed.is_empty() {
+            control.push(SendAncillaryMessage::ScmRights(passed));
+        }
         while !rest.is_empty() {
-            let sent = blocking(self.socket, PollFlags::OUT, || {
-                rustix::net::send(self.socket, rest, SendFlags::NOSIGNAL)
-            });
-            rest = &rest[sent.map_err(lost)?..];
+            let send = || sendmsg(self.socket, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL);
+            rest = &rest[blocking(self.socket, PollFlags::OUT, send).map_err(lost)?..];
+            control.clear();
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod environment;
 mod link;
 mod placement;
 mod process;
+mod spawn;
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -60,12 +61,13 @@ pub struct Job {
 
 impl Member {
     fn connect() -> Result<Self, LaunchError> {
+        process::at_exit(at_exit);
         let (rank, hosts, client) = match environment::invitation(|name| std::env::var(name).ok())? {
             None => (0, vec![0], None),
             Some(invitation) => {
                 let client = Client::connect(invitation.fd)?;
                 process::buffer_by_line();
-                process::at_exit(finalize_if_left);
+
                 (invitation.rank, client.hosts(invitation.size)?, Some(client))
             }
         };
@@ -82,13 +84,16 @@ impl Member {
     }
 }
 
-extern "C" fn finalize_if_left() {
+/// Finalizes a rank that has left, and keeps it until the ranks that it spawned have ended.
+extern "C" fn at_exit() {
     if let Some(Ok(member)) = MEMBER.get()
         && member.pid == std::process::id()
-        && member.state().stage == Stage::Left
+        && member.state().stage != Stage::Joined
     {
         // Nobody is left to hear of a failure.
         let _ = member.finalize();
+        process::flush();
+        crate::supervisor::wait_for_spawned();
     }
 }
 

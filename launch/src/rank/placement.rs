@@ -6,7 +6,7 @@ use crate::{LaunchError, cpus, variables};
 impl Job {
     /// Whether the ranks on this host outnumber the CPUs that they may use, or the container's quota.
     pub fn crowded(&self) -> bool {
-        let (_, ranks) = self.place_on_host();
+        let ranks = self.ranks_on_host();
         ranks > 1 && ranks > cpus::within_quota(self.pool().len())
     }
 
@@ -22,7 +22,7 @@ impl Job {
             return Ok(cores);
         }
         let pool = self.pool();
-        if cpus::within_quota(pool.len()) < 2 * ranks {
+        if cpus::within_quota(pool.len()) < 2 * self.ranks_on_host() {
             return Ok(Vec::new());
         }
         let share = match cpus::of_process() {
@@ -30,6 +30,12 @@ impl Job {
             _ => cpus::share(&pool, index, ranks).to_vec(),
         };
         Ok(share.iter().skip(1).last().copied().into_iter().collect())
+    }
+
+    /// The ranks of this job on this host, and of the jobs that spawned it.
+    pub(super) fn ranks_on_host(&self) -> usize {
+        let others = std::env::var(variables::OTHER_RANKS).ok().and_then(|text| text.parse::<u32>().ok());
+        self.place_on_host().1 + others.unwrap_or(0) as usize
     }
 
     /// This rank's index among the ranks on its host, and their number.
@@ -41,7 +47,7 @@ impl Job {
 
     /// The CPUs that the ranks on this host have between them: those of their launcher, unless it keeps
     /// to cores of its own, as Slurm's may.
-    fn pool(&self) -> Vec<usize> {
+    pub(super) fn pool(&self) -> Vec<usize> {
         let allowed = cpus::allowed();
         let mask = self.launcher_pid().map_or_else(cpus::of_process, cpus::of);
         let own = cpus::of_thread();

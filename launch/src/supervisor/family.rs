@@ -33,12 +33,17 @@ pub(super) fn reap(which: Option<Pid>) -> Option<(Pid, ExitStatus)> {
     reaped.ok()?.map(|(pid, status)| (pid, ExitStatus::from_raw(status.as_raw())))
 }
 
-/// Every descendant, parents first, but for those in `spared` and theirs.
+/// Every descendant of this process, parents first, but for those in `spared` and theirs.
 pub(super) fn descendants(spared: &[Pid]) -> Vec<Pid> {
+    with_descendants(vec![getpid()], spared).split_off(1)
+}
+
+/// The processes in `found`, and then their descendants.
+pub(super) fn with_descendants(mut found: Vec<Pid>, spared: &[Pid]) -> Vec<Pid> {
     // The `/proc` of another PID namespace would give numbers that mean other processes here.
     let own_proc = read_link("/proc/self").is_ok_and(|link| link.as_os_str() == &*getpid().to_string());
     if !has_children() || !own_proc {
-        return Vec::new();
+        return found;
     }
     let mut children = HashMap::<u64, Vec<Pid>>::new();
     for entry in read_dir("/proc").into_iter().flatten().flatten() {
@@ -49,13 +54,13 @@ pub(super) fn descendants(spared: &[Pid]) -> Vec<Pid> {
             children.entry(parent).or_default().push(pid);
         }
     }
-    let mut found = vec![getpid()];
+
     let mut next = 0;
     while let Some(parent) = found.get(next) {
         found.extend(children.remove(&(parent.as_raw_pid() as u64)).unwrap_or_default());
         next += 1;
     }
-    found.split_off(1)
+    found
 }
 
 /// Whether a process has begun to die. Its sockets close well before its parent is told.

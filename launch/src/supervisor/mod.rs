@@ -7,6 +7,7 @@
 //!
 //! Read `front`, then `watch` (the supervisor's loop) and what it calls: `start` (a rank's process),
 //! `world` (ranks and their PMI), `ending` (the steps by which a job is ended) and `output`.
+//! `spawn` is a smaller loop over the same parts, which a rank runs for the ranks that it spawns.
 
 mod ending;
 mod failure;
@@ -15,6 +16,7 @@ mod front;
 mod output;
 mod prepare;
 mod signals;
+mod spawn;
 mod start;
 mod watch;
 mod world;
@@ -22,6 +24,8 @@ mod world;
 use std::io::Write;
 
 use crate::Plan;
+pub use spawn::{Children, SpawnState};
+pub(crate) use spawn::{Parent, spawn, wait_for_spawned};
 
 /// Runs a job to its end and returns the exit status for it. A failure has had its one line on standard
 /// error by then. The caller should have no other thread, or signals may end it while the job runs.

@@ -84,10 +84,24 @@ impl Drop for Signals {
 }
 
 impl Mask {
-    /// Makes this the calling thread's mask. It is safe between `fork` and `exec`.
-    pub(super) fn apply(&self) {
-        // SAFETY: the set is valid, and the old one is not asked for.
-        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+    pub(super) fn of_none() -> Self {
+        // SAFETY: zeroes are the empty set.
+        Self(unsafe { std::mem::zeroed() })
+    }
+
+    pub(super) fn of_all() -> Self {
+        let mut mask = Self::of_none();
+        // SAFETY: the pointer is to a valid set.
+        unsafe { libc::sigfillset(&mut mask.0) };
+        mask
+    }
+
+    /// Makes this the calling thread's mask, and returns the old one. It is safe between `fork` and `exec`.
+    pub(super) fn apply(&self) -> Self {
+        let mut before = Self::of_none();
+        // SAFETY: both sets are valid.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, &mut before.0) };
+        before
     }
 }
 

@@ -29,10 +29,14 @@ pub(super) struct Starter {
 
 impl Starter {
     pub(super) fn new(mask: Mask) -> io::Result<Self> {
-        let limit = getrlimit(Resource::Nofile);
+        let pmi_slot = rustix::io::fcntl_dupfd_cloexec(std::fs::File::open("/dev/null")?, 10)?;
+        Ok(Self { mask, limit: getrlimit(Resource::Nofile), pmi_slot })
+    }
+
+    /// Lets this process, but not the ranks, have as many descriptors as it may.
+    pub(super) fn raise_own_limit(&self) {
         // If this is refused, a job that needs it fails with the cure when the descriptors run out.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-        Ok(Self { mask, limit, pmi_slot: rustix::io::fcntl_dupfd_cloexec(rustix::stdio::stderr(), 10)? })
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: self.limit.maximum, ..self.limit });
     }
 
     /// Starts `rank` of `job` with these standard streams, and returns it with its PMI socket.
@@ -69,6 +73,7 @@ impl Starter {
         };
         command
             .args(&program.arguments)
+            .env_remove(variables::OTHER_RANKS)
             .envs(program.environment.iter().cloned())
             .env(variables::FD, self.pmi_slot.as_raw_fd().to_string())
             .env(variables::RANK, rank.to_string())

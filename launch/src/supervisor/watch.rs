@@ -23,7 +23,7 @@ use crate::pmi::server::Server;
 /// How long past the time-out ranks have to report and abort by themselves.
 const TO_REPORT: Duration = Duration::from_secs(2);
 
-/// Tokens of what the loop waits on. A rank's is its world's number and its own, side by side.
+/// Tokens of what the loop waits on. That of a rank's socket is the rank.
 const SIGNAL: u64 = u64::MAX;
 const LIFELINE: u64 = u64::MAX - 1;
 
@@ -32,14 +32,14 @@ struct Supervisor<'a> {
     epoll: OwnedFd,
     starter: Starter,
     output: Output,
-    worlds: Vec<World>,
+    world: World,
     /// The job's time-out, and when it is counted from.
     timeout: Option<(Duration, Instant)>,
     /// Whether the ranks have started their engines, and with them their own clocks for the time-out.
     assembled: bool,
     failure: Option<Failure>,
     /// Ranks that were already dying when another aborted, and may be the reason that it did.
-    suspects: Vec<(usize, usize)>,
+    suspects: Vec<usize>,
     ending: Ending,
     /// Whether the user has asked for the end, and so will not wait for a stuck reader of the output.
     interrupted: bool,
@@ -52,7 +52,7 @@ pub(super) fn supervise(job: Prepared, ties: Ties) -> Result<u8, Failure> {
         epoll: epoll::create(CreateFlags::CLOEXEC)?,
         output: Output::start(job.plan.tag_output)?,
         ties,
-        worlds: Vec::new(),
+        world: World::new(Server::new(job.appnums())),
         timeout: job.settings.timeout.map(|limit| (limit, Instant::now())),
         assembled: false,
         failure: None,
@@ -62,7 +62,7 @@ pub(super) fn supervise(job: Prepared, ties: Ties) -> Result<u8, Failure> {
     };
     supervisor.watch(supervisor.ties.signals, SIGNAL, EventFlags::IN)?;
     supervisor.watch(&supervisor.ties.lifeline, LIFELINE, EventFlags::IN | EventFlags::ONESHOT)?;
-    if let Err(failure) = supervisor.start_world(&job) {
+    if let Err(failure) = supervisor.start(&job) {
         supervisor.fail(failure);
     }
     supervisor.run()?;
@@ -75,20 +75,17 @@ impl Supervisor<'_> {
         epoll::add(&self.epoll, source, EventData::new_u64(token), flags)
     }
 
-    /// Starts the ranks of a new `MPI_COMM_WORLD`. Standard input goes to rank 0 of the first.
-    fn start_world(&mut self, job: &Prepared) -> Result<(), Failure> {
+    fn start(&mut self, job: &Prepared) -> Result<(), Failure> {
+        self.starter.raise_own_limit();
         if job.settings.report_placement {
             self.report_placement(job);
         }
-        let world = self.worlds.len();
-        self.worlds.push(World::new(Server::new(job.appnums())));
         for (rank, appnum) in job.appnums().enumerate() {
-            let input = if (world, rank) == (0, 0) { Stdio::inherit() } else { Stdio::null() };
-            let streams =
-                || self.output.attach(&rank.to_string()).map(|[output, error]| [input, output, error]);
+            let input = if rank == 0 { Stdio::inherit() } else { Stdio::null() };
+            let streams = || self.output.attach(rank).map(|[output, error]| [input, output, error]);
             let (pid, socket) = self.starter.start(job, (rank, appnum), streams)?;
-            self.watch(&socket, (world as u64) << 32 | rank as u64, EventFlags::IN)?;
-            self.worlds[world].add(pid, socket);
+            self.watch(&socket, rank as u64, EventFlags::IN)?;
+            self.world.add(pid, socket);
         }
         Ok(())
     }
@@ -123,7 +120,7 @@ impl Supervisor<'_> {
                         alive = family::has_children();
                     }
                     LIFELINE => self.ending.kill_at_once(Instant::now()),
-                    token => self.serve((token >> 32) as usize, token as u32 as usize),
+                    rank => self.serve(rank as usize),
                 }
             }
             alive = alive && self.keep_time();
@@ -158,21 +155,22 @@ impl Supervisor<'_> {
         Ok(())
     }
 
-    fn serve(&mut self, world: usize, rank: usize) {
-        for news in self.worlds[world].serve(rank) {
+    fn serve(&mut self, rank: usize) {
+        for news in self.world.serve(rank) {
             match news {
+                News::Pipes { spawned, pipes } => {
+                    self.output.carry(&format!("{rank}.{spawned}"), pipes.into_iter().map(Into::into))
+                }
                 News::Assembled if self.assembled => {}
                 News::Assembled => {
                     self.assembled = true;
                     self.timeout = self.timeout.map(|(limit, _)| (limit, Instant::now()));
                 }
-                News::Failed(_) if self.failure.is_some() => {
-                    self.suspects.retain(|&other| other != (world, rank))
-                }
+                News::Failed(_) if self.failure.is_some() => self.suspects.retain(|&other| other != rank),
                 News::Failed(failure) => {
-                    let others = self.worlds[world].running().filter(|&(other, _)| other != rank);
+                    let others = self.world.running().filter(|&(other, _)| other != rank);
                     let dying = others.filter(|&(_, pid)| family::is_exiting(pid));
-                    self.suspects = dying.map(|(other, _)| (world, other)).collect();
+                    self.suspects = dying.map(|(other, _)| other).collect();
                     self.fail(failure);
                 }
             }
@@ -180,14 +178,11 @@ impl Supervisor<'_> {
     }
 
     fn exited(&mut self, pid: Pid, status: ExitStatus) {
-        let place = self.worlds.iter().enumerate().find_map(|(world, ranks)| {
-            ranks.running().find(|&(_, running)| running == pid).map(|(rank, _)| (world, rank))
-        });
-        let Some((world, rank)) = place else { return };
+        let Some((rank, _)) = self.world.running().find(|&(_, running)| running == pid) else { return };
         // Its last words, such as an abort, come before its exit.
-        self.serve(world, rank);
-        if let Some(failure) = self.worlds[world].exited(rank, status) {
-            if self.suspects.contains(&(world, rank)) {
+        self.serve(rank);
+        if let Some(failure) = self.world.exited(rank, status) {
+            if self.suspects.contains(&rank) {
                 self.suspects.clear();
                 self.failure = None;
             }
@@ -230,7 +225,7 @@ impl Supervisor<'_> {
     }
 
     fn timed_out(&self) -> Failure {
-        let world = &self.worlds[0];
+        let world = &self.world;
         let (inside, outside): (Vec<_>, Vec<_>) =
             world.running().map(|(rank, _)| rank).partition(|&rank| world.has_initialised(rank));
         let seconds = self.timeout.map_or(0.0, |(limit, _)| limit.as_secs_f64());
@@ -246,7 +241,7 @@ impl Supervisor<'_> {
     }
 
     fn running(&self) -> impl Iterator<Item = Pid> {
-        self.worlds.iter().flat_map(World::running).map(|(_, pid)| pid)
+        self.world.running().map(|(_, pid)| pid)
     }
 
     /// Signals the ranks and all that they have started.

@@ -1,10 +1,13 @@
 //! The ranks of one `MPI_COMM_WORLD`: serves their PMI requests and judges their exits.
 
-use std::io::{ErrorKind, Read};
+use std::io::IoSliceMut;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::ExitStatus;
 
-use rustix::net::SendFlags;
+use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg};
 use rustix::process::Pid;
 
 use super::failure::Failure;
@@ -24,12 +27,19 @@ struct Rank {
     /// `None` once it has closed.
     socket: Option<UnixStream>,
     lines: Lines,
+    /// The descriptors that came with its last request.
+    passed: Vec<OwnedFd>,
 }
 
 /// What the supervisor must know of a rank's requests.
 pub(super) enum News {
     /// Every rank has come to a barrier, so all have initialised.
     Assembled,
+    /// The standard output and error of a rank that this one spawns.
+    Pipes {
+        spawned: u32,
+        pipes: Vec<OwnedFd>,
+    },
     Failed(Failure),
 }
 
@@ -40,7 +50,12 @@ impl World {
 
     /// Takes on the next rank.
     pub(super) fn add(&mut self, pid: Pid, socket: UnixStream) {
-        self.ranks.push(Rank { pid: Some(pid), socket: Some(socket), lines: Lines::default() });
+        self.ranks.push(Rank {
+            pid: Some(pid),
+            socket: Some(socket),
+            lines: Lines::default(),
+            passed: Vec::new(),
+        });
     }
 
     /// The ranks that have not been reaped.
@@ -52,8 +67,12 @@ impl World {
         matches!(self.server.stage(rank), Stage::Initialised | Stage::InBarrier)
     }
 
+    pub(super) fn socket(&self, rank: usize) -> Option<BorrowedFd<'_>> {
+        self.ranks[rank].socket.as_ref().map(AsFd::as_fd)
+    }
+
     fn name(&self, rank: usize) -> String {
-        format!("rank {rank}")
+        format!("{}rank {rank}", if self.server.is_spawned() { "spawned " } else { "" })
     }
 
     /// Answers what `rank` has sent so far.
@@ -71,12 +90,20 @@ impl World {
 
     /// One read is enough: a rank has at most three requests unanswered.
     fn receive(&mut self, rank: usize) {
-        let Rank { socket, lines, .. } = &mut self.ranks[rank];
+        let Rank { socket: open, lines, passed, .. } = &mut self.ranks[rank];
         let mut bytes = [0; 4 * MAX_LINE];
-        match socket.as_mut().map(|socket| socket.read(&mut bytes)) {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+        let mut control = RecvAncillaryBuffer::new(&mut space);
+        let mut read = |socket| {
+            recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)
+        };
+        match open.as_ref().map(|socket| read(socket).map(|message| message.bytes)) {
             Some(Ok(count @ 1..)) => lines.push(&bytes[..count]),
-            Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => {}
-            _ => *socket = None,
+            Some(Err(Errno::AGAIN)) => {}
+            _ => *open = None,
+        }
+        if let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() {
+            *passed = descriptors.collect();
         }
     }
 
@@ -89,6 +116,13 @@ impl World {
             Answer::ReplyToAll(line) => {
                 (0..self.ranks.len()).for_each(|rank| self.reply(rank, line));
                 Some(News::Assembled)
+            }
+            Answer::Carry { spawned } => {
+                let pipes = std::mem::take(&mut self.ranks[rank].passed);
+                // Only mpiexec carries output, and only while it has descriptors left to take the pipes.
+                let carried = !self.server.is_spawned() && pipes.len() == 2;
+                self.reply(rank, if carried { "cmd=carry_result rc=0" } else { "cmd=carry_result rc=-1" });
+                carried.then_some(News::Pipes { spawned, pipes })
             }
             Answer::Wait => self.stranded().map(News::Failed),
             Answer::Abort { code, reason } => {

@@ -45,17 +45,21 @@ impl Output {
         Ok(Self { orders, thread, done, tagged, joined })
     }
 
-    /// Makes the standard output and error of the rank called `name`.
-    pub(super) fn attach(&self, name: &str) -> io::Result<[Stdio; 2]> {
-        let pipe = |sink| {
-            let (pipe, writer) = io::pipe()?;
+    /// Makes the standard output and error of `rank`.
+    pub(super) fn attach(&self, rank: usize) -> io::Result<[Stdio; 2]> {
+        let (reader, output) = io::pipe()?;
+        let (other, error) =
+            if self.joined { (None, output.try_clone()?) } else { io::pipe().map(|(r, w)| (Some(r), w))? };
+        self.carry(&rank.to_string(), [reader].into_iter().chain(other));
+        Ok([output.into(), error.into()])
+    }
+
+    /// Carries the standard output, and then perhaps the standard error, of the rank called `name`.
+    pub(super) fn carry(&self, name: &str, pipes: impl Iterator<Item = PipeReader>) {
+        for (sink, pipe) in [0, usize::from(!self.joined)].into_iter().zip(pipes) {
             let tag = if self.tagged { format!("[{name}] ") } else { String::new() };
             self.orders.give(Order::Attach { pipe, sink, tag });
-            io::Result::Ok(writer)
-        };
-        let output = pipe(0)?;
-        let error = if self.joined { output.try_clone()? } else { pipe(1)? };
-        Ok([output.into(), error.into()])
+        }
     }
 
     /// Prints a line of the launcher's own on standard error.
