@@ -3,6 +3,8 @@
 mod line;
 pub(crate) mod mapping;
 pub(crate) mod server;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use line::{Line, Lines, MAX_LINE};
 
