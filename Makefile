@@ -2,6 +2,7 @@
 # make test                   linters and every test; test-full adds each mode's whole suite
 # make suite SUITE=NAME       one script of ci/suites
 # make dist                   a tarball that works wherever it is unpacked
+# make compare [COMPARE=ARGS] measures Headway beside Open MPI, UCX, MPICH and Intel MPI
 # make docs                   rewrites the generated parts of docs/
 
 PREFIX ?= /usr/local
@@ -14,7 +15,7 @@ FEATURES ?=
 # Recipes take paths from the environment, so that a path may hold any character.
 export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR FEATURES
 
-.PHONY: features build install test test-full suite dist docs clean
+.PHONY: features build install test test-full suite dist compare docs clean
 
 build:
 	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi -p headway-abi-table $(FEATURES)
@@ -36,6 +37,11 @@ suite:
 
 dist: build
 	ci/dist
+
+compare: build
+	bench/yardstick/peers
+	ci/install "$$CARGO_TARGET_DIR/compare/headway"
+	bench/yardstick/compare --prefix "$$CARGO_TARGET_DIR/compare/headway" --out "$$CARGO_TARGET_DIR/compare" $(COMPARE)
 
 docs:
 	ci/docs
