@@ -8,6 +8,8 @@ mod compile;
 mod info;
 mod installation;
 mod mpiexec;
+mod table;
+mod trace;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,6 +29,8 @@ enum Command {
     Run,
     /// Show the transports, settings and limits on this machine
     Info(info::Options),
+    /// Summarise a trace, and write a timeline that Perfetto opens
+    Trace(trace::Options),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +40,7 @@ fn main() -> ExitCode {
     by_name.unwrap_or_else(|| match Command::parse() {
         Command::Run => mpiexec::main(&[]),
         Command::Info(options) => info::main(&options),
+        Command::Trace(options) => trace::main(&options),
     })
 }
 
