@@ -34,6 +34,20 @@ pub struct Settings {
     pub link_timeout: Duration,
     /// Whether tcp uses io_uring where the kernel allows it.
     pub io_uring: bool,
+    /// The RDMA device, or `None` for the best.
+    pub verbs_device: Option<String>,
+    /// Its port, or `None` for the best.
+    pub verbs_port: Option<u8>,
+    /// The index of the port's address, or `None` for the best.
+    pub verbs_gid: Option<u8>,
+    /// The traffic class of RoCE packets.
+    pub verbs_traffic_class: u8,
+    /// The service level of InfiniBand packets.
+    pub verbs_service_level: u8,
+    /// How long a card repeats an unanswered packet, at least.
+    pub verbs_timeout: Duration,
+    /// The size from which ordinary memory is registered, or `None` to measure it.
+    pub verbs_register_from: Option<usize>,
     /// Who finishes operations while the program computes.
     pub progress: Progress,
     /// What a blocked call does with its core.
@@ -68,6 +82,13 @@ impl Default for Settings {
             ports: None,
             link_timeout: Duration::from_secs(30),
             io_uring: true,
+            verbs_device: None,
+            verbs_port: None,
+            verbs_gid: None,
+            verbs_traffic_class: 0,
+            verbs_service_level: 0,
+            verbs_timeout: Duration::from_secs(3),
+            verbs_register_from: None,
             progress: Progress::Interrupt,
             wait: Wait::Adaptive,
             unmatched_limit: 64 << 20,

@@ -46,6 +46,8 @@ pub struct Card {
     pub tcp: Vec<u8>,
     /// Its verbs address.
     pub verbs: Vec<u8>,
+    /// Whether its host has an RDMA device, be it usable or not.
+    pub has_rdma_device: bool,
 }
 
 impl Card {

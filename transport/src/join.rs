@@ -9,7 +9,7 @@ use crate::directory::host_name;
 use crate::network::Router;
 use crate::shm::{self, Opening};
 use crate::tcp::Tcp;
-use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, random};
+use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, fallback, random, verbs};
 
 /// What rank 0 draws for its job.
 #[derive(FromBytes, IntoBytes, Immutable)]
@@ -28,6 +28,7 @@ impl Network {
         let neighbours: Vec<_> =
             (0..size).filter(|&rank| roster.host_of(rank) == roster.host_of(me)).map(Peer).collect();
         let one_host = neighbours.len() == size as usize;
+        let first_on_host = neighbours.first() == Some(&Peer(me));
         let sharers = match settings.transport {
             Some(TransportKind::Shm) if !one_host => {
                 return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
@@ -51,14 +52,21 @@ impl Network {
 
         let directory = Arc::new(Directory::new(roster.clone(), keys.job, keys.secret));
         let mut card = Card { host: host_name(), ..Card::default() };
-        let others =
-            if needs_network { open_others(&directory, settings, one_host, &mut card)? } else { Vec::new() };
+        let (others, no_verbs) = if needs_network {
+            open_others(&directory, settings, one_host, &mut card)?
+        } else {
+            (Vec::new(), None)
+        };
         let kinds = others.iter().map(|(kind, _)| *kind).collect();
-        let mut network = Self::new(shm, directory.clone(), router(directory, kinds));
+        let mut network =
+            Self::new(shm, directory.clone(), router(directory.clone(), card.verbs.clone(), kinds));
         others.into_iter().try_for_each(|(_, transport)| network.add(transport))?;
         if needs_network {
             card.publish(&*roster)?;
             roster.barrier()?;
+            if settings.transport.is_none() && first_on_host {
+                fallback::tell(&directory, &card, no_verbs.as_ref());
+            }
         }
         Ok(network)
     }
@@ -67,31 +75,50 @@ impl Network {
 type Other = (TransportKind, Box<dyn Transport>);
 
 /// Opens the transports between hosts, best first, and writes their addresses on `card`.
+/// Also tells why verbs is not among them, if it was tried.
 fn open_others(
     directory: &Arc<Directory>,
     settings: &Settings,
     one_host: bool,
     card: &mut Card,
-) -> Result<Vec<Other>, Error> {
-    if settings.transport == Some(TransportKind::Verbs) {
-        return Err(Error("this build has no verbs transport".into()));
+) -> Result<(Vec<Other>, Option<Error>), Error> {
+    let (mut others, mut no_verbs): (Vec<Other>, _) = (Vec::new(), None);
+    let only_verbs = settings.transport == Some(TransportKind::Verbs);
+    card.has_rdma_device = fallback::host_has_device();
+    if only_verbs || settings.transport.is_none() {
+        match verbs::open(directory, settings, one_host) {
+            Ok(verbs) => {
+                card.verbs = verbs.address();
+                others.push((TransportKind::Verbs, verbs));
+            }
+            Err(why) if only_verbs => return Err(Error(format!("cannot use verbs on {}: {why}", card.host))),
+            Err(why) => no_verbs = Some(why),
+        }
     }
-    let tcp = Tcp::new(directory.clone(), settings, one_host)?;
-    card.tcp = tcp.address();
-    Ok(vec![(TransportKind::Tcp, Box::new(tcp))])
+    if !only_verbs {
+        let tcp = Tcp::new(directory.clone(), settings, one_host)?;
+        card.tcp = tcp.address();
+        others.push((TransportKind::Tcp, Box::new(tcp)));
+    }
+    Ok((others, no_verbs))
 }
 
 /// Each transport's name, with lines on how it works on this host, or why it does not.
 pub fn describe(settings: &Settings) -> Vec<(&'static str, Vec<String>)> {
-    vec![("shm", shm::describe(settings)), ("tcp", Tcp::describe(settings))]
+    vec![
+        ("shm", shm::describe(settings)),
+        ("tcp", Tcp::describe(settings)),
+        ("verbs", verbs::describe(settings)),
+    ]
 }
 
 /// Chooses the best of `kinds` that the peer has too.
-fn router(directory: Arc<Directory>, kinds: Vec<TransportKind>) -> Router {
+fn router(directory: Arc<Directory>, verbs_address: Vec<u8>, kinds: Vec<TransportKind>) -> Router {
     Box::new(move |peer| {
         let card = directory.card(peer)?;
         let offers = |kind: &TransportKind| match kind {
-            TransportKind::Verbs => !card.verbs.is_empty(),
+            // With no other choice, verbs itself says why it cannot reach the peer.
+            TransportKind::Verbs => kinds.len() == 1 || verbs::joins(&verbs_address, &card.verbs).is_ok(),
             TransportKind::Tcp => !card.tcp.is_empty(),
             TransportKind::Shm => false,
         };

@@ -11,6 +11,7 @@ mod contract;
 mod directory;
 mod doorbell;
 mod error;
+mod fallback;
 mod gate;
 mod join;
 mod local_roster;
@@ -19,6 +20,8 @@ mod random;
 mod shm;
 mod sim;
 mod tcp;
+#[cfg_attr(not(feature = "verbs"), path = "verbs/absent.rs")]
+mod verbs;
 
 pub use contract::{
     Access, Arm, Committed, Flow, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started, Transfer,

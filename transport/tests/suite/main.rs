@@ -11,7 +11,7 @@ use headway_transport::{LocalRoster, Network, Simulation};
 
 /// The networks of a job of `ranks` threads with these settings.
 fn joined(ranks: u32, settings: &[(&str, &str)]) -> Vec<Network> {
-    let mut chosen = Settings::default();
+    let mut chosen = Settings::from_env().unwrap();
     settings.iter().for_each(|(name, value)| chosen.set(name, value).unwrap());
     std::thread::scope(|scope| {
         let rosters = LocalRoster::job(vec![0; ranks as usize]).into_iter();
@@ -22,8 +22,8 @@ fn joined(ranks: u32, settings: &[(&str, &str)]) -> Vec<Network> {
 }
 
 macro_rules! suite {
-    ($transport:ident, $networks:expr) => {
-        suite!($transport, $networks, [
+    ($transport:ident, $networks:expr $(, ignore = $why:literal)?) => {
+        suite!($transport, $networks, ($(ignore = $why)?), [
             frames_of_every_size_arrive_once_and_in_order,
             both_sides_may_start_at_once,
             many_writers_reach_one_reader,
@@ -36,15 +36,17 @@ macro_rules! suite {
             a_malformed_frame_loses_its_peer,
         ]);
     };
-    ($transport:ident, $networks:expr, [$($case:ident,)*]) => {
+    ($transport:ident, $networks:expr, $attributes:tt, [$($case:ident,)*]) => {
         mod $transport {
             use super::*;
-            $(
-                #[test]
-                fn $case() {
-                    cases::$case(&$networks);
-                }
-            )*
+            $(suite!(@case $case, $networks, $attributes);)*
+        }
+    };
+    (@case $case:ident, $networks:expr, ($($attribute:meta)?)) => {
+        #[test]
+        $(#[$attribute])?
+        fn $case() {
+            cases::$case(&$networks);
         }
     };
 }
@@ -53,3 +55,9 @@ suite!(shm, |ranks| joined(ranks, &[("transport", "shm")]));
 suite!(sim, |ranks| Simulation::new(ranks, 7).networks().unwrap());
 suite!(tcp, |ranks| joined(ranks, &[("transport", "tcp")]));
 suite!(tcp_on_epoll, |ranks| forbid::without_io_uring(|| joined(ranks, &[("transport", "tcp")])));
+#[cfg(feature = "verbs")]
+suite!(
+    verbs,
+    |ranks| joined(ranks, &[("transport", "verbs")]),
+    ignore = "needs an RDMA device: ci/suites/verbs runs it"
+);

@@ -1,0 +1,43 @@
+//! Tells the user why a job uses tcp although it has an RDMA device: once, and with few look-ups.
+//!
+//! Rank 0 speaks if its own device is of no use. Otherwise the first rank of each host compares itself
+//! with rank 0, and speaks unless the rank before it has the same to say.
+
+use std::io::Write;
+
+use crate::{Card, Directory, Error, Peer, verbs};
+
+/// Whether the kernel shows an RDMA device, be it usable or not.
+pub(crate) fn host_has_device() -> bool {
+    std::fs::read_dir("/sys/class/infiniband").is_ok_and(|mut devices| devices.next().is_some())
+}
+
+/// Whether the owners of two cards use tcp although one of them has a device.
+fn falls_back(first: &Card, other: &Card) -> bool {
+    (first.has_rdma_device || other.has_rdma_device) && verbs::joins(&first.verbs, &other.verbs).is_err()
+}
+
+/// Called by the first rank of each host, with its card and its reason if it has no verbs.
+pub(crate) fn tell(directory: &Directory, mine: &Card, failure: Option<&Error>) {
+    if let Some(notice) = notice(directory, mine, failure) {
+        let line = format!("headway: {}: {notice}\n", directory.name(Peer(directory.me().rank)));
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
+}
+
+fn notice(directory: &Directory, mine: &Card, failure: Option<&Error>) -> Option<String> {
+    let me = directory.me().rank;
+    if me == 0 {
+        return failure.filter(|_| mine.has_rdma_device).map(|why| format!("using tcp, not verbs: {why}"));
+    }
+    let first = directory.card(Peer(0)).ok()?;
+    let first_has_spoken = first.has_rdma_device && first.verbs.is_empty();
+    if first_has_spoken || !falls_back(&first, mine) {
+        return None;
+    }
+    if me > 1 && falls_back(&first, &*directory.card(Peer(me - 1)).ok()?) {
+        return None;
+    }
+    let why = failure.cloned().or_else(|| verbs::joins(&mine.verbs, &first.verbs).err())?;
+    Some(format!("using tcp, not verbs, to {}: {why}", directory.name(Peer(0))))
+}

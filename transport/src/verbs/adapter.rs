@@ -1,0 +1,139 @@
+//! The chosen port, opened: what all connections share, sized by the device and the locked-memory limit.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use headway_settings::Settings;
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::{CapabilitySet, capabilities};
+
+use super::choice::{self, Choice};
+use super::ibv::{CompletionQueue, Domain, Endpoint, Path, QueuePair, ReceiveQueue};
+use super::inbox::Inbox;
+use super::outbox::Outbox;
+use super::slots::{SLOT, Slots};
+use crate::Error;
+
+/// The most bytes that are sent inline: with its headers, the request then fills 256 bytes, which is
+/// what an mlx5 card takes in one write from the processor.
+pub const INLINE: usize = 188;
+
+/// The most slots for sending. There are twice as many for receiving.
+const SEND_SLOTS: usize = 256;
+
+/// The fewest slots for sending that Headway starts with.
+const FEWEST_SLOTS: usize = 2;
+
+/// What to do when memory cannot be locked.
+pub const MORE_LOCKED_MEMORY: &str =
+    "raise the locked-memory limit (ulimit -l unlimited; under Slurm, LimitMEMLOCK=infinity for slurmd)";
+
+/// How many bytes this process may lock, if there is a limit.
+pub fn locked_memory_limit() -> Option<usize> {
+    let exempt = capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::IPC_LOCK));
+    getrlimit(Resource::Memlock).current.filter(|_| !exempt).map(|bytes| bytes as usize)
+}
+
+/// The exponent of the shortest retransmission time at which a silent peer is given `patience`.
+fn timeout_exponent(patience: Duration) -> u8 {
+    let units = patience.as_nanos().div_ceil(4096 * u128::from(Path::TRIES));
+    units.next_power_of_two().ilog2().clamp(8, 31) as u8
+}
+
+fn set_up_error(choice: &Choice, cause: io::Error) -> Error {
+    Error(match cause.raw_os_error() {
+        Some(libc::ENOMEM | libc::EPERM) => format!("cannot set up {choice}: {cause}; {MORE_LOCKED_MEMORY}"),
+        _ => format!("cannot set up {choice}: {cause}"),
+    })
+}
+
+pub struct Adapter {
+    pub choice: Choice,
+    pub path: Path,
+    pub completions: Arc<CompletionQueue>,
+    pub receives: Arc<ReceiveQueue>,
+    pub domain: Arc<Domain>,
+}
+
+impl Adapter {
+    /// Opens the best port. `rank` spreads the ranks of a host over the device's interrupts.
+    pub fn open(settings: &Settings, rank: u32) -> Result<(Self, Inbox, Outbox), Error> {
+        let (found, mut devices) = choice::survey();
+        let choice = choice::choose(&found, settings)?;
+        let failed = |cause| set_up_error(&choice, cause);
+        let device = devices.swap_remove(choice.device).expect("only an open device has ports");
+        let (limits, port) = (device.limits, choice.port.number);
+        let path = Path {
+            port,
+            partition: device.partition(port),
+            gid_index: choice.gid.index as u8,
+            traffic_class: settings.verbs_traffic_class,
+            service_level: settings.verbs_service_level,
+            reads: limits.max_qp_init_rd_atom.clamp(1, 16) as u8,
+            timeout_exponent: timeout_exponent(settings.verbs_timeout),
+        };
+        let domain = Domain::new(device).map_err(failed)?;
+
+        // Half of the limit stays for the card's own queues and for large messages.
+        let affordable = locked_memory_limit().map_or(usize::MAX, |limit| limit / 2 / (3 * SLOT));
+        let supported = (limits.max_srq_wr as usize / 2).min(limits.max_cqe as usize / 16);
+        let mut count = SEND_SLOTS.min(supported).min(affordable).max(FEWEST_SLOTS);
+        let (incoming, outgoing) = loop {
+            match Slots::new(&domain, 2 * count).and_then(|r| Ok((r, Slots::new(&domain, count)?))) {
+                Ok(slots) => break slots,
+                Err(_) if count > FEWEST_SLOTS => count = (count / 4).max(FEWEST_SLOTS),
+                Err(cause) => return Err(failed(cause)),
+            }
+        };
+
+        let outbox = Outbox::new(outgoing, limits.max_qp_wr as usize);
+        let capacity = incoming.count() + outbox.most_requests();
+        let completions = CompletionQueue::new(&domain, capacity, rank).map_err(failed)?;
+        let receives = ReceiveQueue::new(&domain, incoming.count()).map_err(failed)?;
+        let inbox = Inbox::new(receives.clone(), incoming).map_err(failed)?;
+        Ok((Self { choice, path, completions, receives, domain }, inbox, outbox))
+    }
+
+    /// A new queue pair that reports to `completions`, and what the other end must know of it.
+    pub fn pair(
+        &self,
+        completions: &Arc<CompletionQueue>,
+        depth: usize,
+    ) -> Result<(QueuePair, Endpoint), Error> {
+        let failed = |cause| set_up_error(&self.choice, cause);
+        let pair =
+            QueuePair::new(&self.domain, completions, &self.receives, depth, INLINE).map_err(failed)?;
+        let mut random = [0; 4];
+        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
+            .map_err(|errno| failed(errno.into()))?;
+        let Choice { port, gid, .. } = &self.choice;
+        let endpoint = Endpoint {
+            pair: pair.number,
+            first_packet: u32::from_ne_bytes(random) >> 8,
+            lid: port.lid,
+            gid: gid.address.octets(),
+            needs_gid: port.needs_gid || gid.index != 0,
+            mtu: port.mtu,
+            longest_message: port.longest_message,
+            reads: self.domain.device.limits.max_qp_rd_atom.clamp(1, 16) as u8,
+        };
+        Ok((pair, endpoint))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tries_last_at_least_as_long_as_asked_and_under_twice_that() {
+        for seconds in [0.1, 1.0, 3.0, 30.0, 3600.0] {
+            let exponent = timeout_exponent(Duration::from_secs_f64(seconds));
+            let lasting = 4.096e-6 * f64::from(1u32 << exponent) * f64::from(Path::TRIES);
+            assert!((seconds..2.0 * seconds).contains(&lasting), "{seconds} s became {lasting} s");
+        }
+        // The exponent 0 would mean no time-out at all.
+        assert_eq!(timeout_exponent(Duration::ZERO), 8);
+    }
+}

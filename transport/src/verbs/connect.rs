@@ -1,0 +1,133 @@
+//! Making connections: the gate gives an authenticated socket, over which the queue pairs are joined.
+
+use std::net::Ipv6Addr;
+use std::os::fd::OwnedFd;
+
+use serde::{Deserialize, Serialize};
+
+use super::choice::Fabric;
+use super::link::{Link, Note, Phase};
+use super::sender::Sender;
+use super::{Route, Verbs};
+use crate::gate::poller::Interest;
+use crate::gate::{Call, socket};
+use crate::{Error, Peer};
+
+/// What to do when two ports do not reach each other.
+pub const CHECK_THE_FABRIC: &str = "check the link and that both ends are on one RDMA network (`headway info` \
+    shows each end's choice; HEADWAY_VERBS_DEVICE, HEADWAY_VERBS_PORT and HEADWAY_VERBS_GID change it)";
+
+/// What a process publishes.
+#[derive(Serialize, Deserialize)]
+pub struct Address {
+    pub fabric: Fabric,
+    pub gate: Vec<u8>,
+}
+
+impl Address {
+    /// A peer's address, if a port on the fabric `ours` can reach it.
+    pub fn reachable(bytes: &[u8], ours: Fabric) -> Result<Self, Error> {
+        match postcard::from_bytes::<Self>(bytes) {
+            Ok(address) if address.fabric == ours => Ok(address),
+            Ok(Self { fabric, .. }) => {
+                Err(Error(format!("it uses {fabric} and this rank {ours}; {CHECK_THE_FABRIC}")))
+            }
+            Err(_) => Err(Error("it offers no verbs address; run `headway info` on its host".into())),
+        }
+    }
+}
+
+/// Whether the processes at two addresses can use verbs with each other, and if not, why.
+pub fn joins(ours: &[u8], theirs: &[u8]) -> Result<(), Error> {
+    let ours: Address = postcard::from_bytes(ours).map_err(Error::while_trying("read a verbs address"))?;
+    Address::reachable(theirs, ours.fabric).map(drop)
+}
+
+impl Verbs {
+    /// Starts to connect, unless that has been done.
+    #[cold]
+    pub(super) fn dial(&mut self, peer: Peer) {
+        if self.route(peer) != Route::Unused {
+            return;
+        }
+        if self.closing {
+            return self.set_route(peer, Route::Departed);
+        }
+        let card = self.broken.clone().map_or_else(|| self.directory.card(peer), Err);
+        match card.and_then(|card| Address::reachable(&card.verbs, self.adapter.choice.fabric())) {
+            Ok(address) => {
+                self.set_route(peer, Route::Dialling);
+                self.gate.dial(Call { peer, purpose: 0 }, &address.gate);
+                self.lookout.expect_notes();
+            }
+            Err(why) => self.lose(peer, why),
+        }
+    }
+
+    pub(super) fn poll_gate(&mut self) {
+        for (Call { peer, .. }, outcome) in self.gate.poll() {
+            if matches!(self.route(peer), Route::Unused | Route::Dialling)
+                && let Err(why) = outcome.and_then(|socket| self.greet(peer, socket))
+            {
+                self.lose(peer, why);
+            }
+        }
+    }
+
+    fn greet(&mut self, peer: Peer, socket: OwnedFd) -> Result<(), Error> {
+        let id = self.links.vacant_key();
+        let made = self.broken.clone().map_or(Ok(()), Err).and_then(|()| {
+            let made = self.adapter.pair(&self.adapter.completions, self.outbox.depth())?;
+            self.poller.add(&socket, id as u64, Interest::IN)?;
+            Ok(made)
+        });
+        let (pair, ours) = made.inspect_err(|why| {
+            let _ = socket::send(&socket, &Note::failed(&why.0).encode());
+        })?;
+        let link = Link::new(peer, socket, Sender::new(pair, &self.outbox), ours);
+        link.tell(&Note::Hello(ours));
+        self.links.insert(link);
+        self.by_pair.insert(ours.pair, id);
+        self.set_route(peer, Route::Linked(id as u32));
+        Ok(())
+    }
+
+    /// Acts on the notes that have come on a link's socket.
+    pub(super) fn hear(&mut self, id: usize) {
+        while let Some(link) = self.links.get_mut(id).filter(|link| !link.is_halted()) {
+            match (link.next_note(), &link.phase) {
+                (Ok(None), _) => return,
+                (Ok(Some(Note::Hello(theirs))), Phase::Greeting) => {
+                    match link.sender.pair.connect(&self.adapter.path, &link.ours, &theirs) {
+                        Ok(()) => {
+                            link.sender.piece =
+                                link.ours.longest_message.min(theirs.longest_message).max(1) as usize;
+                            link.phase = Phase::Listening;
+                            link.tell(&Note::Ready);
+                        }
+                        Err(cause) => {
+                            let (from, to) =
+                                (&self.adapter.choice, Ipv6Addr::from(theirs.gid).to_canonical());
+                            self.halt(
+                                id,
+                                Error(format!("{from} cannot reach {to} ({cause}); {CHECK_THE_FABRIC}")),
+                            );
+                        }
+                    }
+                }
+                // A message that overtook the note has said the same.
+                (Ok(Some(Note::Ready)), Phase::Listening | Phase::Open) => {
+                    link.phase = Phase::Open;
+                    self.announce();
+                }
+                (Ok(Some(Note::Farewell)), _) => {
+                    link.heard_farewell = true;
+                    self.take_leave(id);
+                }
+                (Ok(Some(Note::Failed(why))), _) => self.halt(id, Error(format!("it gave up: {why}"))),
+                (Ok(Some(_)), _) => self.halt(id, Error("it sent a note out of turn".into())),
+                (Err(why), _) => self.halt(id, why),
+            }
+        }
+    }
+}

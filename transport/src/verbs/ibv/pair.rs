@@ -1,0 +1,223 @@
+//! A reliable-connected queue pair.
+
+use std::io;
+use std::mem::zeroed;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+use rdma_sys::{self as sys, ibv_qp_attr_mask as mask, ibv_qp_state as state, ibv_send_flags as flag};
+use serde::{Deserialize, Serialize};
+
+use super::{CompletionQueue, Domain, Handle, ReceiveQueue, Registration, Window, status};
+use crate::Region;
+
+/// What one end tells the other about its queue pair.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub pair: u32,
+    /// Its first packet's number. A random one keeps out stray packets of an earlier connection.
+    pub first_packet: u32,
+    pub lid: u16,
+    pub gid: [u8; 16],
+    pub needs_gid: bool,
+    pub mtu: u32,
+    pub longest_message: u32,
+    /// How many reads it serves at once.
+    pub reads: u8,
+}
+
+/// How this end reaches the fabric.
+#[derive(Clone, Copy, Debug)]
+pub struct Path {
+    pub port: u8,
+    pub partition: u16,
+    pub gid_index: u8,
+    pub traffic_class: u8,
+    pub service_level: u8,
+    /// How many reads it starts at once.
+    pub reads: u8,
+    /// A packet is sent again after 4.096 µs times two to this power.
+    pub timeout_exponent: u8,
+}
+
+impl Path {
+    /// How often a packet is sent in all. One more would mean "for ever" to soft-RoCE.
+    pub const TRIES: u8 = 7;
+}
+
+/// A work request.
+pub struct Request {
+    pub id: u64,
+    pub signalled: bool,
+    pub work: Work,
+}
+
+/// What a work request does.
+pub enum Work {
+    /// Sends a message of no bytes.
+    Empty,
+    /// Sends bytes that the post copies, at most [`QueuePair::inline`].
+    Inline(Region),
+    /// Sends bytes that are registered under `key`.
+    Send { from: Region, key: u32 },
+    /// Reads the other end's memory into bytes that are registered under `key`.
+    Read { into: Region, key: u32, address: u64, remote_key: u32 },
+}
+
+/// One end of a connection. The other end may read what is exposed, and can never write.
+pub struct QueuePair {
+    handle: Handle<sys::ibv_qp>,
+    pub number: u32,
+    /// The most bytes of an inline send.
+    pub inline: usize,
+    _queues: (Arc<CompletionQueue>, Arc<ReceiveQueue>),
+}
+
+impl QueuePair {
+    /// Makes one that holds `depth` requests, with as much of `inline` as the device grants.
+    pub fn new(
+        domain: &Domain,
+        completions: &Arc<CompletionQueue>,
+        receives: &Arc<ReceiveQueue>,
+        depth: usize,
+        mut inline: usize,
+    ) -> io::Result<Self> {
+        // No query tells the inline limit, so it is found by asking for less and less.
+        loop {
+            // SAFETY: the structure is plain numbers and pointers, and the queues outlive the pair.
+            unsafe {
+                let mut wanted: sys::ibv_qp_init_attr = zeroed();
+                (wanted.send_cq, wanted.recv_cq) = (completions.handle.get(), completions.handle.get());
+                wanted.srq = receives.handle.get();
+                wanted.qp_type = sys::ibv_qp_type::IBV_QPT_RC;
+                (wanted.cap.max_send_wr, wanted.cap.max_send_sge) = (depth as u32, 1);
+                wanted.cap.max_inline_data = inline as u32;
+                match Handle::new(sys::ibv_create_qp(domain.handle.get(), &mut wanted)) {
+                    Ok(handle) => {
+                        let (number, queues) =
+                            ((*handle.get()).qp_num, (completions.clone(), receives.clone()));
+                        return Ok(Self { handle, number, inline, _queues: queues });
+                    }
+                    Err(cause) if inline == 0 => return Err(cause),
+                    Err(_) => inline = inline.saturating_sub(32),
+                }
+            }
+        }
+    }
+
+    fn enter(
+        &self,
+        next: state::Type,
+        given: mask,
+        fill: impl FnOnce(&mut sys::ibv_qp_attr),
+    ) -> io::Result<()> {
+        // SAFETY: the structure is plain numbers, and the pair is alive.
+        unsafe {
+            let mut attr: sys::ibv_qp_attr = zeroed();
+            attr.qp_state = next;
+            fill(&mut attr);
+            status(sys::ibv_modify_qp(self.handle.get(), &mut attr, (given | mask::IBV_QP_STATE).0 as i32))
+        }
+    }
+
+    /// Makes the pair ready to receive from `theirs` and to send to it.
+    pub fn connect(&self, path: &Path, ours: &Endpoint, theirs: &Endpoint) -> io::Result<()> {
+        /// The sender pauses 0.32 ms when the receiver has no buffer. The code 0 would mean 655 ms.
+        const NO_BUFFER_PAUSE: u8 = 10;
+        const FOR_EVER: u8 = 7;
+
+        let given = mask::IBV_QP_PKEY_INDEX | mask::IBV_QP_PORT | mask::IBV_QP_ACCESS_FLAGS;
+        self.enter(state::IBV_QPS_INIT, given, |attr| {
+            (attr.pkey_index, attr.port_num) = (path.partition, path.port);
+            attr.qp_access_flags = sys::ibv_access_flags::IBV_ACCESS_REMOTE_READ.0;
+        })?;
+
+        let given = mask::IBV_QP_AV | mask::IBV_QP_PATH_MTU | mask::IBV_QP_DEST_QPN | mask::IBV_QP_RQ_PSN;
+        let given = given | mask::IBV_QP_MAX_DEST_RD_ATOMIC | mask::IBV_QP_MIN_RNR_TIMER;
+        self.enter(state::IBV_QPS_RTR, given, |attr| {
+            attr.path_mtu = ours.mtu.min(theirs.mtu).max(256).ilog2() - 7;
+            (attr.dest_qp_num, attr.rq_psn) = (theirs.pair, theirs.first_packet);
+            (attr.max_dest_rd_atomic, attr.min_rnr_timer) = (ours.reads, NO_BUFFER_PAUSE);
+            let route = &mut attr.ah_attr;
+            (route.dlid, route.sl, route.port_num) = (theirs.lid, path.service_level, path.port);
+            let other_subnet = ours.gid[..8] != theirs.gid[..8];
+            if ours.needs_gid || theirs.needs_gid || other_subnet {
+                route.is_global = 1;
+                (route.grh.dgid.raw, route.grh.sgid_index) = (theirs.gid, path.gid_index);
+                (route.grh.hop_limit, route.grh.traffic_class) = (u8::MAX, path.traffic_class);
+            }
+        })?;
+
+        let given = mask::IBV_QP_SQ_PSN | mask::IBV_QP_MAX_QP_RD_ATOMIC | mask::IBV_QP_TIMEOUT;
+        self.enter(state::IBV_QPS_RTS, given | mask::IBV_QP_RETRY_CNT | mask::IBV_QP_RNR_RETRY, |attr| {
+            (attr.sq_psn, attr.max_rd_atomic) = (ours.first_packet, path.reads.min(theirs.reads));
+            (attr.timeout, attr.retry_cnt, attr.rnr_retry) =
+                (path.timeout_exponent, Path::TRIES - 1, FOR_EVER);
+        })
+    }
+
+    /// Stops all work. What is unfinished completes with an error.
+    pub fn halt(&self) {
+        // It fails only when the device has, and then the pair has stopped anyway.
+        let _ = self.enter(state::IBV_QPS_ERR, mask(0), |_| ());
+    }
+
+    /// # Safety
+    /// The request's bytes must be as its kind says, and unless they are inline must stay so until it or
+    /// a later request has completed, or the pair is dropped.
+    #[inline(always)]
+    pub unsafe fn post(&self, request: Request) -> io::Result<()> {
+        // SAFETY: the structure is plain numbers and pointers.
+        let mut raw: sys::ibv_send_wr = unsafe { zeroed() };
+        (raw.wr_id, raw.opcode) = (request.id, sys::ibv_wr_opcode::IBV_WR_SEND);
+        raw.send_flags = if request.signalled { flag::IBV_SEND_SIGNALED.0 } else { 0 };
+        let (bytes, lkey) = match request.work {
+            Work::Empty => (Region { start: null_mut(), len: 0 }, 0),
+            Work::Inline(from) => {
+                raw.send_flags |= flag::IBV_SEND_INLINE.0;
+                (from, 0)
+            }
+            Work::Send { from, key } => (from, key),
+            Work::Read { into, key, address, remote_key } => {
+                raw.opcode = sys::ibv_wr_opcode::IBV_WR_RDMA_READ;
+                raw.wr.rdma = sys::rdma_t { remote_addr: address, rkey: remote_key };
+                (into, key)
+            }
+        };
+        let mut part = sys::ibv_sge { addr: bytes.start as u64, length: bytes.len as u32, lkey };
+        // To some cards a part of length 0 means 2 GiB.
+        (raw.sg_list, raw.num_sge) = (&raw mut part, (bytes.len > 0).into());
+        // SAFETY: the request lives through the call, and the caller answers for the bytes.
+        status(unsafe { sys::ibv_post_send(self.handle.get(), &mut raw, &mut null_mut()) })
+    }
+
+    /// Posts a signalled request that opens `window` for reading on a region of a registration, or shuts it.
+    ///
+    /// # Safety
+    /// The region must stay readable until the window is shut or dropped.
+    pub unsafe fn bind(
+        &self,
+        window: &mut Window,
+        to: Option<(Arc<Registration>, Region)>,
+    ) -> io::Result<()> {
+        // SAFETY: the structure is plain numbers and pointers.
+        let mut request: sys::ibv_mw_bind = unsafe { zeroed() };
+        request.send_flags = flag::IBV_SEND_SIGNALED.0;
+        if let Some((memory, region)) = to {
+            (request.bind_info.addr, request.bind_info.length) = (region.start as u64, region.len as u64);
+            request.bind_info.mw_access_flags = sys::ibv_access_flags::IBV_ACCESS_REMOTE_READ.0;
+            window.memory = Some(memory);
+        }
+        // Soft-RoCE looks at the registration even when the length is 0.
+        request.bind_info.mr = window.memory.as_ref().ok_or(io::ErrorKind::InvalidInput)?.handle.get();
+        // SAFETY: all three objects are alive, and the window keeps the registration so.
+        status(unsafe { sys::ibv_bind_mw(self.handle.get(), window.handle.get(), &mut request) })
+    }
+}
+
+impl Drop for QueuePair {
+    fn drop(&mut self) {
+        // SAFETY: the pair is alive, and each of its events was acknowledged when it was taken.
+        unsafe { sys::ibv_destroy_qp(self.handle.get()) };
+    }
+}

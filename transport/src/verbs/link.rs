@@ -1,0 +1,143 @@
+//! One connection: a queue pair, and the socket beside it.
+//!
+//! The socket carries [`Note`]s, each behind its length as two little-endian bytes. They set the queue
+//! pair up and take leave. In between the socket is silent, and its end tells that the peer has died,
+//! which an idle queue pair never would.
+
+use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+
+use super::ibv::Endpoint;
+use super::sender::Sender;
+use crate::gate::socket;
+use crate::{Error, Peer};
+
+/// The longest note.
+const LONGEST: usize = 1024;
+
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Note {
+    /// Each end's first note.
+    Hello(Endpoint),
+    /// My queue pair takes packets now.
+    Ready,
+    /// You have all that I sent, and my end is no loss.
+    Farewell,
+    /// I give up, for this reason.
+    Failed(String),
+}
+
+impl Note {
+    pub fn failed(why: &str) -> Self {
+        Self::Failed(why[..why.floor_char_boundary(LONGEST / 2)].to_owned())
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
+        let body = postcard::to_stdvec(self).expect("a note can be written to memory");
+        [&(body.len() as u16).to_le_bytes(), &body[..]].concat()
+    }
+
+    /// Takes the first note from `bytes`, if it is whole.
+    fn decode(bytes: &mut Vec<u8>) -> Result<Option<Self>, Error> {
+        let malformed = || Error("it sent a malformed note".into());
+        let Some((prefix, rest)) = bytes.split_first_chunk::<2>() else { return Ok(None) };
+        let len = Some(usize::from(u16::from_le_bytes(*prefix))).filter(|&len| len <= LONGEST);
+        let Some(body) = rest.get(..len.ok_or_else(malformed)?) else { return Ok(None) };
+        let note = postcard::from_bytes(body).map_err(|_| malformed())?;
+        bytes.drain(..2 + body.len());
+        Ok(Some(note))
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Waits for the peer's `Hello`.
+    Greeting,
+    /// Takes packets, and waits for the peer's `Ready`.
+    Listening,
+    Open,
+    /// Halted. It is destroyed when the card has returned its receive buffers, at this time at the latest.
+    Halted(Instant),
+}
+
+pub struct Link {
+    /// `None` once it is forgotten, or nothing more of it is to be believed.
+    pub peer: Option<Peer>,
+    pub phase: Phase,
+    pub sender: Sender,
+    pub ours: Endpoint,
+    /// Whether this end wants to take leave.
+    pub leaving: bool,
+    pub said_farewell: bool,
+    pub heard_farewell: bool,
+    /// What to report when it is destroyed.
+    pub loss: Option<(Peer, Error)>,
+    pub socket: OwnedFd,
+    unread: Vec<u8>,
+}
+
+impl Link {
+    pub fn new(peer: Peer, socket: OwnedFd, sender: Sender, ours: Endpoint) -> Self {
+        Self {
+            peer: Some(peer),
+            phase: Phase::Greeting,
+            sender,
+            ours,
+            leaving: false,
+            said_farewell: false,
+            heard_farewell: false,
+            loss: None,
+            socket,
+            unread: Vec::new(),
+        }
+    }
+
+    /// When it may be destroyed, if it is halted.
+    pub fn burial(&self) -> Option<Instant> {
+        if let Phase::Halted(time) = self.phase { Some(time) } else { None }
+    }
+
+    pub fn is_halted(&self) -> bool {
+        self.burial().is_some()
+    }
+
+    /// All of a link's notes together fit the smallest socket buffer, and reading finds any failure.
+    pub fn tell(&self, note: &Note) {
+        let _ = socket::send(&self.socket, &note.encode());
+    }
+
+    pub fn next_note(&mut self) -> Result<Option<Note>, Error> {
+        loop {
+            if let Some(note) = Note::decode(&mut self.unread)? {
+                return Ok(Some(note));
+            }
+            match socket::receive(&self.socket, &mut [MaybeUninit::uninit(); 256]) {
+                Ok([]) => return Ok(None),
+                Ok(bytes) => self.unread.extend_from_slice(bytes),
+                Err(errno) => return Err(Error(socket::explain(errno))),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn notes_survive_any_split_and_nonsense_is_refused() {
+        let notes = [Note::Ready, Note::failed(&"é".repeat(LONGEST)), Note::Farewell];
+        let (mut unread, mut decoded) = (Vec::new(), Vec::new());
+        for byte in notes.iter().flat_map(Note::encode) {
+            unread.push(byte);
+            decoded.extend(Note::decode(&mut unread).unwrap());
+        }
+        assert_eq!(decoded, notes);
+        for nonsense in [&[0xff, 0xff][..], &[1, 0, 99], &[0, 0], &[2, 0, 3, 50]] {
+            assert!(Note::decode(&mut nonsense.to_vec()).is_err(), "{nonsense:?}");
+        }
+    }
+}

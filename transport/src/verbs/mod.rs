@@ -1,0 +1,336 @@
+//! The RDMA transport, for InfiniBand and RoCE.
+//!
+//! Each pair of peers that talk has one reliable connection. Frames travel as sends into a receive queue
+//! that all peers share; when it is empty the sender's card tries again for as long as it takes.
+//!
+//! Large messages are *read* by the receiver's card. That takes one control frame fewer than a write, needs
+//! nothing more of the sender once it has named its buffer, and means that no peer is ever allowed to write.
+//!
+//! Read this file, then `sender` and `progress` (the paths of a frame), `registry` (the program's memory),
+//! and `link`, `connect` and `ending` (a connection's life). `choice` and `adapter` set up; `ibv` wraps the
+//! library.
+
+mod adapter;
+mod break_even;
+mod choice;
+mod connect;
+mod describe;
+mod ending;
+mod ibv;
+mod inbox;
+mod link;
+mod lookout;
+mod outbox;
+mod progress;
+mod registry;
+mod sender;
+mod slots;
+#[cfg(test)]
+mod tests;
+mod windows;
+
+use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
+use std::time::Instant;
+
+use headway_settings::Settings;
+use slab::Slab;
+
+use self::adapter::Adapter;
+use self::connect::Address;
+pub use self::connect::joins;
+pub use self::describe::describe;
+use self::ibv::{Batch, Domain};
+use self::inbox::Inbox;
+use self::link::{Link, Phase};
+use self::lookout::Lookout;
+use self::outbox::Outbox;
+use self::registry::Registry;
+use self::sender::{Read, Shortage};
+use crate::gate::Gate;
+use crate::gate::poller::{Interest, Poller, Timer};
+use crate::{
+    Access, Arm, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
+    Transfer, Transport,
+};
+
+/// What has been asked of the device. Times under emulation say little, so tests count.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub frames: u64,
+    pub work_requests: u64,
+    /// The work requests that report their completion.
+    pub signalled: u64,
+    /// The work requests that are reads.
+    pub reads: u64,
+}
+
+/// How things stand with a peer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Unused,
+    Dialling,
+    /// The link of this number, which is not halted.
+    Linked(u32),
+    /// Leave has been taken. That is no loss, so frames for the peer are accepted and dropped.
+    Departed,
+    Lost,
+}
+
+/// The transport. Its fields drop in order: queue pairs, then the memory that they use, then the device.
+struct Verbs {
+    links: Slab<Link>,
+    /// Each peer's route, by its number.
+    routes: Vec<Route>,
+    /// Links by their queue pairs' numbers, which is how completions name them.
+    by_pair: BTreeMap<u32, usize>,
+    /// The links that have sent since the last flush.
+    bursting: Vec<usize>,
+    /// The links with reads that wait for room.
+    reading: Vec<usize>,
+    halted: Vec<usize>,
+    /// Losses that the next poll reports.
+    losses: Vec<(Peer, Error)>,
+    registry: Registry,
+    inbox: Inbox,
+    outbox: Outbox,
+    batch: Batch,
+    /// Where frames for a departed peer are written.
+    nowhere: Vec<u8>,
+    gate: Gate,
+    /// The descriptor: the gate, the links' sockets, the completion channel, the device's events and the bell.
+    poller: Poller,
+    bell: Timer,
+    lookout: Lookout,
+    /// Whether something has changed since the last poll that no completion shows.
+    news: bool,
+    armed: bool,
+    closing: bool,
+    /// Why the device is of no more use.
+    broken: Option<Error>,
+    directory: Arc<Directory>,
+    adapter: Adapter,
+}
+
+/// Opens the best port that `settings` allow, and listens for peers.
+pub fn open(
+    directory: &Arc<Directory>,
+    settings: &Settings,
+    loopback_only: bool,
+) -> Result<Box<dyn Transport>, Error> {
+    Ok(Box::new(Verbs::new(directory.clone(), settings, loopback_only)?))
+}
+
+impl Verbs {
+    fn new(directory: Arc<Directory>, settings: &Settings, loopback_only: bool) -> Result<Self, Error> {
+        // This must come before the first registration.
+        let safe_from_fork = Domain::protect_from_fork().is_ok();
+        let (adapter, inbox, outbox) = Adapter::open(settings, directory.me().rank)?;
+        let gate = Gate::new(directory.clone(), settings, loopback_only)?;
+        let (poller, bell) = (Poller::new()?, Timer::new()?);
+        poller.add(gate.descriptor(), progress::GATE, Interest::IN)?;
+        poller.add(adapter.completions.descriptor(), progress::CHANNEL, Interest::IN)?;
+        poller.add(adapter.domain.device.events(), progress::EVENTS, Interest::IN)?;
+        poller.add(&bell, progress::BELL, Interest::IN)?;
+        Ok(Self {
+            links: Slab::new(),
+            routes: Vec::new(),
+            by_pair: BTreeMap::new(),
+            bursting: Vec::new(),
+            reading: Vec::new(),
+            halted: Vec::new(),
+            losses: Vec::new(),
+            registry: Registry::new(adapter.domain.clone(), settings, safe_from_fork),
+            inbox,
+            outbox,
+            batch: Batch::new(),
+            nowhere: Vec::new(),
+            gate,
+            poller,
+            bell,
+            lookout: Lookout::default(),
+            news: false,
+            armed: false,
+            closing: false,
+            broken: None,
+            directory,
+            adapter,
+        })
+    }
+
+    #[inline(always)]
+    fn route(&self, peer: Peer) -> Route {
+        self.routes.get(peer.index()).copied().unwrap_or(Route::Unused)
+    }
+
+    fn set_route(&mut self, peer: Peer, route: Route) {
+        self.routes.resize(self.routes.len().max(peer.index() + 1), Route::Unused);
+        self.routes[peer.index()] = route;
+    }
+
+    /// The number of the link to `peer`, if it can send.
+    #[inline(always)]
+    fn open_link(&self, peer: Peer) -> Option<usize> {
+        let Route::Linked(id) = self.route(peer) else { return None };
+        (self.links[id as usize].phase == Phase::Open).then_some(id as usize)
+    }
+
+    fn link_ids(&self) -> Vec<usize> {
+        self.links.iter().map(|(id, _)| id).collect()
+    }
+
+    #[cold]
+    fn reserve_unlinked(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
+        self.dial(peer);
+        match self.route(peer) {
+            Route::Lost => Err(NoRoom::Lost),
+            Route::Departed => {
+                self.nowhere.reserve(len);
+                Ok(&mut self.nowhere.spare_capacity_mut()[..len])
+            }
+            _ => Err(NoRoom::Connecting),
+        }
+    }
+
+    /// Makes sure that a completion will end a shortage that link `id` has met.
+    #[cold]
+    fn relieve(&mut self, id: usize, shortage: Shortage) {
+        self.mind_refusal(id);
+        if shortage == Shortage::Shared {
+            for id in 0..self.links.capacity() {
+                if let Some(link) = self.links.get_mut(id).filter(|link| link.phase == Phase::Open) {
+                    link.sender.hasten(&mut self.outbox);
+                    self.mind_refusal(id);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn end_bursts(&mut self) {
+        while let Some(id) = self.bursting.pop() {
+            let sender = &mut self.links[id].sender;
+            sender.bursting = false;
+            sender.post_open(&mut self.outbox);
+            self.mind_refusal(id);
+        }
+    }
+
+    fn post_reads(&mut self) {
+        for id in std::mem::take(&mut self.reading) {
+            if !self.links[id].is_halted() && self.links[id].sender.post_reads(&mut self.outbox) {
+                self.reading.push(id);
+            }
+            self.mind_refusal(id);
+        }
+    }
+}
+
+impl Transport for Verbs {
+    fn limits(&self) -> Limits {
+        Limits { frame: slots::FRAME, remote: Remote::Read }
+    }
+
+    fn address(&self) -> Vec<u8> {
+        let address = Address { fabric: self.adapter.choice.fabric(), gate: self.gate.address() };
+        postcard::to_stdvec(&address).expect("an address can be written to memory")
+    }
+
+    fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
+        let Some(id) = self.open_link(peer) else { return self.reserve_unlinked(peer, len) };
+        if let Err(shortage) = self.links[id].sender.make_room(&mut self.outbox, len) {
+            self.relieve(id, shortage);
+            return Err(NoRoom::Full);
+        }
+        Ok(self.links[id].sender.room(&mut self.outbox, len))
+    }
+
+    unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
+        let Some(id) = self.open_link(peer) else { return Committed::Gone };
+        let sender = &mut self.links[id].sender;
+        let committed = sender.commit(&mut self.outbox, len);
+        if !std::mem::replace(&mut sender.bursting, true) {
+            self.bursting.push(id);
+        }
+        self.mind_refusal(id);
+        committed
+    }
+
+    fn flush(&mut self) {
+        self.end_bursts();
+    }
+
+    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
+        self.advance(sink)
+    }
+
+    unsafe fn expose(&mut self, _peer: Peer, region: Region, access: Access, _token: u64) -> Option<Key> {
+        // SAFETY: the caller keeps the region readable until it conceals it or the peer's queue pair is gone.
+        (access == Access::Read).then(|| unsafe { self.registry.expose(&self.adapter, region) })?
+    }
+
+    fn conceal(&mut self, key: Key) {
+        self.registry.conceal(key);
+    }
+
+    unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
+        let Transfer { peer, access, key, offset, local, token } = transfer;
+        let Some(id) = self.open_link(peer).filter(|_| access == Access::Read) else {
+            return Started::Refused;
+        };
+        let Some(memory) = self.registry.destination(local) else { return Started::Refused };
+        let (address, remote_key) = registry::decode(key);
+        let read =
+            Read { token, into: local, memory, address: address.wrapping_add(offset as u64), remote_key };
+        // SAFETY: the caller keeps the bytes valid until the token is reported, or the loss, which is
+        // reported after the sender is dropped.
+        unsafe { self.links[id].sender.queue_read(read) };
+        if !self.reading.contains(&id) {
+            self.reading.push(id);
+        }
+        self.post_reads();
+        Started::Queued
+    }
+
+    unsafe fn pin(&mut self, region: Region) {
+        self.registry.pin(region);
+    }
+
+    fn unpin(&mut self, region: Region) {
+        self.registry.unpin(region);
+    }
+
+    fn arm(&mut self) -> Arm {
+        self.prepare_sleep()
+    }
+
+    fn disarm(&mut self) {
+        self.armed = false;
+        self.look();
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.poller.as_fd())
+    }
+
+    fn check(&mut self, _now: Instant, sink: &mut dyn Sink) {
+        self.look();
+        if self.bury(sink) {
+            self.announce();
+        }
+    }
+
+    fn watch(&mut self, peer: Peer) {
+        self.dial(peer);
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.release(peer);
+    }
+
+    fn close(&mut self) -> bool {
+        self.leave_all()
+    }
+}

@@ -1,0 +1,77 @@
+//! Lends parts of lasting registrations to peers, for as long as one exposure.
+//!
+//! Windows are bound through a queue pair of their own, connected to itself. Nothing is ever ahead of
+//! a binding there, so it takes effect before `expose` or `conceal` returns, whatever the peer is doing.
+
+use std::io;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::adapter::Adapter;
+use super::ibv::{Batch, CompletionQueue, Domain, QueuePair, Registration, Window};
+use crate::Region;
+
+/// A binding takes microseconds. A card that has not finished after this long has failed.
+const PATIENCE: Duration = Duration::from_secs(1);
+
+/// The most shut windows that are kept for use again.
+const SPARE: usize = 256;
+
+pub struct Windows {
+    pair: QueuePair,
+    completions: Arc<CompletionQueue>,
+    batch: Batch,
+    spare: Vec<Window>,
+    domain: Arc<Domain>,
+}
+
+impl Windows {
+    /// The most bytes that mlx5 binds.
+    pub const LONGEST: usize = 1 << 31;
+
+    pub fn new(adapter: &Adapter) -> io::Result<Self> {
+        let completions = CompletionQueue::new(&adapter.domain, 4, 0)?;
+        let (pair, endpoint) = adapter.pair(&completions, 4).map_err(io::Error::other)?;
+        pair.connect(&adapter.path, &endpoint, &endpoint)?;
+        Ok(Self { pair, completions, batch: Batch::new(), spare: Vec::new(), domain: adapter.domain.clone() })
+    }
+
+    /// Lets peers read `region` of `memory`. After an error these windows are of no more use.
+    ///
+    /// # Safety
+    /// The region must stay readable until the window is shut or dropped.
+    pub unsafe fn open(&mut self, memory: Arc<Registration>, region: Region) -> io::Result<Window> {
+        let mut window = self.spare.pop().map_or_else(|| Window::new(&self.domain), Ok)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.pair.bind(&mut window, Some((memory, region))) }?;
+        self.wait()?;
+        Ok(window)
+    }
+
+    /// Ends the access, also when it fails, after which these windows are of no more use.
+    pub fn shut(&mut self, mut window: Window) -> io::Result<()> {
+        if self.spare.len() < SPARE {
+            // SAFETY: it gives no access.
+            unsafe { self.pair.bind(&mut window, None) }?;
+            self.wait()?;
+            window.unbound();
+            self.spare.push(window);
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> io::Result<()> {
+        let start = Instant::now();
+        loop {
+            // Read before the poll, so that a process that was stopped here does not blame the card.
+            let late = start.elapsed() > PATIENCE;
+            self.completions.poll(&mut self.batch)?;
+            match self.batch.take() {
+                Some(completion) if completion.succeeded() => return Ok(()),
+                Some(completion) => return Err(io::Error::other(completion.failure())),
+                None if late => return Err(io::ErrorKind::TimedOut.into()),
+                None => std::hint::spin_loop(),
+            }
+        }
+    }
+}
