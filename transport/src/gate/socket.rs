@@ -112,7 +112,7 @@ pub(crate) fn explain(errno: Errno) -> String {
     match errno {
         Errno::PIPE | Errno::CONNRESET => "it closed the connection, so it has probably died".to_owned(),
         Errno::CONNREFUSED => "nothing listens there, so it has died or a firewall is in the way".to_owned(),
-        Errno::TIMEDOUT => "its host does not answer".to_owned(),
+        Errno::TIMEDOUT => "its host does not answer (see HEADWAY_LINK_TIMEOUT)".to_owned(),
         Errno::MFILE => "this process is out of file descriptors; raise `ulimit -n`".to_owned(),
         _ => errno.to_string(),
     }
