@@ -79,3 +79,22 @@ in_modes() {
             "$1" "$2 [$mode_progress $mode_wait $mode_transport]" "${@:3}" 9<&-
     done 9< <(modes)
 }
+
+# ends STATUS PATTERN COMMAND...
+# For use in a check: COMMAND exits with STATUS (a glob), and its output, kept in $output, matches PATTERN.
+ends() {
+    local status=0
+    output=$("${@:3}" 2>&1) || status=$?
+    printf '%s\n(status %s)\n' "$output" "$status"
+    # shellcheck disable=SC2053
+    [[ $status == $1 && $output =~ $2 ]]
+}
+
+# page FILE
+# For use in a check: runs the `sh` examples of a page of the manual, in the current directory.
+page() {
+    local examples
+    # shellcheck disable=SC2016
+    examples=$(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$1")
+    [ -n "$examples" ] && bash -eux -o pipefail -c "$examples"
+}

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use rustix::process::Signal;
 
-use crate::harness::{Running, assert_failed, eventually, fails, is_gone, prints, run, signal};
+use crate::harness::{Running, assert_failed, eventually, fails, is_gone, is_stopped, prints, run, signal};
 
 /// Prints the rank's ID and those of a child and of an orphan in a session of its own, all deaf to signals.
 const STUBBORN: &str =
@@ -83,9 +83,7 @@ fn a_reader_that_stalls_holds_up_neither_a_failure_nor_a_signal() {
 fn a_stopped_rank_is_not_taken_for_dead() {
     let mut job = Running::start("echo $$; kill -STOP $$; echo woke");
     for pid in job.pids() {
-        eventually("it stops", || {
-            std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T ")
-        });
+        eventually("it stops", || is_stopped(pid));
         signal(pid, Signal::CONT);
     }
     assert_eq!(job.finish(), (0, "woke\nwoke\n".into(), String::new()));

@@ -84,9 +84,18 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// The letter for a process's state, if it exists.
+fn state(pid: i32) -> Option<char> {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?.rsplit_once(") ")?.1.chars().next()
+}
+
 /// Whether a process has ended. An orphan may stay a zombie where the first process reaps nothing.
 pub fn is_gone(pid: i32) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).map_or(true, |stat| stat.contains(") Z "))
+    matches!(state(pid), None | Some('Z'))
+}
+
+pub fn is_stopped(pid: i32) -> bool {
+    state(pid) == Some('T')
 }
 
 pub fn signal(pid: i32, signal: Signal) {

@@ -6,13 +6,13 @@ use std::process::Child;
 
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 
-use crate::harness::{Sandbox, eventually};
+use crate::harness::{Sandbox, eventually, is_stopped};
 
 struct Terminal {
     master: File,
     shell: Child,
     screen: Vec<u8>,
-    _sandbox: Sandbox,
+    sandbox: Sandbox,
 }
 
 impl Terminal {
@@ -27,7 +27,7 @@ impl Terminal {
         command.args(["--ctty", "env", "--default-signal", "bash", "--norc", "--noediting", "-i"]);
         command.envs([("PS1", "ready> "), ("HISTFILE", "")]).stdin(side()).stdout(side()).stderr(side());
         let shell = command.spawn().unwrap();
-        let mut terminal = Self { master: master.into(), shell, screen: Vec::new(), _sandbox: sandbox };
+        let mut terminal = Self { master: master.into(), shell, screen: Vec::new(), sandbox };
         terminal.press("", "ready> ");
         terminal
     }
@@ -55,8 +55,12 @@ impl Drop for Terminal {
 #[test]
 fn rank_0_reads_the_terminal_and_survives_being_suspended() {
     let mut terminal = Terminal::open();
-    terminal.press("mpiexec sh -c 'test -t 0 && printf %s: name; read n; echo hello-$n' : true\n", "name:");
+    let rank = "test -t 0 && echo $$ >pid && printf %s: name; read n; echo hello-$n";
+    terminal.press(&format!("mpiexec sh -c '{rank}' : true\n"), "name:");
     terminal.press("\x1a", "Stopped");
+    // The shell waits for the launcher alone, and until the rank has stopped too it could take a key.
+    let pid = std::fs::read_to_string(terminal.sandbox.path().join("pid")).unwrap();
+    eventually("the rank stops", || is_stopped(pid.trim().parse().unwrap()));
     terminal.press("fg\n", "mpiexec");
     terminal.press("world\n", "hello-world");
 }
