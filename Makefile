@@ -41,7 +41,7 @@ suite:
 	ci/test $(or $(DEPTH),quick) $(or $(SUITE),$(error name a script of ci/suites: make suite SUITE=NAME))
 
 dist: build
-	ci/dist
+	ci/dist "$$CARGO_TARGET_DIR/dist"
 
 compare: build
 	bench/yardstick/peers

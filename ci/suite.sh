@@ -9,10 +9,10 @@ set -uo pipefail
 : "${PREFIX:?run this with: make suite SUITE=${0##*/}}" "${RESULTS:?}" "${DEPTH:?}"
 suite=${0##*/}
 suite_files=$(mktemp -d)
-suite_groups=()
+suite_group=
 export SCRATCH=$suite_files/scratch
 mkdir "$SCRATCH"
-trap 'kill -KILL -- "${suite_groups[@]}" 2>/dev/null; rm -rf "$suite_files"' EXIT
+trap 'kill -KILL -- "-$suite_group" 2>/dev/null; rm -rf "$suite_files"' EXIT
 
 # record ok|FAILED|skipped NAME [REMARK]
 record() {
@@ -21,20 +21,19 @@ record() {
 
 # [limit=SECONDS] check NAME COMMAND...
 # One test, which passes if COMMAND, a program or a shell function, succeeds within the limit. Its output
-# is shown only if it fails. It runs in a subshell with `set -e`, and what it leaves running is killed.
+# is shown only if it fails. It runs with `set -e`, and what it leaves running is killed.
 check() {
-    local check_name=$1 check_status=0 check_start=$SECONDS
+    local check_name=$1 check_status=0 check_start=$SECONDS check_variables
     shift
-    set -m
-    (set -e +m; unset limit; "$@") </dev/null >"$suite_files/log" 2>&1 &
-    suite_groups=("-$!")
-    (sleep "${limit:-60}"; echo "no result after ${limit:-60} s" >>"$suite_files/log"; kill -KILL -- "${suite_groups[0]}") >/dev/null 2>&1 &
-    suite_groups+=("-$!")
-    disown
-    set +m
-    wait "${suite_groups[0]#-}" 2>/dev/null || check_status=$?
-    kill -KILL -- "${suite_groups[@]}" 2>/dev/null
-    suite_groups=()
+    # A new shell gets our variables and functions: a subshell would ignore `set -e` in `check ... || exit`.
+    mapfile -t check_variables < <(compgen -v | grep -v -x -E \
+        'BASH.*|E?UID|PPID|SHELLOPTS|FUNCNAME|GROUPS|DIRSTACK|PIPESTATUS|S?RANDOM|SECONDS|EPOCH.*|LINENO|_|limit')
+    { declare -p "${check_variables[@]}" 2>/dev/null; declare -f; echo 'set -euo pipefail; "$@"'; } >"$suite_files/test"
+    timeout --verbose -k 2 "${limit:-60}" bash "$suite_files/test" "$@" </dev/null >"$suite_files/log" 2>&1 &
+    suite_group=$!
+    wait "$suite_group" 2>/dev/null || check_status=$?
+    kill -KILL -- "-$suite_group" 2>/dev/null
+    suite_group=
     if ((check_status == 0)); then
         record ok "$check_name" "$((SECONDS - check_start)) s"
     else
