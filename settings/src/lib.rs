@@ -21,6 +21,9 @@ pub use values::{Assertions, Progress, SingleCopy, TransportKind, Wait, cores, f
 /// What the name of every setting's environment variable starts with.
 pub const PREFIX: &str = "HEADWAY_";
 
+/// After [`PREFIX`], the names by which environment modules and build systems say where a package lies.
+const NOT_SETTINGS: [&str; 5] = ["DIR", "HOME", "PREFIX", "ROOT", "VERSION"];
+
 /// The value of every setting. [`TABLE`] says what each one means.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -141,7 +144,11 @@ impl Settings {
         let mut settings = Self::default();
         for (name, value) in variables {
             let name = name.to_string_lossy();
-            if name.to_ascii_uppercase().starts_with(PREFIX) {
+            if name
+                .to_ascii_uppercase()
+                .strip_prefix(PREFIX)
+                .is_some_and(|rest| !NOT_SETTINGS.contains(&rest))
+            {
                 let row = Row::named(&name)?;
                 let text = value.to_str().ok_or_else(|| row.refuse(&value.to_string_lossy()))?;
                 row.apply(&mut settings, text)?;

@@ -20,6 +20,7 @@ fn values_are_read_as_people_type_them() {
         ("HEADWAY_TIMEOUT", "1.5s"),
         ("HEADWAY_TRANSPORT", ""),
         ("HEADWAY_TRACE", "My Traces"),
+        ("HEADWAY_ROOT", "/opt/headway"),
         ("PATH", "/bin"),
     ]);
     let expected = Settings {

@@ -161,3 +161,13 @@ fn a_spawn_that_fails_to_start_or_is_cancelled_costs_the_job_nothing() {
         job.finalize().unwrap();
     }));
 }
+
+#[test]
+fn a_wrapper_that_closes_the_socket_is_refused_unless_the_rank_is_alone() {
+    let start =
+        r#"for n in 1 2; do mpiexec -n $n bash -c 'exec "$@" {PMI_FD}>&-' - "$@" 2>errors; echo $?; done"#;
+    let output = succeeds(job(&format!("({start}) | grep -x '[0-9]*' | xargs; cat errors"), |job| {
+        assert_eq!(job.size(), 1)
+    }));
+    assert!(output.starts_with("0 101\n") && output.contains("a wrapper closed it"), "{output}");
+}

@@ -64,12 +64,16 @@ impl Member {
         process::at_exit(at_exit);
         let (rank, hosts, client) = match environment::invitation(|name| std::env::var(name).ok())? {
             None => (0, vec![0], None),
-            Some(invitation) => {
-                let client = Client::connect(invitation.fd)?;
-                process::buffer_by_line();
+            Some(invitation) => match Client::connect(invitation.fd) {
+                // A job of one rank loses nothing by a wrapper that has closed its socket.
+                Err(LaunchError::Environment { .. }) if invitation.size == 1 => (0, vec![0], None),
+                client => {
+                    let client = client?;
+                    process::buffer_by_line();
 
-                (invitation.rank, client.hosts(invitation.size)?, Some(client))
-            }
+                    (invitation.rank, client.hosts(invitation.size)?, Some(client))
+                }
+            },
         };
         Ok(Self { rank, hosts, client, pid: std::process::id(), state: Mutex::default() })
     }
