@@ -147,6 +147,13 @@ fn an_ordered_operation_keeps_its_operands_in_order_past_the_scratch_size() {
 }
 
 #[test]
+fn a_closure_leaves_the_gaps_of_its_type_alone() {
+    let op = Op::ordered(|a: Located<i16>, b: Located<i16>| Located { value: a.value, index: b.index });
+    let (a, b) = ([1, 1, 7, 7, 2, 2, 2, 2].repeat(10_000), [3, 3, 7, 7, 4, 4, 4, 4].repeat(10_000));
+    assert_eq!(combine(&op, &Datatype::SHORT_INT, &a, &b), [1, 1, 7, 7, 4, 4, 4, 4].repeat(10_000));
+}
+
+#[test]
 fn arrays_reduce_value_by_value() {
     let mut sums = [[1.0, 2.0], [3.0, 4.0]];
     Op::SUM.apply(&[[10.0, 20.0], [30.0, 40.0]], &mut sums).unwrap();

@@ -1,6 +1,5 @@
 //! Operations that run the program's own code.
 
-use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
@@ -10,7 +9,7 @@ use crate::datatype::{Datatype, Element};
 /// `inout[i] = input[i] op inout[i]` for a count of elements of a type.
 type UserFunction = dyn Fn(*const u8, *mut u8, usize, &Datatype) + Send + Sync;
 
-/// How much of a buffer is set aside at a time when the result must replace the left operand.
+/// How much of a buffer is set aside at a time when the function cannot work in place.
 const SCRATCH: usize = 64 << 10;
 
 pub(super) struct User {
@@ -43,30 +42,33 @@ impl Op {
 
     fn of_closure<T: Element>(commutative: bool, combine: impl Fn(T, T) -> T + Send + Sync + 'static) -> Op {
         let function = move |input: *const u8, inout: *mut u8, count: usize, datatype: &Datatype| {
-            // A scratch buffer may leave out the padding before its first field and after its last,
-            // so only the true span of a value is touched.
-            let span = datatype.true_span();
-            let (skip, len) = if T::PLAIN { (0, size_of::<T>()) } else { (span.offset as usize, span.len) };
-            for index in 0..count {
-                let at = index * size_of::<T>() + skip;
-                // SAFETY: the kernel's caller lends `count` elements of `T`, the only type accepted, and
-                // any bytes in its fields make a valid `T`.
+            let (input, inout) = (input.cast::<T>(), inout.cast::<T>());
+            let run = |input: *const T, inout: *mut T, count| {
+                for index in 0..count {
+                    // SAFETY: both hold `count` whole values, and any bytes in its fields make a valid `T`.
+                    unsafe {
+                        let (a, b) = (input.add(index), inout.add(index));
+                        b.write_unaligned(combine(a.read_unaligned(), b.read_unaligned()));
+                    }
+                }
+            };
+            if datatype.size() == size_of::<T>() {
+                return run(input, inout, count);
+            }
+            // Where a `T` has padding the buffers may have other data or no memory, so work on copies.
+            let batch = (SCRATCH / size_of::<T>()).clamp(1, count);
+            let mut scratch = Box::<[T]>::new_uninit_slice(2 * batch);
+            let a = scratch.as_mut_ptr().cast::<T>();
+            let b = a.wrapping_add(batch);
+            for done in (0..count).step_by(batch) {
+                let (input, inout, count) =
+                    (input.wrapping_add(done), inout.wrapping_add(done), batch.min(count - done));
+                // SAFETY: the kernel's caller lends these elements, and each half of the scratch holds a batch.
                 unsafe {
-                    let read = |from: *const u8| {
-                        let mut value = MaybeUninit::<T>::uninit();
-                        ptr::copy_nonoverlapping(
-                            from.wrapping_add(at),
-                            value.as_mut_ptr().cast::<u8>().add(skip),
-                            len,
-                        );
-                        value.assume_init()
-                    };
-                    let result = combine(read(input), read(inout));
-                    ptr::copy_nonoverlapping(
-                        ptr::from_ref(&result).cast::<u8>().add(skip),
-                        inout.wrapping_add(at),
-                        len,
-                    );
+                    datatype.copy(input.cast(), a.cast(), count);
+                    datatype.copy(inout.cast(), b.cast(), count);
+                    run(a, b, count);
+                    datatype.copy(b.cast(), inout.cast(), count);
                 }
             }
         };
