@@ -1,0 +1,207 @@
+//! MPI's ordered matching, at a cost that does not grow with the depth of either queue.
+//!
+//! Most programs match in the order in which they post. So each side has a plain queue of *fresh* entries,
+//! and a match at its front needs no hashing. An entry that a search passes over moves, once, into hash
+//! bins. Binned entries are older than fresh ones, so a search looks in the bins first.
+//!
+//! A receive is in the one bin of its pattern, and an arrival takes the oldest of up to four bins' first
+//! entries. A message is in one bin for each shape of pattern in use, so shapes never used cost nothing.
+
+mod bins;
+#[cfg(all(test, not(loom)))]
+mod tests;
+
+use std::collections::{TryReserveError, VecDeque};
+
+use bins::{Bins, Place};
+
+use crate::Pattern;
+use crate::pattern::SHAPES;
+
+/// The receives `R` and messages `M` of one context that wait for a partner.
+pub struct Ordered<R, M> {
+    fresh_receives: VecDeque<(Pattern, R)>,
+    /// How many messages wait, fresh or binned.
+    messages: usize,
+    binned_receives: Bins<R, 1>,
+    /// How many binned receives have each shape.
+    shapes: [usize; 4],
+    fresh_messages: VecDeque<(u64, M)>,
+    binned_messages: Bins<M, 4>,
+}
+
+enum Found {
+    Binned(Place),
+    FirstFresh,
+}
+
+impl<R, M> Default for Ordered<R, M> {
+    fn default() -> Self {
+        Self {
+            fresh_receives: VecDeque::new(),
+            messages: 0,
+            binned_receives: Bins::default(),
+            shapes: [0; 4],
+            fresh_messages: VecDeque::new(),
+            binned_messages: Bins::default(),
+        }
+    }
+}
+
+impl<R: Copy + PartialEq, M> Ordered<R, M> {
+    /// Whether a receive can be left at once: no message waits, and no memory is needed.
+    #[inline(always)]
+    pub fn is_ready_for_receive(&self) -> bool {
+        self.messages == 0 && self.fresh_receives.len() < self.fresh_receives.capacity()
+    }
+
+    /// Makes room for one more receive, in the bins too, so that an arrival need not allocate.
+    #[inline]
+    pub fn reserve_receive(&mut self) -> Result<(), TryReserveError> {
+        if self.fresh_receives.len() == self.fresh_receives.capacity() {
+            self.fresh_receives.try_reserve(1)?;
+            self.binned_receives.reserve(self.fresh_receives.capacity())?;
+        }
+        Ok(())
+    }
+
+    /// Leaves a receive for which [`take_message`](Self::take_message) has found nothing.
+    #[inline(always)]
+    pub fn leave_receive(&mut self, pattern: Pattern, receive: R) {
+        self.fresh_receives.push_back((pattern, receive));
+    }
+
+    /// Leaves a message for which [`take_receive`](Self::take_receive) has found nothing.
+    #[inline]
+    pub fn leave_message(&mut self, key: u64, message: M) {
+        self.messages += 1;
+        self.fresh_messages.push_back((key, message));
+    }
+
+    /// [`take_receive`](Self::take_receive), if the oldest receive of all is the one.
+    #[inline(always)]
+    pub fn take_first_receive(&mut self, key: u64) -> Option<R> {
+        let &(pattern, receive) = self.fresh_receives.front()?;
+        (self.binned_receives.is_empty() && pattern.matches(key)).then(|| {
+            self.fresh_receives.pop_front();
+            receive
+        })
+    }
+
+    /// Takes the oldest receive that matches a message with this `key`.
+    #[inline]
+    pub fn take_receive(&mut self, key: u64) -> Option<R> {
+        let bins = &self.binned_receives;
+        if !bins.is_empty() {
+            let firsts = (0..4)
+                .filter(|&shape| self.shapes[shape] > 0)
+                .filter_map(|shape| bins.oldest(key | SHAPES[shape]));
+            if let Some(place) =
+                firsts.reduce(|one, other| if bins.age(one) < bins.age(other) { one } else { other })
+            {
+                return Some(self.unbin_receive(place).1);
+            }
+        }
+        while let Some((pattern, receive)) = self.fresh_receives.pop_front() {
+            if pattern.matches(key) {
+                return Some(receive);
+            }
+            self.bin_receive(pattern, receive);
+        }
+        None
+    }
+
+    #[inline]
+    fn bin_receive(&mut self, pattern: Pattern, receive: R) {
+        self.shapes[pattern.shape()] += 1;
+        self.binned_receives.push(pattern.0, receive);
+    }
+
+    #[inline]
+    fn unbin_receive(&mut self, place: Place) -> (Pattern, R) {
+        let (bits, receive) = self.binned_receives.remove(place);
+        self.shapes[Pattern(bits).shape()] -= 1;
+        (Pattern(bits), receive)
+    }
+
+    #[inline]
+    fn find_message(&mut self, pattern: Pattern) -> Option<Found> {
+        if !self.binned_messages.is_empty() {
+            self.binned_messages.use_way(pattern.shape());
+            if let Some(place) = self.binned_messages.oldest(pattern.0) {
+                return Some(Found::Binned(place));
+            }
+        }
+        while let Some((key, message)) = self.fresh_messages.pop_front_if(|(key, _)| !pattern.matches(*key)) {
+            self.binned_messages.use_way(pattern.shape());
+            self.binned_messages.push(key, message);
+        }
+        (!self.fresh_messages.is_empty()).then_some(Found::FirstFresh)
+    }
+
+    /// The oldest message that `pattern` matches.
+    pub fn peek_message(&mut self, pattern: Pattern) -> Option<&M> {
+        match self.find_message(pattern)? {
+            Found::Binned(place) => Some(self.binned_messages.get(place).1),
+            Found::FirstFresh => self.fresh_messages.front().map(|(_, message)| message),
+        }
+    }
+
+    /// Takes the oldest message that `pattern` matches.
+    #[inline]
+    pub fn take_message(&mut self, pattern: Pattern) -> Option<M> {
+        let (_, message) = match self.find_message(pattern)? {
+            Found::Binned(place) => self.binned_messages.remove(place),
+            Found::FirstFresh => self.fresh_messages.pop_front()?,
+        };
+        self.messages -= 1;
+        Some(message)
+    }
+
+    /// Removes a `receive` that was left with `pattern`, and tells whether it was still there.
+    pub fn remove_receive(&mut self, pattern: Pattern, receive: R) -> bool {
+        while let Some((pattern, receive)) = self.fresh_receives.pop_front() {
+            self.bin_receive(pattern, receive);
+        }
+        let place = self.binned_receives.find(pattern.0, |&other| other == receive);
+        place.map(|place| self.unbin_receive(place)).is_some()
+    }
+
+    /// Removes a message with this `key` that is `wanted`.
+    pub fn remove_message(&mut self, key: u64, wanted: impl FnMut(&M) -> bool) -> Option<M> {
+        self.binned_messages.use_way(0);
+        while let Some((key, message)) = self.fresh_messages.pop_front() {
+            self.binned_messages.push(key, message);
+        }
+        let place = self.binned_messages.find(key, wanted)?;
+        self.messages -= 1;
+        Some(self.binned_messages.remove(place).1)
+    }
+
+    /// Whether any receive waits.
+    pub fn has_receives(&self) -> bool {
+        !self.fresh_receives.is_empty() || !self.binned_receives.is_empty()
+    }
+
+    /// The waiting receives, in no order.
+    pub fn receives(&self) -> impl Iterator<Item = (Pattern, R)> {
+        let binned = self.binned_receives.places().map(|place| self.binned_receives.get(place));
+        binned.map(|(bits, &receive)| (Pattern(bits), receive)).chain(self.fresh_receives.iter().copied())
+    }
+
+    /// The waiting messages, in no order.
+    pub fn messages(&self) -> impl Iterator<Item = &M> {
+        let binned = self.binned_messages.places().map(|place| self.binned_messages.get(place).1);
+        binned.chain(self.fresh_messages.iter().map(|(_, message)| message))
+    }
+
+    /// All receives and all messages, each oldest first.
+    pub fn into_entries(mut self) -> (Vec<(Pattern, R)>, Vec<M>) {
+        let receives = self.binned_receives.by_age().into_iter().map(|place| self.unbin_receive(place));
+        let mut receives: Vec<_> = receives.collect();
+        receives.extend(self.fresh_receives);
+        let binned =
+            self.binned_messages.by_age().into_iter().map(|place| self.binned_messages.remove(place));
+        (receives, binned.chain(self.fresh_messages).map(|(_, message)| message).collect())
+    }
+}
