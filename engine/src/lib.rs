@@ -1,5 +1,32 @@
-//! Internal to Headway: requests, protocols, progress and waiting.
+//! Internal to Headway: requests, the eager and rendezvous protocols, flow control, progress and waiting.
+//!
+//! It knows nothing of datatypes, and nothing of which transport carries a frame.
+//!
+//! Read `engine` and `lane` first: they hold all the state. `context` has the calls that start operations
+//! and `request` those that end them. `protocol` is what happens in between, and `progress` is which
+//! thread makes it happen.
 
 mod buffer;
+mod context;
+mod engine;
+mod error;
+mod lane;
+mod progress;
+mod protocol;
+mod report;
+mod request;
+mod status;
+mod stop;
+mod thread;
+mod valgrind;
 
 pub use buffer::{Buffer, Layout};
+pub use context::{Assertions, Context, Contexts, MAX_TAG, Member, Message, Reservation, SendMode};
+pub use engine::Engine;
+pub use error::{Error, ErrorKind, Result};
+pub use headway_matching::Pattern;
+pub use headway_settings::{Progress, Settings, Wait};
+pub use headway_transport::{Peer, Simulation};
+pub use progress::{CallbackId, Runs};
+pub use request::{Completion, RequestId};
+pub use status::Status;

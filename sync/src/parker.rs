@@ -27,6 +27,11 @@ impl Parker {
         self.0.swap(EMPTY, Acquire) == WOKEN
     }
 
+    /// Forgets a wake-up that has been kept.
+    pub fn clear(&self) {
+        self.0.swap(EMPTY, Acquire);
+    }
+
     /// Ends the current or next [`park`](Self::park).
     pub fn unpark(&self) {
         if self.0.swap(WOKEN, Release) == ASLEEP {

@@ -323,6 +323,13 @@ impl Network {
         self.routes[peer.index()] = Route::Unknown;
     }
 
+    /// Drops every transport, closed or not. No peer can be reached any more.
+    pub fn shut(&mut self) {
+        self.shm.shut();
+        self.router = Box::new(|_| Err(Error("the network has been shut down".into())));
+        (self.others, self.routes) = Default::default();
+    }
+
     /// See [`Transport::close`].
     pub fn close(&mut self) -> bool {
         self.all().fold(true, |closed, transport| transport.close() & closed)

@@ -165,6 +165,13 @@ impl Shm {
         }
     }
 
+    /// Lets go of every peer. Unless this rank has closed, they will find it lost.
+    pub fn shut(&mut self) {
+        let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
+        (self.links, self.rings, self.failed, self.blocked, self.shared) = Default::default();
+        self.writers.fill(None);
+    }
+
     /// Stops sending to `peer`, and has a later poll report it as lost.
     fn fail(&mut self, peer: Peer, why: Error) {
         if self.lost.insert(peer) {
@@ -286,6 +293,6 @@ impl Transport for Shm {
 
 impl Drop for Shm {
     fn drop(&mut self) {
-        let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
+        self.shut();
     }
 }

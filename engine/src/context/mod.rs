@@ -1,0 +1,192 @@
+//! Contexts: the matching spaces that communicators are made of, and the calls that start operations.
+//!
+//! Every rank picks its own id for a new context, and a sender uses the receiver's. So creating one needs
+//! no agreement, only an exchange of ids, and no message can arrive before its context exists.
+
+mod message;
+mod receiving;
+mod sending;
+mod space;
+mod spaces;
+
+use std::sync::{Arc, Mutex};
+
+use headway_matching::Pattern;
+use headway_sync::atomic::AtomicU64;
+use headway_sync::atomic::Ordering::Relaxed;
+use headway_transport::Peer;
+pub use message::Message;
+pub use sending::SendMode;
+pub(crate) use spaces::Spaces;
+
+use crate::progress::Driver;
+use crate::{Engine, Error, ErrorKind, Result};
+
+/// The highest tag.
+pub const MAX_TAG: u32 = i32::MAX as u32;
+
+/// A rank of a context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Its process.
+    pub peer: Peer,
+    /// The [`Reservation::id`] that it has for the context.
+    pub context: u32,
+}
+
+/// What a rank promises about its own use of one context.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Assertions {
+    /// It never receives or probes from any source.
+    pub no_any_source: bool,
+    /// It never receives or probes with any tag.
+    pub no_any_tag: bool,
+    /// Its receives are as long as their messages.
+    pub exact_length: bool,
+    /// Messages may be matched in any order.
+    pub allow_overtaking: bool,
+}
+
+/// A matching space and its members. Operations that are pending when it is dropped still complete.
+pub struct Context {
+    engine: Arc<Engine>,
+    members: Arc<[Member]>,
+    /// This rank in the upper half, as it goes into the key of each message.
+    source: u64,
+    /// The wildcards that assertions forbid, as bits of a pattern.
+    forbidden: AtomicU64,
+    id: u32,
+    /// 0 for the user's context, 1 for the internal one.
+    plane: u32,
+    open: Arc<space::Open>,
+    assertions: Mutex<Assertions>,
+}
+
+/// The two contexts of a communicator.
+pub struct Contexts {
+    /// For the program's messages.
+    pub user: Context,
+    /// For collectives. It has no assertions.
+    pub internal: Context,
+}
+
+/// A pair of contexts that can take messages, but has no members yet.
+pub struct Reservation(Contexts);
+
+impl Reservation {
+    /// The id to tell the other members.
+    pub fn id(&self) -> u32 {
+        self.0.user.id
+    }
+
+    /// Finishes the contexts. `rank` is the source that this rank's messages carry, and `members` are
+    /// the ranks that it sends to and receives from: for an intercommunicator, the remote group.
+    pub fn bind(mut self, rank: u32, members: Arc<[Member]>) -> Contexts {
+        for context in [&mut self.0.user, &mut self.0.internal] {
+            (context.source, context.members) = (u64::from(rank) << 32, members.clone());
+            context.with_space(|space| space.members = members.clone());
+        }
+        self.0
+    }
+}
+
+impl Engine {
+    /// Begins a new pair of contexts.
+    pub fn reserve_context(self: &Arc<Self>) -> Result<Reservation> {
+        let id = self.with_lane(Driver::Starter, |lane| {
+            lane.core.check_running().and_then(|()| lane.core.spaces.add_pair())
+        })?;
+        Ok(self.reservation(id))
+    }
+
+    /// The contexts over the pair of spaces `id`.
+    pub(crate) fn reservation(self: &Arc<Self>, id: u32) -> Reservation {
+        let [user, internal] = [0, 1].map(|plane| Context {
+            engine: self.clone(),
+            members: Arc::default(),
+            source: 0,
+            forbidden: AtomicU64::new(0),
+            id: id | plane,
+            plane,
+            open: self
+                .with_lane(Driver::Starter, |lane| {
+                    lane.core.spaces.get(id | plane).map(|space| space.open.clone())
+                })
+                .unwrap_or_default(),
+            assertions: Mutex::default(),
+        });
+        Reservation(Contexts { user, internal })
+    }
+}
+
+impl Context {
+    /// Its engine.
+    #[inline(always)]
+    pub fn engine(&self) -> &Arc<Engine> {
+        &self.engine
+    }
+
+    /// This rank's id for it. The user's context has the even id, and the internal one the next.
+    #[inline(always)]
+    pub fn id(&self) -> u32 {
+        self.id
+    }
+
+    /// The ranks that it sends to and receives from.
+    #[inline(always)]
+    pub fn members(&self) -> &Arc<[Member]> {
+        &self.members
+    }
+
+    fn with_space<R>(&self, act: impl FnOnce(&mut space::Space) -> R) -> Option<R> {
+        self.engine.with_lane(Driver::Starter, |lane| lane.core.spaces.get(self.id).map(act))
+    }
+
+    /// The name that reports and traces give it.
+    pub fn name(&self) -> String {
+        self.with_space(|space| space.name.clone()).unwrap_or_default()
+    }
+
+    /// Sets the [`name`](Self::name).
+    pub fn set_name(&self, name: &str) {
+        self.with_space(|space| name.clone_into(&mut space.name));
+    }
+
+    /// The assertions in force.
+    pub fn assertions(&self) -> Assertions {
+        *self.assertions.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// Puts `assertions` in force, unless the settings say to ignore them. Nothing in flight is lost.
+    pub fn set_assertions(&self, assertions: Assertions) {
+        if self.engine.ignores_assertions {
+            return;
+        }
+        let Assertions { no_any_source, no_any_tag, allow_overtaking, .. } = assertions;
+        self.engine.with_lane(Driver::Starter, |lane| {
+            *self.assertions.lock().unwrap_or_else(std::sync::PoisonError::into_inner) = assertions;
+            let forbidden =
+                (u64::from(no_any_source) * Pattern::ANY_SOURCE) | (u64::from(no_any_tag) * Pattern::ANY_TAG);
+            self.forbidden.store(forbidden, Relaxed);
+            lane.core.set_exact(self.id, no_any_source && no_any_tag && allow_overtaking);
+        });
+    }
+
+    #[cold]
+    fn no_such_rank(&self, rank: u32) -> Error {
+        let message =
+            format_args!("there is no rank {}: the communicator has {}", rank as i32, self.members.len());
+        Error::new(ErrorKind::Rank, message)
+    }
+}
+
+#[cold]
+fn no_such_tag(tag: u32) -> Error {
+    Error::new(ErrorKind::Tag, format_args!("{} is not a tag: tags go from 0 to {MAX_TAG}", tag as i32))
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.engine.with_lane(Driver::Starter, |lane| lane.core.close_space(self.id));
+    }
+}

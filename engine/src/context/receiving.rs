@@ -1,0 +1,229 @@
+//! Receives and probes. Posting a receive never waits for another thread.
+
+use headway_matching::Pattern;
+use headway_matching::exact::Shared;
+use headway_sync::atomic::Ordering::{Acquire, Relaxed};
+use headway_sync::thread_id;
+use headway_transport::Peer;
+
+use super::{Context, MAX_TAG, Message, no_such_tag};
+use crate::lane::Deferred;
+use crate::progress::Driver;
+use crate::protocol::{Arrival, Summary, cost};
+use crate::request::{REPORTS, Request, RequestId, Stage};
+use crate::{Buffer, Error, ErrorKind, Result, Status};
+
+/// How much credit threads gather before they pass it to the lane.
+const OWED: u64 = 64 << 10;
+
+impl Context {
+    /// Whether `pattern` names a rank and a tag that exist, and only wildcards that are allowed.
+    #[inline(always)]
+    fn allows(&self, pattern: Pattern) -> bool {
+        pattern.source().is_none_or(|rank| (rank as usize) < self.members.len())
+            && pattern.tag().is_none_or(|tag| tag <= MAX_TAG)
+            && pattern.bits() & self.forbidden.load(Relaxed) == 0
+    }
+
+    #[inline(always)]
+    fn check(&self, pattern: Pattern) -> Result<()> {
+        if self.allows(pattern) { Ok(()) } else { Err(self.objection(pattern)) }
+    }
+
+    #[cold]
+    fn objection(&self, pattern: Pattern) -> Error {
+        let broken = |kind, wildcard, assertion| {
+            Error::new(
+                kind,
+                format_args!("{wildcard} is not allowed: this communicator has the assertion {assertion}"),
+            )
+        };
+        match (pattern.source(), pattern.tag()) {
+            (Some(rank), _) if rank as usize >= self.members.len() => self.no_such_rank(rank),
+            (_, Some(tag)) if tag > MAX_TAG => no_such_tag(tag),
+            (None, _) if self.assertions().no_any_source => {
+                broken(ErrorKind::Rank, "MPI_ANY_SOURCE", "mpi_assert_no_any_source")
+            }
+            _ => broken(ErrorKind::Tag, "MPI_ANY_TAG", "mpi_assert_no_any_tag"),
+        }
+    }
+
+    #[inline(always)]
+    fn describe(&self, request: Request, pattern: Pattern, stage: Stage) {
+        let body = request.body();
+        (body.key, body.context, body.stage) = (pattern.bits(), self.id, stage);
+    }
+
+    #[inline(always)]
+    fn post_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
+        if !self.allows(pattern) {
+            return None;
+        }
+        let mut lane = self.engine.enter()?;
+        let core = &mut lane.core;
+        let space = core.spaces.get(self.id).filter(|_| core.is_plain && !core.has_losses)?;
+        if space.is_exact() || !space.ordered.is_ready_for_receive() {
+            return None;
+        }
+        let (request, id) = core.free.try_begin(REPORTS)?;
+        space.ordered.leave_receive(pattern, request);
+        request.set_buffer(Buffer::contiguous(bytes, len));
+        self.describe(request, pattern, Stage::Posted);
+        Some((request, id))
+    }
+
+    /// Starts a receive, if that takes only the straight line. Otherwise it does nothing, whatever is wrong.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be writable, and left alone, until the request is complete.
+    #[inline(always)]
+    pub unsafe fn try_start_receive(
+        &self,
+        pattern: Pattern,
+        bytes: *mut u8,
+        len: usize,
+    ) -> Option<RequestId> {
+        self.post_quick(pattern, bytes, len).map(|(_, id)| id)
+    }
+
+    #[inline(always)]
+    fn post(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
+        match buffer.start().and_then(|start| self.post_quick(pattern, start, buffer.len)) {
+            Some(posted) => Ok(posted),
+            None => self.post_any(pattern, buffer),
+        }
+    }
+
+    /// Starts a receive.
+    ///
+    /// # Safety
+    /// The buffer must be writable, and left alone, until the request is complete.
+    #[inline(always)]
+    pub unsafe fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Result<RequestId> {
+        self.post(pattern, buffer).map(|(_, id)| id)
+    }
+
+    /// Receives. Any error is in the status.
+    ///
+    /// # Safety
+    /// The buffer must be writable, and left alone, during the call.
+    #[inline(always)]
+    pub unsafe fn receive(&self, pattern: Pattern, buffer: Buffer) -> Status {
+        let received = self.post(pattern, buffer).and_then(|(request, id)| {
+            self.engine.wait_for(request);
+            self.engine.release(id)
+        });
+        received.unwrap_or_else(Status::failed)
+    }
+
+    #[inline(never)]
+    fn post_any(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
+        self.check(pattern)?;
+        let engine = &*self.engine;
+        let is_shared = self.open.is_shared.load(Acquire) && engine.is_plain;
+        let lane =
+            if is_shared { engine.own_lane(Driver::Starter) } else { engine.try_lane(Driver::Starter) };
+        let Some(mut lane) = lane else { return self.post_without_lane(pattern, buffer, is_shared) };
+        let (request, id) = lane.core.free.begin(&engine.requests, REPORTS)?;
+        request.set_buffer(buffer);
+        self.describe(request, pattern, Stage::Posted);
+        if let Some(space) = lane.core.spaces.get(self.id) {
+            space.note_poster(thread_id(), engine.is_dedicated());
+        }
+        lane.core.post(request);
+        lane.serve(Driver::Starter);
+        Ok((request, id))
+    }
+
+    /// Posts through the lock-free table if `is_shared`, or else leaves the receive for the lane's holder.
+    #[inline(never)]
+    fn post_without_lane(
+        &self,
+        pattern: Pattern,
+        buffer: Buffer,
+        is_shared: bool,
+    ) -> Result<(Request, RequestId)> {
+        let (request, id) = self.engine.requests.begin(REPORTS)?;
+        request.set_buffer(buffer);
+        self.describe(request, pattern, Stage::Posted);
+        let is_exact = pattern.source().is_some() && pattern.tag().is_some();
+        let posters = self.open.posters.get().filter(|_| is_shared && is_exact);
+        match posters.map(|posters| posters.post(Shared, pattern.bits(), request.token())) {
+            Some(Ok(None)) => {}
+            Some(Ok(Some(arrival))) => self.meet_without_lane(request, arrival),
+            Some(Err(_)) | None => self.engine.defer(Deferred::Post(request, thread_id())),
+        }
+        Ok((request, id))
+    }
+
+    /// Completes a receive whose id nobody has yet, if the message needs no answer.
+    fn meet_without_lane(&self, request: Request, arrival: Arrival) {
+        let Summary { key, len, send, peer, .. } = arrival.summary;
+        let Some(bytes) = arrival.bytes().filter(|_| send == 0 && len <= request.body().len) else {
+            return self.engine.defer(Deferred::Meet(request, arrival));
+        };
+        // SAFETY: the receive's buffer is writable and long enough.
+        unsafe { request.take_buffer().write(0, bytes) };
+        (request.body().key, request.body().len) = (key, len);
+        request.mark_complete();
+
+        let (whose, more) = (u64::from(peer.0) << 32, cost(len) as u64);
+        let adds_up = |owed: u64| owed.wrapping_sub(whose) < OWED;
+        let update = |owed| Some(if adds_up(owed) { owed + more } else { whose | more });
+        let before = self.open.owed.fetch_update(Relaxed, Relaxed, update).unwrap_or_default();
+        if !adds_up(before) && before != 0 {
+            self.engine.defer(Deferred::Unhold(Peer((before >> 32) as u32), before as u32 as usize));
+        }
+    }
+
+    /// Looks for a message, and if there is none drives progress once and looks again.
+    fn look(&self, pattern: Pattern, claiming: bool) -> Result<Option<(Summary, Option<Arrival>)>> {
+        self.check(pattern)?;
+        let look =
+            || self.engine.with_lane(Driver::Starter, |lane| lane.core.look(self.id, pattern, claiming));
+        look()?.map_or_else(
+            || {
+                self.engine.progress();
+                look()
+            },
+            |found| Ok(Some(found)),
+        )
+    }
+
+    fn await_message(&self, pattern: Pattern, stage: Stage) -> Result<(Status, Option<Arrival>)> {
+        self.check(pattern)?;
+        let (request, id) = self.engine.with_lane(Driver::Starter, |lane| {
+            let (request, id) = lane.core.free.begin(&self.engine.requests, REPORTS)?;
+            self.describe(request, pattern, stage);
+            lane.core.probe(request);
+            Ok((request, id))
+        })?;
+        self.engine.wait_for(request);
+        let (status, extra) = self.engine.release_any(id)?;
+        Ok((status.into_result()?, extra.and_then(|extra| extra.claimed)))
+    }
+
+    /// The status of the message that a receive with `pattern` would get, if one has arrived.
+    pub fn try_probe(&self, pattern: Pattern) -> Result<Option<Status>> {
+        Ok(self.look(pattern, false)?.map(|(summary, _)| Status::of(summary.key, summary.len, self.id)))
+    }
+
+    /// Waits for such a message.
+    pub fn probe(&self, pattern: Pattern) -> Result<Status> {
+        Ok(self.await_message(pattern, Stage::Probing)?.0)
+    }
+
+    /// Takes the message that a receive with `pattern` would get, if one has arrived.
+    pub fn try_claim(&self, pattern: Pattern) -> Result<Option<Message>> {
+        Ok(self
+            .look(pattern, true)?
+            .and_then(|(_, arrival)| arrival)
+            .map(|arrival| Message::new(self, arrival)))
+    }
+
+    /// Waits for such a message, and takes it.
+    pub fn claim(&self, pattern: Pattern) -> Result<Message> {
+        let arrival = self.await_message(pattern, Stage::Claiming)?.1;
+        Ok(Message::new(self, arrival.expect("a claim that succeeds has its message")))
+    }
+}

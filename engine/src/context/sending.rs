@@ -1,0 +1,165 @@
+//! Sends.
+
+use super::{Context, MAX_TAG, no_such_tag};
+use crate::buffer::SHORT;
+use crate::progress::Driver;
+use crate::protocol::{Address, cost};
+use crate::request::{Request, RequestId};
+use crate::{Buffer, Result};
+
+/// When a send is complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SendMode {
+    /// When its buffer is free.
+    Standard,
+    /// When its receive has also been matched.
+    Synchronous,
+}
+
+/// Sends on the general path between two polls. A rank that only sends must still learn of rings and credit.
+const UNPOLLED: u32 = 32;
+
+impl Context {
+    /// The straight line: no allocation, system call or locked instruction. It does nothing and returns
+    /// `None` if anything at all is unusual, bad arguments included.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be readable.
+    #[inline(always)]
+    unsafe fn send_quick<const REQUEST: bool>(
+        &self,
+        to: u32,
+        tag: u32,
+        bytes: *const u8,
+        len: usize,
+    ) -> Option<RequestId> {
+        let member = *self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
+        let mut lane = self.engine.enter()?;
+        if REQUEST && lane.core.free.is_empty() {
+            return None;
+        }
+        // SAFETY: the caller's promise.
+        let wake = unsafe {
+            lane.send_quick(
+                member.peer,
+                member.context | self.plane,
+                self.source | u64::from(tag),
+                bytes,
+                len,
+            )
+        }?;
+        let id = if REQUEST { lane.core.free.try_begin_complete() } else { None };
+        if wake {
+            lane.network.wake(member.peer);
+        }
+        Some(id.unwrap_or(RequestId(0)))
+    }
+
+    /// A standard send, if it takes only the straight line. Otherwise it does nothing, whatever is wrong.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be readable.
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn try_send(&self, to: u32, tag: u32, bytes: *const u8, len: usize) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.send_quick::<false>(to, tag, bytes, len) }.is_some()
+    }
+
+    /// Like [`try_send`](Self::try_send), and gives a request that is complete already.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline(always)]
+    pub unsafe fn try_start_send(
+        &self,
+        to: u32,
+        tag: u32,
+        bytes: *const u8,
+        len: usize,
+    ) -> Option<RequestId> {
+        // SAFETY: the caller's promise.
+        unsafe { self.send_quick::<true>(to, tag, bytes, len) }
+    }
+
+    /// Sends, and returns when the send is complete.
+    ///
+    /// # Safety
+    /// The buffer must be readable during the call.
+    #[inline(always)]
+    pub unsafe fn send(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if mode == SendMode::Standard
+                && buffer.layout.is_none()
+                && self.try_send(to, tag, buffer.base, buffer.len)
+            {
+                return Ok(());
+            }
+            self.send_and_wait(to, tag, buffer, mode)
+        }
+    }
+
+    /// Starts a send.
+    ///
+    /// # Safety
+    /// The buffer must be readable until the request is complete.
+    #[inline(always)]
+    pub unsafe fn start_send(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<RequestId> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if mode == SendMode::Standard
+                && buffer.layout.is_none()
+                && let Some(id) = self.try_start_send(to, tag, buffer.base, buffer.len)
+            {
+                return Ok(id);
+            }
+            let started = self.start_any_send(to, tag, buffer, mode, false)?;
+            Ok(started.map_or(RequestId(0), |(_, id)| id))
+        }
+    }
+
+    /// # Safety
+    /// As for [`send`](Self::send).
+    #[inline(never)]
+    unsafe fn send_and_wait(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<()> {
+        // SAFETY: the request is waited for.
+        let Some((request, id)) = (unsafe { self.start_any_send(to, tag, buffer, mode, true) })? else {
+            return Ok(());
+        };
+        self.engine.wait_for(request);
+        self.engine.release(id)?.into_result().map(drop)
+    }
+
+    /// # Safety
+    /// As for [`start_send`](Self::start_send).
+    #[inline(never)]
+    unsafe fn start_any_send(
+        &self,
+        to: u32,
+        tag: u32,
+        buffer: Buffer,
+        mode: SendMode,
+        blocking: bool,
+    ) -> Result<Option<(Request, RequestId)>> {
+        let member = *self.members.get(to as usize).ok_or_else(|| self.no_such_rank(to))?;
+        if tag > MAX_TAG {
+            return Err(no_such_tag(tag));
+        }
+        let (peer, context, key) = (member.peer, member.context | self.plane, self.source | u64::from(tag));
+        let address = Address { peer, context, key, synchronous: mode == SendMode::Synchronous };
+        self.engine.with_lane(Driver::Starter, |lane| {
+            let (&mut allowance, _, cold) = lane.core.peers.get(peer);
+            let is_short_of_credit =
+                cold.account.credit + (allowance as usize) < cost(buffer.len.min(64 << 10));
+            lane.unpolled += 1;
+            if lane.unpolled >= UNPOLLED && !lane.core.is_gathering() || is_short_of_credit {
+                lane.pass(Driver::Starter, None);
+            }
+            // SAFETY: the caller's promise.
+            let started = unsafe { lane.start_send(address, self.id, buffer, blocking) };
+            lane.serve(Driver::Starter);
+            started
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! One round of progress: a pass of the lane, and then the work that is done outside it.
+
+use headway_sync::atomic::Ordering::Relaxed;
+use headway_transport::Presence;
+
+use super::Driver;
+use super::entry::Guard;
+use crate::Engine;
+use crate::protocol::Errand;
+use crate::request::Request;
+
+/// The most rounds in one test. A message that has arrived needs three at most.
+const ROUNDS: usize = 4;
+
+impl Engine {
+    /// Drives progress until what has arrived is dealt with. It never sleeps, but a loop of calls that
+    /// find nothing lets other threads on this core run.
+    pub fn progress(&self) {
+        let rounds = (0..ROUNDS).take_while(|_| self.drive(Driver::Tester, None)).count();
+        if rounds == 0 {
+            self.keep_time(std::time::Instant::now(), Driver::Tester);
+        }
+        self.pacing.after_test(rounds > 0);
+    }
+
+    /// Tells whether anything moved. A thread that spins passes over a lane that another is driving.
+    #[inline(always)]
+    pub(crate) fn drive(&self, driver: Driver, focus: Option<Request>) -> bool {
+        let lane = if driver.spins() { self.try_lane(driver) } else { Some(self.lane(driver)) };
+        let moved = lane.is_some_and(|lane| self.drive_lane(lane, driver, focus));
+        (self.tasks.has_any() && self.run_tasks(driver)) | moved
+    }
+
+    #[inline(always)]
+    fn drive_lane(&self, mut lane: Guard<'_>, driver: Driver, focus: Option<Request>) -> bool {
+        if driver.attends() {
+            self.polls.store(self.polls.load(Relaxed).wrapping_add(1), Relaxed);
+        }
+        let moved = lane.pass(driver, focus);
+        if moved && let Some(errand) = lane.core.copy.take() {
+            drop(lane);
+            self.run_copy(errand, driver);
+        }
+        moved
+    }
+
+    #[inline(never)]
+    pub(super) fn run_copy(&self, errand: Errand, driver: Driver) {
+        let mut next = Some(errand);
+        while let Some((id, copy)) = next {
+            if driver == Driver::Waiter {
+                self.doorbell.show(Presence::Copying);
+            }
+            // SAFETY: neither side's operation completes before `moved`.
+            let whole = unsafe { copy.run() };
+            if driver == Driver::Waiter {
+                self.doorbell.show(Presence::Free);
+            }
+            next = self.with_lane(driver, |lane| {
+                lane.core.moved(id, whole);
+                lane.serve(driver);
+                lane.core.copy.take()
+            });
+        }
+    }
+
+    /// Makes whoever sleeps on the network look at the tasks, callbacks and timers again.
+    pub(crate) fn attract_attention(&self) {
+        self.doorbell.ring();
+    }
+}

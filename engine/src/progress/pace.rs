@@ -1,0 +1,134 @@
+//! How long a waiting thread spins, when it yields its core, and when it sleeps.
+//!
+//! A wake-up costs about 70 µs, so a thread on a core of its own spins for many times that. One that
+//! shares its core gives it up early: whoever it waits for may need it.
+
+use std::time::{Duration, Instant};
+
+use headway_settings::Wait;
+use headway_sync::atomic::Ordering::Relaxed;
+use headway_sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+
+/// How long to spin before the first sleep, and before later ones in the same wait.
+const SPIN: Duration = Duration::from_micros(1500);
+const SPIN_AGAIN: Duration = Duration::from_micros(50);
+/// The time between yields on a core of one's own, and on one that other threads turned out to use.
+const ALONE: Duration = Duration::from_micros(25);
+const SHARED: Duration = Duration::from_nanos(1500);
+/// A yield that takes this long has let another thread run.
+const SWITCH: Duration = Duration::from_micros(2);
+/// How long a peer may ignore an operation before its helper is prodded.
+const STALL: Duration = Duration::from_micros(60);
+/// Polls between looks at the clock.
+const STRIDE: u32 = 32;
+
+/// What a rank knows about how to wait. All of it is only hints.
+pub struct Pacing {
+    policy: AtomicU8,
+    /// Whether the host's ranks outnumber its cores.
+    pub is_crowded: bool,
+    /// Whether the last yield let another thread run.
+    shares_core: AtomicBool,
+    /// Tests in a row that found nothing.
+    idle_tests: AtomicU32,
+}
+
+impl Pacing {
+    pub fn new(policy: Wait, is_crowded: bool) -> Self {
+        let policy = AtomicU8::new(policy as u8);
+        Self { policy, is_crowded, shares_core: AtomicBool::new(false), idle_tests: AtomicU32::new(0) }
+    }
+
+    pub fn set(&self, policy: Wait) {
+        self.policy.store(policy as u8, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn is(&self, policy: Wait) -> bool {
+        self.policy.load(Relaxed) == policy as u8
+    }
+
+    /// Yields, and learns whether this core is shared.
+    fn give_way(&self, now: Instant) -> Instant {
+        headway_sync::yield_now();
+        let after = Instant::now();
+        self.shares_core.store(after - now >= SWITCH, Relaxed);
+        after
+    }
+
+    /// Lets other threads on this core run, if tests keep finding nothing.
+    pub fn after_test(&self, moved: bool) {
+        let idle = if moved { 0 } else { self.idle_tests.load(Relaxed) + 1 };
+        let patience = match (self.is_crowded, self.shares_core.load(Relaxed)) {
+            (true, _) => 2,
+            (false, true) => 32,
+            (false, false) => 512,
+        };
+        self.idle_tests.store(idle % patience, Relaxed);
+        if idle >= patience {
+            self.give_way(Instant::now());
+        }
+    }
+}
+
+/// What a waiting thread should do besides polling again.
+#[derive(Clone, Copy, Default)]
+pub struct Advice {
+    pub now: Option<Instant>,
+    pub prod: bool,
+    pub sleep: bool,
+}
+
+/// One wait's time since anything last moved.
+#[derive(Default)]
+pub struct Pace {
+    polls: u32,
+    pauses: u32,
+    times: Option<Times>,
+    pub has_slept: bool,
+}
+
+struct Times {
+    began: Instant,
+    yielded: Instant,
+    next_prod: Duration,
+}
+
+impl Pace {
+    #[inline(always)]
+    pub fn restart(&mut self) {
+        (self.polls, self.pauses, self.times) = (0, 0, None);
+    }
+
+    /// After a poll that found nothing: pauses or yields, as the time calls for.
+    #[inline(always)]
+    pub fn idle(&mut self, pacing: &Pacing) -> Advice {
+        self.polls = self.polls.wrapping_add(1);
+        (0..self.pauses).for_each(|_| headway_sync::spin_loop());
+        if self.polls.is_multiple_of(STRIDE) || pacing.is_crowded || pacing.is(Wait::Sleep) {
+            self.look_at_the_clock(pacing)
+        } else {
+            Advice::default()
+        }
+    }
+
+    #[inline(never)]
+    fn look_at_the_clock(&mut self, pacing: &Pacing) -> Advice {
+        let now = Instant::now();
+        let times = self.times.get_or_insert(Times { began: now, yielded: now, next_prod: STALL });
+        let waited = now - times.began;
+        let spin = if self.has_slept { SPIN_AGAIN } else { SPIN };
+        let sleep = pacing.is(Wait::Sleep) || (pacing.is(Wait::Adaptive) && waited >= spin);
+        let prod = waited >= times.next_prod;
+        if prod {
+            times.next_prod = 4 * waited;
+        }
+        let interval = if pacing.shares_core.load(Relaxed) { SHARED } else { ALONE };
+        if !sleep && (pacing.is_crowded || now - times.yielded >= interval) {
+            times.yielded = pacing.give_way(now);
+        }
+        // The pauses grow, but stay far below the time already waited.
+        self.pauses = if pacing.is_crowded { 0 } else { (waited.as_micros() as u32 / 64).min(8) };
+        Advice { now: Some(now), prod: prod || sleep, sleep }
+    }
+}

@@ -1,0 +1,108 @@
+//! A message that has arrived before its receive.
+
+use headway_matching::exact::Summarize;
+use headway_transport::{Key, Peer};
+
+use crate::buffer::SHORT;
+
+/// The longest payload whose memory is kept for reuse.
+const RECYCLED: usize = 1024;
+/// How many blocks of each size are kept.
+const SPARES: usize = 128;
+
+/// Where an unmatched message's bytes are.
+pub enum Payload {
+    Short([u8; SHORT]),
+    Held(Vec<u8>),
+    /// With the sender, readable through the key if there is one.
+    Remote(Option<Key>),
+    /// There was no memory for them.
+    Dropped,
+}
+
+/// What can be known of a message without taking it.
+#[derive(Clone, Copy)]
+pub struct Summary {
+    /// The source's rank and the tag.
+    pub key: u64,
+    pub len: usize,
+    /// The operation on the sender that waits to hear of the match, or 0.
+    pub send: u64,
+    /// Counts all that this rank has received, so that order can be restored.
+    pub serial: u64,
+    pub peer: Peer,
+}
+
+pub struct Arrival {
+    pub summary: Summary,
+    pub payload: Payload,
+}
+
+impl Summarize for Arrival {
+    type Summary = Summary;
+
+    fn summary(&self) -> Summary {
+        self.summary
+    }
+}
+
+impl Arrival {
+    /// The whole message, if it is here.
+    #[inline]
+    pub fn bytes(&self) -> Option<&[u8]> {
+        match &self.payload {
+            Payload::Short(bytes) => Some(&bytes[..self.summary.len]),
+            Payload::Held(bytes) => Some(bytes),
+            Payload::Remote(_) | Payload::Dropped => None,
+        }
+    }
+}
+
+/// The memory that a payload of `len` bytes takes, besides its [`Arrival`].
+#[inline(always)]
+pub fn footprint(len: usize) -> usize {
+    match len {
+        ..=SHORT => 0,
+        _ if len <= RECYCLED => len.next_power_of_two(),
+        _ => len,
+    }
+}
+
+/// Memory for payloads, reused so that small messages allocate nothing.
+#[derive(Default)]
+pub struct Store {
+    /// By the logarithm of the capacity.
+    spares: [Vec<Vec<u8>>; RECYCLED.ilog2() as usize + 1],
+}
+
+impl Store {
+    #[inline]
+    pub fn keep(&mut self, bytes: &[u8]) -> Payload {
+        if bytes.len() <= SHORT {
+            let mut short = [0; SHORT];
+            // SAFETY: both have that many bytes.
+            unsafe { crate::buffer::copy(bytes.as_ptr(), short.as_mut_ptr(), bytes.len()) };
+            return Payload::Short(short);
+        }
+        let capacity = footprint(bytes.len());
+        let spare = (capacity <= RECYCLED).then(|| self.spares[capacity.ilog2() as usize].pop());
+        let mut held = spare.flatten().unwrap_or_default();
+        if held.try_reserve_exact(capacity).is_err() {
+            return Payload::Dropped;
+        }
+        held.extend_from_slice(bytes);
+        Payload::Held(held)
+    }
+
+    #[inline]
+    pub fn recycle(&mut self, payload: Payload) {
+        if let Payload::Held(mut held) = payload
+            && held.capacity() <= RECYCLED
+            && let spares = &mut self.spares[held.capacity().ilog2() as usize]
+            && spares.len() < SPARES
+        {
+            held.clear();
+            spares.push(held);
+        }
+    }
+}

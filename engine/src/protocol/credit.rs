@@ -1,0 +1,156 @@
+//! Flow control: credit bounds the unmatched bytes that a rank holds, however many peers flood it.
+//!
+//! Half of a rank's limit is shared out among the job's ranks from the start, as their *windows*. The
+//! other half widens the windows of peers that fill theirs. A sender spends credit on each message that
+//! carries its payload, and gets it back after the match. Without credit it sends only an announcement.
+
+use headway_transport::Peer;
+
+use super::arrival::footprint;
+use super::frame::Control;
+use crate::lane::Core;
+
+/// What an unmatched message takes in the matcher, at worst, besides its payload.
+pub const BOOKKEEPING: usize = 384;
+/// The least by which a window grows.
+const STEP: usize = 64 << 10;
+/// Keeps every amount within an `i32`.
+const WIDEST: usize = 1 << 30;
+
+/// The credit that a message of `len` bytes costs.
+#[inline(always)]
+pub fn cost(len: usize) -> usize {
+    BOOKKEEPING + footprint(len)
+}
+
+/// Each rank's first window, and what is left of `limit` to widen them.
+pub fn share_out(limit: usize, ranks: u32) -> (usize, usize) {
+    // A sixteenth is for spare blocks and the allocator's own overhead.
+    let usable = limit - limit / 16;
+    let window = (usable / 2 / ranks as usize).min(WIDEST);
+    (window, usable - window * ranks as usize)
+}
+
+/// Both directions of credit with one peer.
+pub struct Account {
+    /// What this rank may spend, besides its quick allowance.
+    pub credit: usize,
+    /// What the peer has been granted in all.
+    window: usize,
+    /// What its unmatched messages cost.
+    held: usize,
+    /// The value from which `unreturned` counts down.
+    batch: i32,
+    /// What the last message that lacked credit would have cost.
+    lacked: usize,
+}
+
+impl Account {
+    pub fn new(window: usize) -> Self {
+        Self { credit: window, window, held: 0, batch: 0, lacked: 0 }
+    }
+
+    /// Whether a message has lacked credit, and with this quick `allowance` would still.
+    pub fn is_starved(&self, allowance: usize) -> bool {
+        self.credit + allowance < self.lacked
+    }
+}
+
+impl Core {
+    /// Takes `cost` from the credit with `peer`, if there is enough. Quick sends stop until [`Core::reopen`].
+    #[inline]
+    pub fn spend(&mut self, peer: Peer, cost: usize) -> bool {
+        let (allowance, _, cold) = self.peers.get(peer);
+        let account = &mut cold.account;
+        account.credit += std::mem::take(allowance) as usize;
+        let left = account.credit.checked_sub(cost);
+        match left {
+            Some(left) => account.credit = left,
+            None => account.lacked = cost,
+        }
+        left.is_some()
+    }
+
+    /// Takes back a [`Core::spend`] whose frame found no room.
+    pub fn refund(&mut self, peer: Peer, cost: usize) {
+        self.peers.cold(peer).account.credit += cost;
+    }
+
+    /// Lets quick sends to `peer` go on, unless something must go first.
+    #[inline]
+    pub fn reopen(&mut self, peer: Peer) {
+        let (allowance, _, cold) = self.peers.get(peer);
+        if self.is_plain && !cold.outbox.has_frames() && cold.lost.is_none() {
+            let all = cold.account.credit + *allowance as usize;
+            *allowance = all.min(WIDEST) as i32;
+            cold.account.credit = all - *allowance as usize;
+        }
+    }
+
+    /// A `Credit` frame.
+    pub fn on_credit(&mut self, peer: Peer, bytes: u64) -> Option<()> {
+        let credit = &mut self.peers.cold(peer).account.credit;
+        *credit = credit.checked_add(bytes as usize).filter(|&credit| credit <= 4 * WIDEST)?;
+        self.reopen(peer);
+        Some(())
+    }
+
+    /// Notes that a message from `peer` which cost `cost` has been matched.
+    #[inline(always)]
+    pub fn consumed(&mut self, peer: Peer, cost: usize) {
+        match self.peers.all.get_mut(peer.index()) {
+            Some(hot) if hot.unreturned >= cost as i32 => hot.unreturned -= cost as i32,
+            _ => self.return_credit(peer, cost),
+        }
+    }
+
+    #[cold]
+    fn return_credit(&mut self, peer: Peer, cost: usize) {
+        let (_, unreturned, cold) = self.peers.get(peer);
+        let account = &mut cold.account;
+        let owed = (account.batch - *unreturned) as usize + cost;
+        account.batch = (account.window / 8) as i32;
+        if owed < account.batch as usize {
+            *unreturned = account.batch - owed as i32;
+        } else {
+            *unreturned = account.batch;
+            self.post_control(peer, Control::Credit { bytes: owed as u64 });
+        }
+    }
+
+    /// Notes that a message from `peer` which cost `cost` waits unmatched.
+    #[inline]
+    pub fn hold(&mut self, peer: Peer, cost: usize) {
+        let account = &mut self.peers.cold(peer).account;
+        account.held += cost;
+        if account.held > account.window / 2 {
+            self.widen(peer);
+        }
+    }
+
+    /// Notes that held messages from `peer` which cost `cost` have gone.
+    #[inline]
+    pub fn unhold(&mut self, peer: Peer, cost: usize) {
+        let held = &mut self.peers.cold(peer).account.held;
+        *held = held.saturating_sub(cost);
+        self.consumed(peer, cost);
+    }
+
+    /// Gives a peer whose window holds only a few messages a wider one.
+    pub fn welcome(&mut self, peer: Peer) {
+        if self.peers.cold(peer).account.window < STEP {
+            self.widen(peer);
+        }
+    }
+
+    #[cold]
+    fn widen(&mut self, peer: Peer) {
+        let account = &mut self.peers.cold(peer).account;
+        let more = account.window.max(STEP).min(self.spare_credit).min(WIDEST - account.window);
+        if more > 0 {
+            account.window += more;
+            self.spare_credit -= more;
+            self.post_control(peer, Control::Credit { bytes: more as u64 });
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! What the lane keeps about each peer: 16 bytes, and more once the peer is in use.
+
+use headway_transport::{Limits, Peer};
+
+use super::credit::Account;
+use super::outbox::Outbox;
+use crate::Error;
+
+/// The part that the quick paths use. Its zeroes send them the general way, which makes the rest.
+#[derive(Default)]
+pub struct Hot {
+    /// Credit that a quick send may spend. It is 0 while anything forbids quick sends.
+    pub allowance: i32,
+    /// How many more matched bytes may pass before their credit is returned.
+    pub unreturned: i32,
+    pub cold: Option<Box<Cold>>,
+}
+
+const _: () = assert!(size_of::<Hot>() == 16);
+
+pub struct Cold {
+    pub account: Account,
+    pub outbox: Outbox,
+    /// Learnt on the first send.
+    pub limits: Option<Limits>,
+    pub lost: Option<Error>,
+}
+
+pub struct Peers {
+    pub all: Vec<Hot>,
+    /// The ranks of this job start with `first_window` of credit at each other. Other peers start with none.
+    ranks: u32,
+    first_window: usize,
+}
+
+impl Peers {
+    pub fn new(ranks: u32, first_window: usize) -> Self {
+        Self { all: Vec::new(), ranks, first_window }
+    }
+
+    #[inline]
+    pub fn get(&mut self, peer: Peer) -> (&mut i32, &mut i32, &mut Cold) {
+        if self.all.get(peer.index()).is_none_or(|hot| hot.cold.is_none()) {
+            self.add(peer);
+        }
+        let Hot { allowance, unreturned, cold } = &mut self.all[peer.index()];
+        (allowance, unreturned, cold.as_mut().expect("just added"))
+    }
+
+    #[inline]
+    pub fn cold(&mut self, peer: Peer) -> &mut Cold {
+        self.get(peer).2
+    }
+
+    #[cold]
+    fn add(&mut self, peer: Peer) {
+        self.all.resize_with(self.all.len().max(peer.index() + 1), Hot::default);
+        let account = Account::new(if peer.0 < self.ranks { self.first_window } else { 0 });
+        let cold = Cold { account, outbox: Outbox::default(), limits: None, lost: None };
+        self.all[peer.index()].cold = Some(Box::new(cold));
+    }
+
+    /// Why `peer` cannot be reached, if it cannot.
+    pub fn loss(&self, peer: Peer) -> Option<&Error> {
+        self.all.get(peer.index())?.cold.as_ref()?.lost.as_ref()
+    }
+
+    /// The peers in use.
+    pub fn in_use(&self) -> impl Iterator<Item = (Peer, &Hot, &Cold)> {
+        (0..).map(Peer).zip(&self.all).filter_map(|(peer, hot)| Some((peer, hot, &**hot.cold.as_ref()?)))
+    }
+}

@@ -1,0 +1,174 @@
+//! Choosing how a large message moves.
+//!
+//! Between two waiting ranks on one host the fastest way differs by machine, by size and even by where
+//! the two cores lie. So the receiver times each way, uses the best, and now and then tries the others.
+
+use std::time::Instant;
+
+use headway_settings::SingleCopy;
+use headway_transport::{Presence, Remote};
+
+use crate::progress::Driver;
+
+/// Below this, a system call costs more than two frames.
+const SMALL: usize = 8 << 10;
+/// From here on, it is worth waking a sleeping sender to do the copy.
+const WORTH_A_WAKE_UP: usize = 1 << 20;
+/// Messages in one measurement.
+const BLOCK: usize = 8;
+/// A way that is twice as slow is tried once in this many blocks.
+const PATIENCE: f32 = 128.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// The receiver reads it all.
+    Read,
+    /// The receiver reads one half while the sender writes the other.
+    Split,
+    /// It goes through the transport's frames, both sides copying at once.
+    Stream,
+    /// The sender writes it all.
+    Write,
+}
+
+const CANDIDATES: [Method; 3] = [Method::Read, Method::Split, Method::Stream];
+
+/// A transfer that is being timed.
+#[derive(Clone, Copy)]
+pub struct Trial {
+    candidate: usize,
+    began: Instant,
+}
+
+#[derive(Default)]
+struct Record {
+    /// Nanoseconds a byte in the last block; 0 before the first.
+    cost: f32,
+    samples: [f32; BLOCK],
+    sampled: usize,
+    /// Blocks since it was last chosen.
+    rested: u32,
+}
+
+/// What is known about messages of one power of two in size.
+#[derive(Default)]
+struct Class {
+    records: [Record; CANDIDATES.len()],
+    current: usize,
+    /// Messages left in the current block.
+    left: usize,
+}
+
+impl Class {
+    fn choose(&mut self, candidates: usize) -> usize {
+        if self.left == 0 {
+            let records = &mut self.records[..candidates];
+            let known = |at: &usize| records[*at].cost > 0.0;
+            let best =
+                (0..candidates).filter(known).min_by(|&a, &b| records[a].cost.total_cmp(&records[b].cost));
+            let is_due = |record: &Record| match best {
+                Some(best) if record.cost > 0.0 => {
+                    record.rested as f32 > PATIENCE / 2.0 * record.cost / records[best].cost
+                }
+                _ => record.rested >= candidates as u32 - 1,
+            };
+            let next = (self.current + 1) % candidates;
+            self.current = records.iter().position(is_due).or(best).unwrap_or(next);
+            records.iter_mut().for_each(|record| record.rested += 1);
+            (records[self.current].rested, self.left) = (0, BLOCK);
+        }
+        self.left -= 1;
+        self.current
+    }
+
+    fn record(&mut self, candidate: usize, cost: f32) {
+        let record = &mut self.records[candidate];
+        record.samples[record.sampled] = cost;
+        record.sampled = (record.sampled + 1) % BLOCK;
+        if record.sampled == 0 {
+            // The slowest two may have met a page fault or an interrupt.
+            record.samples.sort_unstable_by(f32::total_cmp);
+            record.cost = record.samples[..BLOCK - 2].iter().sum::<f32>() / (BLOCK - 2) as f32;
+        }
+    }
+}
+
+pub struct Planner {
+    setting: SingleCopy,
+    /// By the logarithm of the size.
+    classes: Vec<Class>,
+    /// Transfers overlap, so each is timed from the end of the one before.
+    last_end: Option<Instant>,
+}
+
+impl Planner {
+    pub fn new(setting: SingleCopy) -> Self {
+        Self { setting, classes: Vec::new(), last_end: None }
+    }
+
+    /// Whether a rank may touch another's memory.
+    pub fn may_copy(&self) -> bool {
+        self.setting != SingleCopy::Never
+    }
+
+    fn class(&mut self, len: usize) -> &mut Class {
+        let class = (len / SMALL).max(1).ilog2() as usize;
+        self.classes.resize_with(self.classes.len().max(class + 1), Class::default);
+        &mut self.classes[class]
+    }
+
+    /// The way for `len` bytes into a contiguous buffer, from a sender whose program is as `sender` says.
+    pub fn choose(
+        &mut self,
+        remote: Remote,
+        driver: Driver,
+        sender: Presence,
+        len: usize,
+        readable: bool,
+    ) -> (Method, Option<Trial>) {
+        let sender_is_idle =
+            sender == Presence::Free || (sender == Presence::Asleep && len >= WORTH_A_WAKE_UP);
+        let method = match (remote, driver) {
+            (Remote::Write, _) => Method::Write,
+            _ if !readable || (remote == Remote::Copy && !self.may_copy()) => Method::Stream,
+            (Remote::Read, _) => Method::Read,
+            // The program computes, and the sender has a core with nothing to do.
+            (_, Driver::Helper) if sender_is_idle && len >= SMALL => Method::Write,
+            (_, Driver::Waiter) if sender_is_idle && len < SMALL => Method::Stream,
+            (_, Driver::Waiter) if sender_is_idle => {
+                let candidates = CANDIDATES.len() - usize::from(self.setting == SingleCopy::Always);
+                let candidate = self.class(len).choose(candidates);
+                return (CANDIDATES[candidate], Some(Trial { candidate, began: Instant::now() }));
+            }
+            _ => Method::Read,
+        };
+        (method, None)
+    }
+
+    /// Notes that a timed transfer of `len` bytes has just ended.
+    pub fn record(&mut self, trial: Trial, len: usize) {
+        let now = Instant::now();
+        let began = self.last_end.replace(now).map_or(trial.began, |last| last.max(trial.began));
+        let cost = (now - began).as_nanos().max(1) as f32 / len as f32;
+        self.class(len).record(trial.candidate, cost);
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_cheapest_way_is_used_and_a_change_is_noticed() {
+        let mut class = Class::default();
+        for (costs, cheapest) in [([3.0, 2.0, 1.0], 2), ([3.0, 2.0, 9.0], 1), ([1.0, 2.0, 9.0], 0)] {
+            let mut uses = [0; 3];
+            for message in 0..20_000 {
+                let candidate = class.choose(3);
+                class.record(candidate, costs[candidate]);
+                uses[candidate] += usize::from(message >= 10_000);
+            }
+            assert!(uses[cheapest] > 9_700, "{uses:?}");
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Frames as they arrive, and the meeting of a message with its receive.
+
+use headway_transport::{Flow, Peer, Sink};
+use zerocopy::FromBytes;
+
+use super::arrival::{Arrival, Payload, Summary};
+use super::credit::{BOOKKEEPING, cost};
+use super::frame::{ANNOUNCED, Announcement, Control, EAGER, EXPOSED, Envelope, SYNCHRONOUS};
+use crate::buffer::{SHORT, copy};
+use crate::lane::Core;
+use crate::request::Request;
+use crate::{Error, ErrorKind};
+
+impl Sink for Core {
+    #[inline(always)]
+    fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
+        // The straight line: a short message for the receive that is next.
+        if let Ok((envelope, bytes)) = Envelope::read_from_prefix(frame)
+            && envelope.kind == EAGER
+            && bytes.len() <= SHORT
+            && let Some(request) = self.spaces.take_next_receive(envelope.context, envelope.key)
+        {
+            let body = request.body();
+            if request.has_extra() || bytes.len() > body.len {
+                self.deliver(request, envelope.key, bytes);
+            } else {
+                (body.key, body.len) = (envelope.key, bytes.len());
+                // SAFETY: the receive's buffer is contiguous, writable and long enough.
+                unsafe { copy(bytes.as_ptr(), body.base, bytes.len()) };
+                request.mark_complete();
+            }
+            self.consumed(peer, BOOKKEEPING);
+            return if Some(request) == self.focus { Flow::Enough } else { Flow::More };
+        }
+        self.any_frame(peer, frame)
+    }
+
+    fn transferred(&mut self, token: u64) {
+        self.moved(token, true);
+    }
+
+    fn landed(&mut self, token: u64, len: usize) {
+        self.account(token, len);
+    }
+
+    fn lost(&mut self, peer: Peer, why: headway_transport::Error) {
+        self.lose(peer, &why);
+    }
+}
+
+impl Core {
+    #[inline(never)]
+    fn any_frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
+        match self.dispatch(peer, frame) {
+            None => Flow::Malformed,
+            Some(()) if self.focus.is_some_and(Request::is_complete) => Flow::Enough,
+            Some(()) => Flow::More,
+        }
+    }
+
+    /// Acts on a frame, or returns `None` if it is malformed.
+    #[inline(always)]
+    fn dispatch(&mut self, peer: Peer, frame: &[u8]) -> Option<()> {
+        let (Envelope { context, kind, key }, rest) = Envelope::read_from_prefix(frame).ok()?;
+        if kind > SYNCHRONOUS {
+            let (control, bytes) = Control::decode(frame)?;
+            return self.on_control(peer, control, bytes);
+        }
+        if key & (1 << 63 | 1 << 31) != 0 {
+            return None;
+        }
+        self.serial += 1;
+        let summary = Summary { key, len: rest.len(), send: 0, serial: self.serial, peer };
+        if kind == EAGER {
+            self.on_whole(context, summary, rest);
+            return Some(());
+        }
+        let (announcement, bytes) = Announcement::read_from_prefix(frame).ok()?;
+        let summary = Summary { len: announcement.len as usize, send: announcement.send, ..summary };
+        match kind {
+            _ if summary.send == 0 || summary.len > isize::MAX as usize => return None,
+            SYNCHRONOUS if bytes.len() == summary.len => self.on_whole(context, summary, bytes),
+            ANNOUNCED | EXPOSED if bytes.is_empty() => {
+                self.welcome(peer);
+                let payload = Payload::Remote((kind == EXPOSED).then_some(announcement.key));
+                self.on_unexpected(context, Arrival { summary, payload });
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn on_control(&mut self, peer: Peer, control: Control, bytes: &[u8]) -> Option<()> {
+        match control {
+            Control::Pull { send, receive, offset, len, key } => {
+                self.on_pull(peer, send, receive, offset as usize, len as usize, key)
+            }
+            Control::Taken { send, len } => self.on_taken(peer, send, len as usize),
+            Control::Data { receive, offset } => self.on_data(peer, receive, offset as usize, bytes),
+            Control::Wrote { receive, len } => self.on_wrote(peer, receive, len as usize),
+            Control::Withdraw { send, context, key } => {
+                self.on_withdraw(peer, send, context, key);
+                Some(())
+            }
+            Control::Withdrawn { send } => self.on_withdrawn(peer, send),
+            Control::Credit { bytes } => self.on_credit(peer, bytes),
+        }
+    }
+
+    /// A message that came with its payload.
+    #[inline(always)]
+    fn on_whole(&mut self, context: u32, summary: Summary, bytes: &[u8]) {
+        if let Some(request) = self.spaces.get(context).and_then(|space| space.take_receive(summary.key)) {
+            self.deliver(request, summary.key, bytes);
+            self.acknowledge(summary);
+            self.consumed(summary.peer, cost(bytes.len()));
+        } else {
+            self.hold(summary.peer, cost(bytes.len()));
+            let payload = self.store.keep(bytes);
+            self.leave(context, Arrival { summary, payload });
+        }
+    }
+
+    /// An announcement.
+    fn on_unexpected(&mut self, context: u32, arrival: Arrival) {
+        match self.spaces.get(context).and_then(|space| space.take_receive(arrival.summary.key)) {
+            Some(request) => self.meet(request, arrival),
+            None => self.leave(context, arrival),
+        }
+    }
+
+    /// Leaves a message for which no receive was found.
+    #[inline]
+    pub fn leave(&mut self, context: u32, arrival: Arrival) {
+        let Some(space) = self.spaces.get(context) else { return self.discard(arrival) };
+        let has_probes = !space.probes.is_empty();
+        if let Some((request, arrival)) = space.leave_message(arrival) {
+            self.meet(request, arrival);
+        } else if has_probes {
+            self.answer_probes(context);
+        }
+    }
+
+    /// Gives a message that has waited, or whose bytes are still remote, to its receive.
+    #[inline]
+    pub fn meet(&mut self, request: Request, arrival: Arrival) {
+        let summary = arrival.summary;
+        match (arrival.bytes(), &arrival.payload) {
+            (Some(bytes), _) => self.deliver(request, summary.key, bytes),
+            (None, &Payload::Remote(source)) => return self.begin_rendezvous(request, summary, source),
+            (None, _) => self.fail(request, Error::no_memory("a message that arrived before its receive")),
+        }
+        self.acknowledge(summary);
+        self.unhold(summary.peer, cost(summary.len));
+        self.store.recycle(arrival.payload);
+    }
+
+    /// Tells a synchronous sender of the match.
+    #[inline(always)]
+    fn acknowledge(&mut self, summary: Summary) {
+        if summary.send != 0 {
+            self.post_control(summary.peer, Control::Taken { send: summary.send, len: summary.len as u64 });
+        }
+    }
+
+    /// Completes a receive with a whole message.
+    #[inline(never)]
+    fn deliver(&mut self, request: Request, key: u64, bytes: &[u8]) {
+        let buffer = request.take_buffer();
+        let len = note_message(request, key, bytes.len());
+        // SAFETY: the receive's buffer is writable and has room for `len` bytes.
+        unsafe { buffer.write(0, &bytes[..len]) };
+        self.complete(request);
+    }
+}
+
+/// Records in a receive's status the message of `len` bytes that it has met, and returns how many fit.
+#[inline(always)]
+pub fn note_message(request: Request, key: u64, len: usize) -> usize {
+    let room = request.body().len;
+    if len > room {
+        request.extra().error = Some(truncated(key, len, room));
+    }
+    let body = request.body();
+    (body.key, body.len) = (key, len.min(room));
+    body.len
+}
+
+#[cold]
+fn truncated(key: u64, len: usize, room: usize) -> Error {
+    let (source, tag) = (key >> 32, key as u32);
+    let message = format_args!(
+        "the message from rank {source} with tag {tag} has {len} bytes, but the receive has room for {room}"
+    );
+    Error::new(ErrorKind::Truncated, message)
+}

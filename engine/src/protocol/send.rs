@@ -1,0 +1,175 @@
+//! Starting a send: its first frame, which is all there is to an eager one.
+
+use headway_transport::{Access, Committed, Key, NoRoom, Peer, Region, Remote};
+
+use super::credit::{BOOKKEEPING, cost};
+use super::frame::{
+    ANNOUNCED, Announcement, EAGER, ENVELOPE, EXPOSED, Envelope, HEADER, SYNCHRONOUS, write_header,
+};
+use super::operations::{Address, Operation, OperationId, Role, SendStage};
+use crate::buffer::{SHORT, copy};
+use crate::lane::Lane;
+use crate::request::{Request, RequestId, Stage};
+use crate::{Buffer, Result};
+
+const _: () = assert!(ENVELOPE + SHORT <= headway_transport::ONE_LINE);
+
+impl Lane {
+    /// Sends a message of at most [`SHORT`] bytes in a straight line, if nothing is in the way.
+    /// Returns whether the caller must go on to wake the peer.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be readable.
+    #[inline(always)]
+    pub unsafe fn send_quick(
+        &mut self,
+        peer: Peer,
+        context: u32,
+        key: u64,
+        bytes: *const u8,
+        len: usize,
+    ) -> Option<bool> {
+        let allowance = &mut self.core.peers.all.get_mut(peer.index())?.allowance;
+        let left = Some(*allowance - BOOKKEEPING as i32).filter(|&left| left >= 0)?;
+        // SAFETY: the envelope and the payload fill the frame.
+        unsafe {
+            self.network.send_quick(peer, ENVELOPE + len, |room| {
+                *allowance = left;
+                let start = room.as_mut_ptr().cast::<u8>();
+                start.cast::<Envelope>().write_unaligned(Envelope { context, kind: EAGER, key });
+                copy(bytes, start.add(ENVELOPE), len);
+            })
+        }
+    }
+
+    /// Sends a message in one frame, if its size, the credit and the room allow.
+    ///
+    /// # Safety
+    /// The buffer must be readable.
+    #[inline]
+    unsafe fn send_eager(&mut self, address: Address, buffer: &Buffer) -> Option<Result<Committed, NoRoom>> {
+        let Address { peer, context, key, synchronous } = address;
+        if synchronous || !self.can_carry(peer, buffer.len) {
+            return None;
+        }
+        let envelope = Envelope { context, kind: EAGER, key };
+        // SAFETY: the caller's promise; the envelope and the payload fill the frame.
+        let sent = unsafe {
+            self.network
+                .send(peer, ENVELOPE + buffer.len, |room| buffer.read(0, write_header(room, &envelope)))
+        };
+        if sent.is_err() {
+            self.core.refund(peer, cost(buffer.len));
+        }
+        Some(sent)
+    }
+
+    /// Spends the credit for a first frame with `len` bytes of payload, if it may have them.
+    #[inline]
+    fn can_carry(&mut self, peer: Peer, len: usize) -> bool {
+        len <= self.limits(peer).frame - HEADER && self.core.spend(peer, cost(len))
+    }
+
+    /// Starts a send. It gives no request if `blocking` and the buffer is free already.
+    ///
+    /// # Safety
+    /// The buffer must be readable until the request is complete.
+    pub unsafe fn start_send(
+        &mut self,
+        address: Address,
+        context: u32,
+        buffer: Buffer,
+        blocking: bool,
+    ) -> Result<Option<(Request, RequestId)>> {
+        let peer = address.peer;
+        self.core.check_running()?;
+        let (request, id) = self.core.free.begin(&self.core.requests, 0)?;
+        (request.body().stage, request.body().context) = (Stage::Elsewhere, context);
+        let cold = self.core.peers.cold(peer);
+        if let Some(why) = cold.lost.clone() {
+            self.core.fail(request, why);
+            return Ok(Some((request, id)));
+        }
+        // SAFETY: the caller's promise.
+        let sent = if cold.outbox.has_frames() { None } else { unsafe { self.send_eager(address, &buffer) } };
+        if let Some(Ok(committed)) = sent {
+            self.core.reopen(peer);
+            if blocking {
+                self.network.flush();
+                self.core.free.end_plain(request, id);
+                return Ok(None);
+            }
+            self.core.sent(request, committed);
+            return Ok(Some((request, id)));
+        }
+        if let Err(why) = self.core.operations.reserve() {
+            self.core.free.end_plain(request, id);
+            return Err(why);
+        }
+        let send = self.core.operations.insert(Operation {
+            request,
+            peer,
+            remaining: buffer.len,
+            buffer,
+            role: Role::Send { address, stage: SendStage::Queued },
+            exposed: None,
+            moving: None,
+            failure: None,
+        });
+        self.core.post_message(peer, send);
+        Ok(Some((request, id)))
+    }
+
+    /// Writes the first frame of a send from the outbox.
+    pub(super) fn write_queued(&mut self, send: OperationId) -> Result<(), NoRoom> {
+        let Some(Operation { buffer, role: Role::Send { address, .. }, .. }) = self.core.operations.get(send)
+        else {
+            return Ok(());
+        };
+        let (buffer, address) = (buffer.clone(), *address);
+        // SAFETY: the send is not complete.
+        if let Some(sent) = unsafe { self.send_eager(address, &buffer) } {
+            let committed = sent?;
+            let operation = self.core.take_operation(send).expect("it was found above");
+            self.core.sent(operation.request, committed);
+            return Ok(());
+        }
+        let Address { peer, context, key, synchronous } = address;
+        let carried = synchronous && self.can_carry(peer, buffer.len);
+        let exposed = if carried { None } else { self.expose_source(send) };
+        let kind = if carried { SYNCHRONOUS } else { exposed.map_or(ANNOUNCED, |_| EXPOSED) };
+        let header = Announcement {
+            envelope: Envelope { context, kind, key },
+            len: buffer.len as u64,
+            send,
+            key: exposed.unwrap_or_default(),
+        };
+        let len = size_of_val(&header) + if carried { buffer.len } else { 0 };
+        // SAFETY: as above; the header and the payload, if any, fill the frame.
+        let sent =
+            unsafe { self.network.send(peer, len, |room| buffer.read(0, write_header(room, &header))) };
+        match (sent, self.core.operations.get(send)) {
+            (Ok(_), Some(Operation { role: Role::Send { stage, .. }, .. })) => *stage = SendStage::Announced,
+            _ if carried => self.core.refund(peer, cost(buffer.len)),
+            _ => {}
+        }
+        sent.map(drop)
+    }
+
+    /// Lets the receiver read the buffer of `send`, where the transport works that way.
+    fn expose_source(&mut self, send: OperationId) -> Option<Key> {
+        let peer = self.core.operations.get(send)?.peer;
+        let readable = match self.limits(peer).remote {
+            Remote::Write => false,
+            Remote::Read => true,
+            Remote::Copy => self.core.planner.may_copy(),
+        };
+        let operation = self.core.operations.get(send)?;
+        if readable && operation.exposed.is_none() && !operation.buffer.is_empty() {
+            let region = Region { start: operation.buffer.start()?, len: operation.buffer.len };
+            // SAFETY: it is concealed before the send completes.
+            operation.exposed = unsafe { self.network.expose(peer, region, Access::Read, send) };
+        }
+        operation.exposed
+    }
+}
