@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use headway_trace::{End, Identity, Recorder, now};
+use headway_trace::{End, Identity, Recorder};
 
 fn record(criterion: &mut Criterion) {
     criterion.bench_function("trace/record", |bencher| {
@@ -13,7 +13,10 @@ fn record(criterion: &mut Criterion) {
             let identity = Identity { job: 1, rank: 0, ranks: 1, host: 0 };
             let mut recorder = Recorder::create(folder.path(), identity).unwrap().unwrap();
             let start = Instant::now();
-            (0..count).for_each(|sequence| recorder.send(now(), End { sequence, ..End::default() }, 8));
+            for sequence in 0..count {
+                let time = recorder.now();
+                recorder.send(time, End { sequence, ..End::default() }, 8);
+            }
             start.elapsed()
         });
     });

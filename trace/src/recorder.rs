@@ -12,20 +12,13 @@ use std::time::SystemTime;
 
 use memmap2::{Advice, MmapMut, MmapOptions};
 use rustix::process::{Resource, getrlimit};
-use rustix::time::{ClockId, clock_gettime};
 use zerocopy::{FromZeros, IntoBytes};
 
+use crate::clock::{Clock, monotonic};
 use crate::format::*;
 
 /// A whole number of records, and of pages of up to 64 KiB.
 const WINDOW: usize = 8192 * RECORD;
-
-/// The clock of the records, in nanoseconds.
-#[inline]
-pub fn now() -> u64 {
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
 
 /// Writes the trace of one rank. When the file cannot grow it warns once, and ignores later records.
 pub struct Recorder {
@@ -36,6 +29,7 @@ pub struct Recorder {
     window: Option<MmapMut>,
     /// Where in the window the next record goes.
     next: usize,
+    clock: Clock,
 }
 
 impl Recorder {
@@ -69,15 +63,21 @@ impl Recorder {
             ranks: identity.ranks.into(),
             host: identity.host.into(),
             calendar: calendar.into(),
-            clock: now().into(),
+            clock: monotonic().into(),
             ..Header::new_zeroed()
         };
-        let mut recorder = Self { path, file, header, window: None, next: HEADER };
+        let mut recorder = Self { path, file, header, window: None, next: HEADER, clock: Clock::new() };
         if let Err(error) = recorder.write_header(state::RUNNING, 0).and_then(|()| recorder.map_next_window())
         {
             recorder.stop(HEADER as u64, &error);
         }
         Ok(Some(recorder))
+    }
+
+    /// The time on the clock of the records, in nanoseconds.
+    #[inline]
+    pub fn now(&mut self) -> u64 {
+        self.clock.now()
     }
 
     /// Records a send of `bytes` bytes that began at `time`.

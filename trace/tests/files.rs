@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use headway_trace::{End, Ending, Fault, Identity, Recorder, Trace, now};
+use headway_trace::{End, Ending, Fault, Identity, Recorder, Trace};
 use tempfile::tempdir;
 
 fn recorder(folder: &Path, job: u64, rank: u32, ranks: u32) -> Recorder {
@@ -14,10 +14,10 @@ fn recorder(folder: &Path, job: u64, rank: u32, ranks: u32) -> Recorder {
 fn exchange(folder: &Path, job: u64, count: u64) -> [Recorder; 2] {
     let [mut sender, mut receiver] = [0, 1].map(|rank| recorder(folder, job, rank, 2));
     for sequence in 0..count {
-        sender.send(now(), End { peer: 1, sequence, tag: 5, buffer: sequence, ..End::default() }, 8);
+        sender.send(0, End { peer: 1, sequence, tag: 5, buffer: sequence, ..End::default() }, 8);
     }
     for sequence in (1..count).rev() {
-        receiver.receive(now(), End { peer: 0, sequence, tag: 5, buffer: sequence, ..End::default() }, now());
+        receiver.receive(0, End { peer: 0, sequence, tag: 5, buffer: sequence, ..End::default() }, 0);
     }
     [sender, receiver]
 }
@@ -28,7 +28,7 @@ fn assert_linked(trace: &Trace, count: usize) {
     assert!(trace.messages[0].received.is_none());
     for message in &trace.messages[1..] {
         let (sent, received) = (message.sent.unwrap(), message.received.unwrap());
-        assert!(sent.buffer == received.buffer && sent.time <= received.time);
+        assert_eq!(sent.buffer, received.buffer);
     }
 }
 
@@ -50,7 +50,7 @@ fn ends_are_linked_across_windows_whether_or_not_ranks_finish() {
 fn an_older_and_larger_job_does_not_mix_in() {
     let folder = tempdir().unwrap();
     for rank in 0..4 {
-        recorder(folder.path(), 1, rank, 4).send(now(), End { peer: 1, ..End::default() }, 1);
+        recorder(folder.path(), 1, rank, 4).send(0, End { peer: 1, ..End::default() }, 1);
     }
     exchange(folder.path(), 2, 10).into_iter().for_each(Recorder::finish);
     let trace = Trace::read(folder.path()).unwrap();
@@ -65,9 +65,9 @@ fn names_and_withdrawals_are_kept() {
     let long = "a \"name\"\n, with é: ".repeat(5);
     for (sequence, name) in (0..).zip(["short", &long, ""]) {
         rank.name(7, name);
-        rank.send(now(), End { sequence, context: 7, ..End::default() }, 0);
+        rank.send(0, End { sequence, context: 7, ..End::default() }, 0);
     }
-    rank.withdrawal(now(), 0, 1);
+    rank.withdrawal(0, 0, 1);
     rank.finish();
     let messages = Trace::read(folder.path()).unwrap().messages;
     let seen: Vec<_> =

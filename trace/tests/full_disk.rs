@@ -1,6 +1,6 @@
 //! A file that cannot grow. The limit binds the whole process, so this test has one to itself.
 
-use headway_trace::{End, Ending, Identity, Recorder, Trace, now};
+use headway_trace::{End, Ending, Identity, Recorder, Trace};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 #[test]
@@ -15,7 +15,7 @@ fn the_trace_stops_and_what_was_recorded_opens() {
         setrlimit(Resource::Fsize, Rlimit { current: Some(limit), ..before }).unwrap();
         let identity = Identity { job: 1, rank: 0, ranks: 1, host: 0 };
         let mut recorder = Recorder::create(folder.path(), identity).unwrap().unwrap();
-        (0..20_000).for_each(|sequence| recorder.send(now(), End { sequence, ..End::default() }, 0));
+        (0..20_000).for_each(|sequence| recorder.send(0, End { sequence, ..End::default() }, 0));
         recorder.finish();
         setrlimit(Resource::Fsize, before).unwrap();
         rustix::stdio::dup2_stderr(&stderr).unwrap();
