@@ -35,7 +35,7 @@ pub fn main(options: &Options) -> ExitCode {
 }
 
 fn entry(name: &str, value: impl std::fmt::Display) -> String {
-    format!("  {name:<26}{value}\n")
+    format!("  {name:<29} {value}\n")
 }
 
 fn transports(settings: &Settings) -> String {

@@ -8,8 +8,10 @@ use std::time::Duration;
 
 /// How long an unfinished line waits for its end before it is shown.
 const PROMPT: Duration = Duration::from_millis(20);
-/// How long a stream waits for another's unfinished line.
+/// How long a stream waits for another's unfinished line that has stopped growing.
 const PATIENCE: Duration = Duration::from_millis(750);
+/// How long it waits for one that grows, as a progress bar does.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// How much is held of one stream.
 const ROOM: usize = 256 << 10;
 
@@ -30,6 +32,8 @@ struct Stream {
     whole: usize,
     /// When the first of the bytes held began to wait.
     since: Duration,
+    /// When bytes last came.
+    heard: Duration,
     ended: bool,
 }
 
@@ -42,6 +46,7 @@ impl Merge {
 
     pub(super) fn push(&mut self, number: usize, bytes: &[u8], now: Duration) {
         let stream = &mut self.streams[number];
+        stream.heard = now;
         if stream.held.is_empty() {
             stream.since = now;
             self.waiting.push(number);
@@ -63,8 +68,8 @@ impl Merge {
 
     /// When [`take`](Self::take) will have more to give even if nothing is pushed.
     pub(super) fn deadline(&self) -> Option<Duration> {
-        let wait = if self.is_reserved() { PATIENCE } else { PROMPT };
-        self.waiting.iter().map(|&number| self.streams[number].since + wait).min()
+        let due = |&number: &usize| self.turn(number).unwrap_or(self.streams[number].since + PROMPT);
+        self.waiting.iter().map(due).min()
     }
 
     /// Appends to `out` all that may be written now.
@@ -91,13 +96,15 @@ impl Merge {
         self.waiting.retain(|&number| !self.streams[number].held.is_empty());
     }
 
-    /// Whether the output ends in a line that may yet go on.
-    fn is_reserved(&self) -> bool {
-        self.owner.is_some_and(|owner| !self.streams[owner].ended)
+    /// When a stream may break in, if the output ends in a line that may yet go on.
+    fn turn(&self, number: usize) -> Option<Duration> {
+        let owner = Some(&self.streams[self.owner?]).filter(|owner| !owner.ended)?;
+        let since = self.streams[number].since;
+        Some((since.max(owner.heard) + PATIENCE).min(since + LONGEST_WAIT))
     }
 
     fn may_write(&self, number: usize, now: Duration) -> bool {
-        !self.is_reserved() || now >= self.streams[number].since + PATIENCE
+        self.turn(number).is_none_or(|turn| now >= turn)
     }
 
     fn emit(&mut self, number: usize, count: usize, now: Duration, out: &mut Vec<u8>) {
@@ -157,6 +164,12 @@ mod tests {
     fn a_line_that_never_ends_is_broken() {
         let shown = play(&[(0, 0, "> "), (20, 0, ""), (30, 1, "y\n"), (780, 0, ""), (790, 0, "go\n")]);
         assert_eq!(shown, ["", "a:> ", "", "\nb:y\n", "a:go\n"]);
+    }
+
+    #[test]
+    fn a_line_that_grows_is_broken_much_later() {
+        let shown = play(&[(0, 0, "."), (20, 0, ""), (30, 1, "y\n"), (2000, 0, "."), (5030, 0, ".")]);
+        assert_eq!(shown, ["", "a:.", "", ".", ".\nb:y\n"]);
     }
 
     #[test]
