@@ -19,6 +19,9 @@ const WORLD: u32 = 0;
 const ALONE: u32 = 2;
 pub(crate) const SHUTDOWN: u32 = 4;
 
+/// Where rank 0 publishes [`Engine::crowded`].
+const CROWDED: &str = "crowded";
+
 /// One rank's requests, protocols and progress.
 pub struct Engine {
     pub(crate) lane: BiasedLock<Lane>,
@@ -41,6 +44,7 @@ pub struct Engine {
     pub(crate) job: Option<Job>,
     directory: Arc<Directory>,
     size: u32,
+    crowded: bool,
     settings: Mutex<Settings>,
 }
 
@@ -89,6 +93,9 @@ impl Engine {
             // Under Yama this lets the launcher's other children copy to and from here. It fails without Yama.
             let _ = rustix::process::set_ptracer(rustix::process::PTracer::ProcessID(launcher));
         }
+        if job.size() > 1 && job.rank() == 0 {
+            job.put(CROWDED, &[job.crowded().into()]).map_err(cannot_start)?;
+        }
         let network = Network::join(Arc::new(JobRoster(job.clone())), &settings).map_err(cannot_start)?;
         Self::on(network, job.size(), Some(job), settings)
     }
@@ -108,6 +115,8 @@ impl Engine {
     fn on(network: Network, size: u32, job: Option<Job>, settings: Settings) -> Result<Arc<Self>> {
         let (doorbell, directory) = (network.doorbell().clone(), network.directory().clone());
         let requests = Arc::new(Table::new());
+        let first_host = job.as_ref().filter(|_| size > 1).map(|job| job.get(CROWDED));
+        let crowded = first_host.transpose().map_err(cannot_start)?.is_some_and(|said| said == [1]);
         let mut lane = Lane::new(network, requests.clone(), size, &settings);
         for id in [WORLD, ALONE, SHUTDOWN] {
             assert_eq!(lane.core.spaces.add_pair()?, id);
@@ -130,6 +139,7 @@ impl Engine {
             job,
             directory,
             size,
+            crowded,
             settings: Mutex::new(settings.clone()),
         });
         engine.set_progress(&settings.progress)?;
@@ -156,9 +166,9 @@ impl Engine {
         self.directory.host_of(peer)
     }
 
-    /// Whether the ranks on this host outnumber its cores. Hosts may differ.
+    /// Whether the ranks on the job's first host outnumber its cores. All ranks get the same answer.
     pub fn crowded(&self) -> bool {
-        self.pacing.is_crowded
+        self.crowded
     }
 
     /// The contexts of all the job's ranks. It must be called only once.
