@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
+use headway_engine::ErrorKind;
+
 /// The result of an MPI call.
 pub type Result<T = (), E = Error> = std::result::Result<T, E>;
 
@@ -47,7 +49,7 @@ macro_rules! error {
 pub(crate) use error;
 
 /// The standard's error classes. `class as i32` is the value of the matching `MPI_ERR_` constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, zerocopy::TryFromBytes)]
 #[non_exhaustive]
 #[repr(i32)]
 pub enum ErrorClass {
@@ -107,4 +109,30 @@ pub enum ErrorClass {
     PeerLost = 58,
     /// A result does not fit its type.
     ValueTooLarge = 59,
+}
+
+impl From<headway_engine::Error> for Error {
+    #[cold]
+    fn from(error: headway_engine::Error) -> Self {
+        let class = match error.kind() {
+            ErrorKind::Rank => ErrorClass::Rank,
+            ErrorKind::Tag => ErrorClass::Tag,
+            ErrorKind::Request => ErrorClass::Request,
+            ErrorKind::Truncated => ErrorClass::Truncated,
+            ErrorKind::PeerLost => ErrorClass::PeerLost,
+            ErrorKind::NoMemory => ErrorClass::NoMemory,
+            ErrorKind::Setting => ErrorClass::Argument,
+            ErrorKind::Start | ErrorKind::Stopped => ErrorClass::Other,
+            ErrorKind::Panicked => ErrorClass::Internal,
+            ErrorKind::Other(class) => zerocopy::try_transmute!(class).unwrap_or(ErrorClass::Other),
+        };
+        Self::new(class, error)
+    }
+}
+
+impl From<Error> for headway_engine::Error {
+    #[cold]
+    fn from(error: Error) -> Self {
+        Self::new(ErrorKind::Other(error.class() as i32), error)
+    }
 }

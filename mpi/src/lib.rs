@@ -1,5 +1,6 @@
 //! Safe MPI for Rust, with operations that finish while the program computes.
 
+pub mod collective;
 pub mod datatype;
 mod error;
 mod group;

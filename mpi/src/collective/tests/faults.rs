@@ -1,0 +1,72 @@
+//! Collectives that go wrong, and those that overlap.
+
+use super::cluster::{Cluster, Layout, Memory};
+use super::moving::block;
+use crate::ErrorClass;
+use crate::collective::raw::{Allreduce, Arithmetic, Broadcast, Vectors};
+use crate::datatype::Element;
+use crate::op::Op;
+
+/// The error class of each rank.
+fn allreduce(
+    cluster: &Cluster,
+    op: impl Fn(usize) -> Op,
+    count: impl Fn(usize) -> usize,
+) -> Vec<Option<ErrorClass>> {
+    let data: Vec<_> = (0..cluster.size()).map(|rank| Memory::new(vec![1; count(rank)], false)).collect();
+    let requests = cluster.start(0..cluster.size(), |rank| Allreduce {
+        math: Arithmetic::new(&op(rank), u64::datatype(), count(rank)).unwrap(),
+        vectors: Vectors { input: data[rank].address(), output: data[rank].address(), count: count(rank) },
+    });
+    cluster.finish(requests).into_iter().map(|result| result.err().map(|error| error.class())).collect()
+}
+
+#[test]
+fn a_wrong_count_on_one_rank_fails_all_and_the_next_collective_works() {
+    for layout in Layout::ALL {
+        let cluster = Cluster::new(11, layout);
+        for odd in [2, 4] {
+            let classes = allreduce(&cluster, |_| Op::SUM, |rank| if rank == 9 { odd } else { 3 });
+            assert!(classes.iter().all(Option::is_some), "{cluster}: {classes:?}");
+            super::reducing::allreduce(&cluster, 3);
+        }
+    }
+}
+
+#[test]
+fn a_broadcast_too_long_for_a_rank_is_truncated_there() {
+    let cluster = Cluster::new(3, Layout::OneHost);
+    let data = cluster.memories(|rank| block(rank, 0, if rank == 2 { 1 } else { 4 }).collect());
+    let requests =
+        cluster.start(0..3, |rank| Broadcast { buffer: data[rank].buffer(), root: cluster.root(rank, 0) });
+    let classes: Vec<_> =
+        cluster.finish(requests).into_iter().map(|result| result.map_err(|error| error.class())).collect();
+    assert_eq!(classes, [Ok(()), Ok(()), Err(ErrorClass::Truncated)]);
+}
+
+#[test]
+fn a_panic_in_an_operation_is_an_error() {
+    let cluster = Cluster::new(4, Layout::OneHost);
+    let op = |rank| Op::commutative(move |a: u64, b| if rank == 0 { panic!("on purpose") } else { a + b });
+    assert_eq!(allreduce(&cluster, op, |_| 30_000)[0], Some(ErrorClass::Op));
+}
+
+#[test]
+fn persistent_collectives_start_in_any_order() {
+    let cluster = Cluster::new(5, Layout::OneHost);
+    let data = [0, 1].map(|which| cluster.memories(|rank| block(rank, which, 3).collect()));
+    let prepare = |rank: usize, which: usize| {
+        let schedule = Broadcast { buffer: data[which][rank].buffer(), root: cluster.root(rank, 0) };
+        // SAFETY: the memory outlives the runs, which end one before the next starts.
+        unsafe { cluster.team(rank).prepare(schedule, headway_engine::Runs::Anywhere) }
+    };
+    let mut starts: Vec<_> = (0..5).map(|rank| [prepare(rank, 0), prepare(rank, 1)]).collect();
+    for round in 0..3 {
+        let order = (0..5).flat_map(|rank| [(rank, (rank + round) % 2), (rank, (rank + round + 1) % 2)]);
+        let requests = order.map(|(rank, which)| (rank, starts[rank][which]().unwrap())).collect();
+        cluster.finish(requests).into_iter().for_each(Result::unwrap);
+        for (which, data) in data.iter().enumerate() {
+            cluster.expect(data, |_| block(0, which, 3).collect());
+        }
+    }
+}

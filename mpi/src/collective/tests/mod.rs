@@ -1,0 +1,48 @@
+//! Each collective against its plain definition, on simulated ranks.
+
+mod between;
+mod cluster;
+mod faults;
+mod moving;
+mod reducing;
+
+use cluster::{Cluster, Layout};
+
+/// Runs `check` on 1 to 33 ranks, in every layout.
+fn on_every_cluster(check: impl Fn(&Cluster)) {
+    for ranks in 1..=33 {
+        let mut cluster = Cluster::new(ranks, Layout::OneHost);
+        for layout in Layout::ALL {
+            cluster.place(layout);
+            check(&cluster);
+        }
+    }
+}
+
+/// Runs `check`, which moves a lot of data, on either side of each limit of ranks.
+fn on_some_clusters(check: impl Fn(&Cluster)) {
+    for ranks in [2, 3, 7, 19] {
+        let mut cluster = Cluster::new(ranks, Layout::OneHost);
+        for layout in Layout::ALL {
+            cluster.place(layout);
+            check(&cluster);
+        }
+    }
+}
+
+#[test]
+fn a_thousand_ranks() {
+    let mut cluster = Cluster::new(1000, Layout::OneHost);
+    for layout in [Layout::OneHost, Layout::Runs(48)] {
+        cluster.place(layout);
+        moving::barrier(&cluster);
+        moving::broadcast(&cluster, 3, 777);
+        moving::rooted(&cluster, |_| 1, true, 777);
+        moving::allgather(&cluster, |_| 1, true);
+        moving::alltoall(&cluster, |_, _| 1, true);
+        reducing::reduce(&cluster, 2, 777);
+        reducing::allreduce(&cluster, 2);
+        reducing::reduce_scatter(&cluster, |rank| usize::from(rank % 100 == 0), false);
+        reducing::scan(&cluster, 2);
+    }
+}
