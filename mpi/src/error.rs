@@ -111,6 +111,7 @@ pub enum ErrorClass {
     ValueTooLarge = 59,
 }
 
+#[doc(hidden)]
 impl From<headway_engine::Error> for Error {
     #[cold]
     fn from(error: headway_engine::Error) -> Self {
@@ -130,6 +131,7 @@ impl From<headway_engine::Error> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<Error> for headway_engine::Error {
     #[cold]
     fn from(error: Error) -> Self {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use headway_transport::Peer;
+use headway_engine::Peer;
 
 use crate::error::{Result, error};
 

@@ -1,41 +1,55 @@
 //! Communicators: what they hold, and what can be asked of them without communicating.
 
-use std::any::Any;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, OnceLock};
+mod assertions;
+mod attributes;
+mod derive;
+mod founding;
+mod inter;
 
-use headway_engine::{Context, Contexts, Engine, Peer};
+use std::fmt;
+use std::sync::Arc;
 
-use crate::Group;
+use headway_engine::{Context, Engine, Peer};
+
+pub use assertions::Assertions;
+pub use attributes::Attribute;
+
+use crate::collective::Team;
+use crate::error::{Result, error};
+use crate::messages::Pool;
+use crate::startup::Process;
+use crate::topology::Placed;
+use crate::{Group, Likeness};
 
 /// A group of processes with a private space for their messages.
 ///
-/// An *intercommunicator* joins two groups: its messages go from one to the other.
+/// An *intercommunicator* joins two groups: its messages go from one to the other, so destinations and
+/// sources are ranks of the remote group.
 ///
-/// A clone is another handle to the same communicator, which is freed when the last handle is
-/// dropped and its last operation has ended.
+/// A clone is another handle to the same communicator, which is freed when the last handle is dropped
+/// and its last operation has ended. Any number of threads may send and receive on it at once. All its
+/// ranks must make the calls marked *collective*, in the same order.
 #[derive(Clone)]
 pub struct Communicator(Arc<Shared>);
 
 struct Shared {
-    contexts: Contexts,
-    engine: Arc<Engine>,
+    context: Context,
+    process: Arc<Process>,
+    team: Arc<Team>,
     rank: usize,
     group: Group,
-    inter: Option<Inter>,
-    collectives_started: AtomicU32,
-    host_layout: OnceLock<Box<dyn Any + Send + Sync>>,
+    remote: Option<Remote>,
+    topology: Option<Arc<Placed>>,
+    attributes: attributes::Store,
+    pool: Pool,
 }
 
-/// What only an intercommunicator has.
-struct Inter {
-    remote: Group,
-    local: Communicator,
+/// The other side of an intercommunicator.
+struct Remote {
+    group: Group,
+    /// Breaks ties between the sides. It is true on exactly one of them.
+    goes_first: bool,
 }
-
-/// Collectives take their tags on the internal context from below this; the rest serve calls that
-/// only some of the ranks make.
-const COLLECTIVE_TAGS: u32 = 1 << 30;
 
 impl Communicator {
     /// The rank of this process; in an intercommunicator, its rank in the local group.
@@ -59,57 +73,91 @@ impl Communicator {
     /// The other group, if this is an intercommunicator.
     #[inline]
     pub fn remote_group(&self) -> Option<&Group> {
-        self.0.inter.as_ref().map(|inter| &inter.remote)
+        self.0.remote.as_ref().map(|remote| &remote.group)
     }
 
     /// Whether this is an intercommunicator.
     #[inline]
     pub fn is_inter(&self) -> bool {
-        self.0.inter.is_some()
+        self.0.remote.is_some()
     }
 
-    /// The processes that destinations and sources name: the remote group, if there is one.
-    #[inline]
-    pub(crate) fn peers(&self) -> &[Peer] {
-        self.remote_group().unwrap_or(self.group()).peers()
+    /// Compares two communicators and their groups.
+    pub fn compare(&self, other: &Self) -> Likeness {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Likeness::Identical;
+        }
+        let remote = match (self.remote_group(), other.remote_group()) {
+            (None, None) => Likeness::Congruent,
+            (Some(own), Some(other)) => own.compare(other).max(Likeness::Congruent),
+            _ => Likeness::Unequal,
+        };
+        self.group().compare(other.group()).max(remote)
     }
 
-    /// The local group of an intercommunicator, as an intracommunicator for Headway's own use.
-    #[inline]
-    pub(crate) fn local(&self) -> Option<&Communicator> {
-        self.0.inter.as_ref().map(|inter| &inter.local)
+    /// The name that [`set_name`](Self::set_name) gave it, else nothing. Duplicates do not inherit it.
+    pub fn name(&self) -> String {
+        self.context().name()
+    }
+
+    /// Names the communicator on this rank, for traces and reports of hangs.
+    pub fn set_name(&self, name: &str) {
+        self.context().set_name(name);
     }
 
     #[doc(hidden)]
     #[inline(always)]
     pub fn engine(&self) -> &Arc<Engine> {
-        &self.0.engine
+        self.0.context.engine()
     }
 
     /// Where the program's messages match.
     #[doc(hidden)]
     #[inline(always)]
     pub fn context(&self) -> &Context {
-        &self.0.contexts.user
+        &self.0.context
     }
 
-    /// Where the messages of collectives match.
+    #[doc(hidden)]
     #[inline(always)]
-    pub(crate) fn internal(&self) -> &Context {
-        &self.0.contexts.internal
+    pub fn team(&self) -> &Arc<Team> {
+        &self.0.team
     }
 
-    /// The tag of the collective that is being called. Take it in the call itself, never inside a
-    /// future: ranks agree only on the order of their calls.
-    #[inline]
-    pub(crate) fn next_collective_tag(&self) -> u32 {
-        self.0.collectives_started.fetch_add(1, Ordering::Relaxed) % COLLECTIVE_TAGS
+    /// The number of ranks that destinations and sources name.
+    #[inline(always)]
+    pub(crate) fn partners(&self) -> usize {
+        self.context().members().len()
     }
 
-    /// What the collectives know about where the ranks run, made on first use.
-    #[inline]
-    pub(crate) fn host_layout<T: Any + Send + Sync>(&self, make: impl FnOnce() -> T) -> &T {
-        let layout = self.0.host_layout.get_or_init(|| Box::new(make()));
-        layout.downcast_ref().expect("one type describes host layouts")
+    pub(crate) fn placed(&self) -> Option<&Arc<Placed>> {
+        self.0.topology.as_ref()
+    }
+
+    /// The communicator's own room for buffered sends, and the process's.
+    pub(crate) fn pools(&self) -> [&Pool; 2] {
+        [&self.0.pool, &self.0.process.pool]
+    }
+
+    pub(crate) fn require_intra(&self, to: &str) -> Result {
+        match self.is_inter() {
+            false => Ok(()),
+            true => Err(error!(Communicator, "an intercommunicator cannot {to}; merge it first")),
+        }
+    }
+
+    fn own_peer(&self) -> Peer {
+        self.group().peers()[self.rank()]
+    }
+}
+
+impl fmt::Debug for Communicator {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Communicator")
+            .field("name", &self.name())
+            .field("rank", &self.rank())
+            .field("size", &self.size())
+            .field("remote_size", &self.remote_group().map(Group::size))
+            .finish()
     }
 }

@@ -1,0 +1,149 @@
+//! Communicators made from the ranks of another.
+
+use std::sync::Arc;
+
+use headway_engine::Peer;
+
+use super::founding::{Founding, Wish};
+use super::{Assertions, Communicator};
+use crate::collective::{Meeting, finish};
+use crate::error::{Result, error};
+use crate::topology::Placed;
+use crate::{Group, Request};
+
+impl Communicator {
+    /// A communicator with the same ranks and topology, whose messages never meet this one's. It starts
+    /// with no [`Assertions`]. *Collective.*
+    pub fn duplicate(&self) -> Result<Self> {
+        self.duplicate_with(Assertions::new())
+    }
+
+    /// A [duplicate](Self::duplicate) on which this rank makes `assertions`. *Collective.*
+    pub fn duplicate_with(&self, assertions: Assertions) -> Result<Self> {
+        finish(self.duplication(self.team().blocking_link(), assertions))
+    }
+
+    /// Starts [`duplicate_with`](Self::duplicate_with), which finishes while the program computes.
+    /// *Collective.*
+    pub fn start_duplicate(&self, assertions: Assertions) -> Result<Request<Self>> {
+        Request::spawn(self.engine(), self.unattended_duplication(assertions))
+    }
+
+    /// The work of [`start_duplicate`](Self::start_duplicate), for the engine to advance.
+    #[doc(hidden)]
+    pub fn unattended_duplication(
+        &self,
+        assertions: Assertions,
+    ) -> impl Future<Output = Result<Self>> + Send + use<> {
+        self.duplication(self.team().link(), assertions)
+    }
+
+    fn duplication(
+        &self,
+        link: Meeting,
+        assertions: Assertions,
+    ) -> impl Future<Output = Result<Self>> + Send + use<> {
+        let (parent, attributes) = (self.clone(), self.0.attributes.inherited());
+        async move {
+            let founding = Founding::begin(&parent.0.process, parent.group(), &link, Wish::default()).await?;
+            let duplicate = match &parent.0.remote {
+                None => founding.into_intra(parent.placed().cloned())?,
+                Some(remote) => {
+                    let far = founding.meet(&remote.group, &link).await?;
+                    founding.into_inter(far, remote.goes_first)?
+                }
+            };
+            duplicate.0.attributes.replace_all(attributes);
+            if assertions != Assertions::new() {
+                duplicate.set_assertions(assertions);
+            }
+            Ok(duplicate)
+        }
+    }
+
+    /// Makes a communicator for each color, its ranks ordered by `key` and then by their rank here.
+    /// *Collective.*
+    ///
+    /// A rank with no color gets none. An intercommunicator splits into intercommunicators, and a color
+    /// that only one side chose gets none.
+    ///
+    /// ```
+    /// # let mpi = headway_mpi::init()?;
+    /// # let world = mpi.world();
+    /// let half = world.split(Some(world.rank() as u32 % 2), 0)?.expect("this rank has a color");
+    /// assert_eq!(half.rank(), world.rank() / 2);
+    /// # Ok::<(), headway_mpi::Error>(())
+    /// ```
+    pub fn split(&self, color: Option<u32>, key: i64) -> Result<Option<Self>> {
+        self.split_placed(color, key, None)
+    }
+
+    /// A split whose part for this rank has `topology`.
+    pub(crate) fn split_placed(
+        &self,
+        color: Option<u32>,
+        key: i64,
+        topology: Option<Arc<Placed>>,
+    ) -> Result<Option<Self>> {
+        let link = self.team().blocking_link();
+        let mut founding =
+            finish(Founding::begin(&self.0.process, self.group(), &link, Wish { color, key }))?;
+        let far = self.remote_group().map(|remote| finish(founding.meet(remote, &link))).transpose()?;
+        let Some(color) = color else { return Ok(None) };
+        founding.near = founding.near.select(color);
+        match far.map(|far| far.select(color)).zip(self.0.remote.as_ref()) {
+            None => founding.into_intra(topology).map(Some),
+            Some((far, _)) if far.cards.is_empty() => Ok(None),
+            Some((far, remote)) => founding.into_inter(far, remote.goes_first).map(Some),
+        }
+    }
+
+    /// The color with which [`split`](Self::split) makes one communicator for each host, whose ranks can
+    /// share memory.
+    pub fn host_color(&self) -> u32 {
+        let mut sides = [Some(self.group()), self.remote_group()];
+        if self.0.remote.as_ref().is_some_and(|remote| !remote.goes_first) {
+            sides.reverse();
+        }
+        // Host numbers mean nothing to another job, but the place of a host's first rank does.
+        let host = |peer: &Peer| self.engine().host_of(*peer);
+        let own = host(&self.own_peer());
+        sides.into_iter().flatten().flat_map(Group::peers).take_while(|peer| host(peer) != own).count() as u32
+    }
+
+    /// Whether the ranks of the local group run on more than one host.
+    pub fn spans_hosts(&self) -> bool {
+        let host = |peer: &Peer| self.engine().host_of(*peer);
+        self.group().peers().iter().any(|peer| host(peer) != host(&self.own_peer()))
+    }
+
+    /// The communicator of `group`, for the ranks in it. *Collective.*
+    ///
+    /// Ranks may pass different groups, if those do not overlap. On an intercommunicator each side passes
+    /// a part of its own group.
+    pub fn create(&self, group: &Group) -> Result<Option<Self>> {
+        let ranks = self.ranks_of(group)?;
+        let color = group.rank().map(|_| if self.is_inter() { 0 } else { ranks[0] });
+        self.split(color, group.rank().unwrap_or(0) as i64)
+    }
+
+    /// Like [`create`](Self::create), but only the ranks in `group` need call it. `tag` tells apart calls
+    /// that threads make at the same time, and has nothing to do with the tags of messages.
+    pub fn create_among(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
+        self.require_intra("make a communicator for a part of its group")?;
+        let (ranks, tag) = (self.ranks_of(group)?, crate::messages::checked_tag(tag)?);
+        if group.rank().is_none() {
+            return Ok(None);
+        }
+        let link = self.team().link_among(&ranks, tag);
+        finish(Founding::begin(&self.0.process, group, &link, Wish::default()))?.into_intra(None).map(Some)
+    }
+
+    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
+        let rank = |(place, &peer)| match self.group().rank_of(peer) {
+            Some(rank) => Ok(rank as u32),
+            None => Err(error!(Group, "rank {place} of the group is not in the communicator")),
+        };
+        group.peers().iter().enumerate().map(rank).collect()
+    }
+}

@@ -1,0 +1,157 @@
+//! The one way a communicator comes to be.
+//!
+//! Each rank reserves a context id of its own choosing and tells the others on a [`Card`]. Senders use
+//! the receiver's id, so nothing is agreed on, and any number of foundings may be under way at once.
+
+use std::sync::Arc;
+
+use headway_engine::{Contexts, Member, Reservation};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::{Communicator, Remote, Shared};
+use crate::Group;
+use crate::collective::{Meeting, Team};
+use crate::error::{Result, error};
+use crate::startup::Process;
+use crate::topology::Placed;
+
+/// What a rank asks of a split or a merge.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Wish {
+    pub color: Option<u32>,
+    pub key: i64,
+}
+
+/// What a rank tells the others.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub(super) struct Card {
+    pub key: i64,
+    color: u32,
+    has_color: u16,
+    /// A rank that could not reserve still sends its card, so that the others fail instead of hanging.
+    failed: u16,
+    context: u32,
+    /// For the local group's part in the collectives of an intercommunicator.
+    local_context: u32,
+}
+
+/// A group, and the card of each of its ranks.
+#[derive(Clone)]
+pub(super) struct Side {
+    pub group: Group,
+    pub cards: Vec<Card>,
+}
+
+impl Side {
+    pub fn read(group: Group, cards: &[u8]) -> Self {
+        Self { group, cards: crate::records(cards).collect() }
+    }
+
+    /// The ranks that wished for `color`, by key and then by rank.
+    pub fn select(&self, color: u32) -> Self {
+        let wished = |&rank: &usize| self.cards[rank].has_color != 0 && self.cards[rank].color == color;
+        let mut ranks: Vec<_> = (0..self.cards.len()).filter(wished).collect();
+        ranks.sort_by_key(|&rank| self.cards[rank].key);
+        let peers = ranks.iter().map(|&rank| self.group.peers()[rank]);
+        let cards = ranks.iter().map(|&rank| self.cards[rank]).collect();
+        Self { group: Group::new(peers, self.group.own_peer()), cards }
+    }
+
+    pub fn followed_by(&self, other: &Self) -> Self {
+        Self { group: self.group.union(&other.group), cards: [&self.cards[..], &other.cards].concat() }
+    }
+
+    fn members(&self, context: fn(&Card) -> u32) -> Result<Arc<[Member]>> {
+        if let Some(rank) = self.cards.iter().position(|card| card.failed != 0) {
+            return Err(error!(
+                NoMemory,
+                "rank {rank} of the new communicator has no room for it; free some"
+            ));
+        }
+        let member = |(&peer, card)| Member { peer, context: context(card) };
+        Ok(self.group.peers().iter().zip(&self.cards).map(member).collect())
+    }
+}
+
+/// A communicator to be, once the local ranks have shown their cards.
+pub(super) struct Founding {
+    process: Arc<Process>,
+    reserved: Result<[Reservation; 2]>,
+    /// The local ranks. Whoever changes it keeps this process in it.
+    pub near: Side,
+}
+
+impl Founding {
+    /// Collects the cards of `group`, over which `link` runs.
+    pub async fn begin(process: &Arc<Process>, group: &Group, link: &Meeting, wish: Wish) -> Result<Self> {
+        let reserve = || process.engine.reserve_context();
+        let reserved = reserve().and_then(|first| Ok([first, reserve()?])).map_err(Into::into);
+        let [context, local_context] =
+            reserved.as_ref().map_or([0; 2], |both| both.each_ref().map(Reservation::id));
+        let card = Card {
+            key: wish.key,
+            color: wish.color.unwrap_or(0),
+            has_color: wish.color.is_some().into(),
+            failed: reserved.is_err().into(),
+            context,
+            local_context,
+        };
+        let near = Side::read(group.clone(), &link.allgather_bytes(card.as_bytes()).await?);
+        Ok(Self { process: process.clone(), reserved, near })
+    }
+
+    /// Trades cards with `remote`, the other group of the intercommunicator that `link` belongs to.
+    pub async fn meet(&self, remote: &Group, link: &Meeting) -> Result<Side> {
+        let mut cards = vec![0; remote.size() * size_of::<Card>()];
+        link.swap_bytes(self.near.cards.as_bytes(), &mut cards).await?;
+        Ok(Side::read(remote.clone(), &cards))
+    }
+
+    pub fn into_intra(self, topology: Option<Arc<Placed>>) -> Result<Communicator> {
+        let [reserved, _] = self.reserved?;
+        let contexts = reserved.bind(own_rank(&self.near.group), self.near.members(|card| card.context)?);
+        Ok(Communicator::intra(self.process, contexts, self.near.group, topology))
+    }
+
+    pub fn into_inter(self, far: Side, goes_first: bool) -> Result<Communicator> {
+        let ([between, within], rank) = (self.reserved?, own_rank(&self.near.group));
+        let (remote, local) =
+            (far.members(|card| card.context)?, self.near.members(|card| card.local_context)?);
+        let (between, within) = (between.bind(rank, remote), within.bind(rank, local));
+        let peers = self.near.group.peers().iter().copied();
+        let local_team = Team::new(self.process.engine.clone(), within.internal, rank, peers);
+        let team = Team::between(local_team, between.internal, far.group.size());
+        let remote = Some(Remote { group: far.group, goes_first });
+        Ok(Communicator(Arc::new(Shared {
+            remote,
+            ..Shared::new(self.process, between.user, team, self.near.group)
+        })))
+    }
+}
+
+fn own_rank(group: &Group) -> u32 {
+    group.rank().expect("a process founds only communicators that it belongs to") as u32
+}
+
+impl Shared {
+    fn new(process: Arc<Process>, context: headway_engine::Context, team: Arc<Team>, group: Group) -> Self {
+        let (attributes, pool) = Default::default();
+        let rank = own_rank(&group) as usize;
+        Self { context, process, team, rank, group, remote: None, topology: None, attributes, pool }
+    }
+}
+
+impl Communicator {
+    /// The intracommunicator of `group`, to which `contexts` are bound.
+    pub(crate) fn intra(
+        process: Arc<Process>,
+        contexts: Contexts,
+        group: Group,
+        topology: Option<Arc<Placed>>,
+    ) -> Self {
+        let peers = group.peers().iter().copied();
+        let team = Team::new(process.engine.clone(), contexts.internal, own_rank(&group), peers);
+        Self(Arc::new(Shared { topology, ..Shared::new(process, contexts.user, team, group) }))
+    }
+}

@@ -1,0 +1,36 @@
+//! Operations under way, kept sound under `drop` and `mem::forget`: a request owns its buffer, or borrows
+//! it inside a scope that waits.
+
+mod generalized;
+mod owning;
+mod scope;
+
+use headway_engine::{Engine, RequestId};
+
+pub use generalized::Completer;
+pub use owning::Request;
+pub(crate) use owning::Unwanted;
+pub use scope::{Pending, Receiving, Scope};
+
+use crate::{Result, Status};
+
+// The engine refuses only ids that have been released, and whoever holds one here releases it last.
+
+/// Waits for the operation and releases it.
+#[inline(always)]
+pub(crate) fn wait(engine: &Engine, id: RequestId) -> Result<Status> {
+    Status::of(engine.wait(id)?)
+}
+
+#[inline]
+fn test(engine: &Engine, id: RequestId) -> bool {
+    engine.test(id) != Ok(false)
+}
+
+pub(crate) fn is_unfinished(engine: &Engine, id: RequestId) -> bool {
+    engine.is_complete(id) == Ok(false)
+}
+
+pub(crate) fn cancel(engine: &Engine, id: RequestId) {
+    let _ = engine.cancel(id);
+}

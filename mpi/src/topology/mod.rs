@@ -1,0 +1,184 @@
+//! Communicators whose ranks have neighbours. Every rank keeps its number.
+
+mod balance;
+mod graph;
+mod grid;
+
+use std::sync::Arc;
+
+use zerocopy::IntoBytes;
+
+pub use balance::balance_lengths;
+pub use graph::{Adjacency, Edge, Graph, Neighbor};
+pub use grid::{Axis, Grid};
+
+use crate::collective::finish;
+use crate::error::{Result, error};
+use crate::{Communicator, records};
+
+/// How the ranks of a communicator are arranged.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Topology {
+    /// On a Cartesian grid.
+    Grid(Grid),
+    /// In a graph that every rank knows whole.
+    Graph(Graph),
+    /// In a graph of which this rank knows its own edges.
+    Distributed(Adjacency),
+}
+
+/// A topology, and one rank's place in it.
+pub(crate) struct Placed {
+    topology: Topology,
+    neighbors: Neighbors,
+}
+
+/// Whom a neighbourhood collective talks to, in the order of its blocks. `None` is off the grid.
+pub(crate) struct Neighbors {
+    pub sources: Vec<Option<u32>>,
+    pub destinations: Vec<Option<u32>>,
+    pub cartesian: bool,
+}
+
+impl Placed {
+    fn new(topology: Topology, rank: usize) -> Result<Arc<Self>> {
+        let ranks = |list: &[Neighbor]| list.iter().map(|neighbor| Some(neighbor.rank as u32)).collect();
+        let mutual =
+            |all: Vec<_>, cartesian| Neighbors { sources: all.clone(), destinations: all, cartesian };
+        let neighbors = match &topology {
+            Topology::Grid(grid) => {
+                let steps = (0..grid.axes().len()).flat_map(|axis| [(axis, -1), (axis, 1)]);
+                let step = |(axis, step)| Ok(grid.shift(rank, axis, step)?.map(|rank| rank as u32));
+                mutual(steps.map(step).collect::<Result<_>>()?, true)
+            }
+            Topology::Graph(graph) => {
+                mutual(graph.neighbors(rank)?.iter().map(|&rank| Some(rank as u32)).collect(), false)
+            }
+            Topology::Distributed(own) => Neighbors {
+                sources: ranks(&own.sources),
+                destinations: ranks(&own.destinations),
+                cartesian: false,
+            },
+        };
+        Ok(Arc::new(Self { topology, neighbors }))
+    }
+}
+
+impl Communicator {
+    /// A communicator of the first ranks, arranged on `grid`. Ranks beyond it get none. *Collective.*
+    ///
+    /// ```
+    /// use headway_mpi::{Axis, Grid};
+    ///
+    /// let mpi = headway_mpi::init()?;
+    /// let ring = mpi.world().with_grid(Grid::new([Axis::ring(mpi.world().size())])?)?.unwrap();
+    /// let (_, next) = ring.shift(0, 1)?;
+    /// assert_eq!(next, Some((ring.rank() + 1) % ring.size()));
+    /// # Ok::<(), headway_mpi::Error>(())
+    /// ```
+    pub fn with_grid(&self, grid: Grid) -> Result<Option<Self>> {
+        self.arrange(grid.size(), Topology::Grid(grid))
+    }
+
+    /// A communicator of the first ranks, arranged in `graph`. Ranks beyond it get none. *Collective.*
+    pub fn with_graph(&self, graph: Graph) -> Result<Option<Self>> {
+        self.arrange(graph.size(), Topology::Graph(graph))
+    }
+
+    /// A communicator in which each rank has the neighbours that it names here. *Collective.*
+    pub fn with_adjacency(&self, adjacency: Adjacency) -> Result<Self> {
+        adjacency
+            .sources
+            .iter()
+            .chain(&adjacency.destinations)
+            .try_for_each(|end| self.check_end(end.rank))?;
+        Ok(self.arrange(self.size(), Topology::Distributed(adjacency))?.expect("every rank has a place"))
+    }
+
+    /// A communicator whose graph has the `edges` of all ranks together; any rank may name any edge.
+    /// *Collective.*
+    pub fn with_edges(&self, edges: impl IntoIterator<Item = Edge>, weighted: bool) -> Result<Self> {
+        const LEAVES: u32 = 0;
+        const ARRIVES: u32 = 1;
+        self.require_intra("have a topology")?;
+        let mut news = vec![Vec::new(); self.size()];
+        for Edge { source, destination, weight } in edges {
+            self.check_end(source.max(destination))?;
+            news[source].extend_from_slice([LEAVES, destination as u32, weight].as_bytes());
+            news[destination].extend_from_slice([ARRIVES, source as u32, weight].as_bytes());
+        }
+        let heard = finish(self.team().blocking_link().alltoall_bytes(&news))?;
+        let mut own = Adjacency { weighted, ..Adjacency::default() };
+        for [way, rank, weight] in heard.iter().flat_map(|bytes| records::<[u32; 3]>(bytes)) {
+            let list = if way == LEAVES { &mut own.destinations } else { &mut own.sources };
+            list.push(Neighbor { rank: rank as usize, weight });
+        }
+        self.with_adjacency(own)
+    }
+
+    /// Cuts the grid into slices that have the axes to `keep`, and returns this rank's. *Collective.*
+    pub fn slice_grid(&self, keep: &[bool]) -> Result<Self> {
+        let (grid, number, rank) = self.grid()?.slice(self.rank(), keep)?;
+        let placed = Placed::new(Topology::Grid(grid), rank)?;
+        Ok(self.split_placed(Some(number as u32), 0, Some(placed))?.expect("every rank is in a slice"))
+    }
+
+    /// The rank that this process would have in a grid or graph of `size` processes made from here.
+    #[doc(hidden)]
+    pub fn place_among(&self, size: usize) -> Result<Option<usize>> {
+        self.require_intra("have a topology")?;
+        if size > self.size() {
+            return Err(error!(Argument, "the topology needs {size} ranks, and there are {}", self.size()));
+        }
+        Ok((self.rank() < size).then_some(self.rank()))
+    }
+
+    /// How the ranks are arranged, if they are.
+    pub fn topology(&self) -> Option<&Topology> {
+        self.placed().map(|placed| &placed.topology)
+    }
+
+    /// The topology, which must be a grid.
+    pub fn grid(&self) -> Result<&Grid> {
+        let Some(Topology::Grid(grid)) = self.topology() else { return Err(lacks("a Cartesian")) };
+        Ok(grid)
+    }
+
+    /// The topology, which must be a whole graph.
+    pub fn graph(&self) -> Result<&Graph> {
+        let Some(Topology::Graph(graph)) = self.topology() else { return Err(lacks("a graph")) };
+        Ok(graph)
+    }
+
+    /// This rank's part of the topology, which must be a distributed graph.
+    pub fn adjacency(&self) -> Result<&Adjacency> {
+        let Some(Topology::Distributed(own)) = self.topology() else {
+            return Err(lacks("a distributed graph"));
+        };
+        Ok(own)
+    }
+
+    /// This rank's source and destination when all ranks send `steps` along one axis of the grid.
+    pub fn shift(&self, axis: usize, steps: isize) -> Result<(Option<usize>, Option<usize>)> {
+        let along = |steps| self.grid()?.shift(self.rank(), axis, steps);
+        Ok((along(steps.saturating_neg())?, along(steps)?))
+    }
+
+    pub(crate) fn neighbors(&self) -> Result<&Neighbors> {
+        self.placed().map(|placed| &placed.neighbors).ok_or_else(|| lacks("a"))
+    }
+
+    fn arrange(&self, size: usize, topology: Topology) -> Result<Option<Self>> {
+        let placed = self.place_among(size)?.map(|rank| Placed::new(topology, rank)).transpose()?;
+        self.split_placed(placed.is_some().then_some(0), 0, placed)
+    }
+
+    fn check_end(&self, rank: usize) -> Result {
+        let missing = || error!(Rank, "an edge ends at rank {rank} in a communicator of {}", self.size());
+        (rank < self.size()).then_some(()).ok_or_else(missing)
+    }
+}
+
+fn lacks(kind: &str) -> crate::Error {
+    error!(Topology, "this call needs a communicator with {kind} topology")
+}
