@@ -12,6 +12,7 @@ use headway_transport::{Directory, Doorbell, Network, Peer, Region, Roster, Simu
 use crate::lane::{Deferred, Lane};
 use crate::progress::{Callbacks, Clock, Driver, Helpers, Pacing, Tasks, Watch};
 use crate::request::Table;
+use crate::trace::Tracer;
 use crate::{Contexts, Error, ErrorKind, Member, Result};
 
 /// The ids of the contexts that every rank has from the start, in the order in which they are made.
@@ -117,7 +118,8 @@ impl Engine {
         let requests = Arc::new(Table::new());
         let first_host = job.as_ref().filter(|_| size > 1).map(|job| job.get(CROWDED));
         let crowded = first_host.transpose().map_err(cannot_start)?.is_some_and(|said| said == [1]);
-        let mut lane = Lane::new(network, requests.clone(), size, &settings);
+        let tracer = Tracer::start(&settings, &directory, size, job.as_ref())?;
+        let mut lane = Lane::new(network, requests.clone(), size, &settings, tracer);
         for id in [WORLD, ALONE, SHUTDOWN] {
             assert_eq!(lane.core.spaces.add_pair()?, id);
         }

@@ -13,8 +13,9 @@ use headway_transport::{Committed, Directory, Key, Network, Peer};
 
 use crate::context::Spaces;
 use crate::progress::{Driver, Entries};
-use crate::protocol::{Arrival, Errand, Operations, Peers, Planner, Step, Store, share_out};
+use crate::protocol::{Arrival, EAGER, Errand, Operations, Peers, Planner, Step, Store, share_out};
 use crate::request::{Extra, FreeList, Request, RequestId, Table};
+use crate::trace::Tracer;
 use crate::{Error, Result, Status};
 
 /// The network, and all that its polls act on.
@@ -37,6 +38,9 @@ pub struct Core {
     pub busy: bool,
     /// Whether the quick paths may be used.
     pub is_plain: bool,
+    /// The kind of frame that may take the straight line: a number, so that asking costs nothing more.
+    pub quick_kind: u32,
+    pub tracer: Option<Box<Tracer>>,
     pub has_losses: bool,
     pub is_stopped: bool,
     pub outside: Vec<Outside>,
@@ -82,7 +86,13 @@ pub enum Deferred {
 }
 
 impl Lane {
-    pub fn new(network: Network, requests: Arc<Table>, ranks: u32, settings: &Settings) -> Self {
+    pub fn new(
+        network: Network,
+        requests: Arc<Table>,
+        ranks: u32,
+        settings: &Settings,
+        tracer: Option<Box<Tracer>>,
+    ) -> Self {
         let (window, spare_credit) = share_out(settings.unmatched_limit, ranks);
         let directory = network.directory().clone();
         let core = Core {
@@ -91,7 +101,9 @@ impl Lane {
             free: FreeList::new(),
             focus: None,
             busy: false,
-            is_plain: true,
+            is_plain: tracer.is_none(),
+            quick_kind: if tracer.is_none() { EAGER } else { u32::MAX },
+            tracer,
             has_losses: false,
             is_stopped: false,
             outside: Vec::new(),
@@ -171,6 +183,12 @@ impl Core {
     #[inline(always)]
     pub fn check_running(&self) -> Result<()> {
         if self.is_stopped { Err(Error::stopped()) } else { Ok(()) }
+    }
+
+    /// Tells the trace something, if there is one.
+    #[inline(always)]
+    pub fn trace<R>(&mut self, tell: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
+        self.tracer.as_deref_mut().map(tell)
     }
 
     /// Whether frames wait in the network for the next flush.

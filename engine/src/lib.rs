@@ -18,6 +18,7 @@ mod request;
 mod status;
 mod stop;
 mod thread;
+mod trace;
 mod valgrind;
 
 pub use buffer::{Buffer, Layout};

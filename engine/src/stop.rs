@@ -128,6 +128,9 @@ impl Lane {
             self.core.peers.cold(peer).outbox.clear();
         }
         self.network.shut();
+        if let Some(tracer) = self.core.tracer.take() {
+            tracer.finish();
+        }
         let why = Error::stopped();
         let ids: Vec<_> = self.core.operations.iter().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| self.core.fail_operation(id, &why));

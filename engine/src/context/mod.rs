@@ -94,7 +94,10 @@ impl Engine {
     /// Begins a new pair of contexts.
     pub fn reserve_context(self: &Arc<Self>) -> Result<Reservation> {
         let id = self.with_lane(Driver::Starter, |lane| {
-            lane.core.check_running().and_then(|()| lane.core.spaces.add_pair())
+            let id = lane.core.check_running().and_then(|()| lane.core.spaces.add_pair())?;
+            // An earlier context may have had this id, and a name.
+            lane.core.trace(|tracer| tracer.named(id, ""));
+            Ok(id)
         })?;
         Ok(self.reservation(id))
     }
@@ -150,6 +153,7 @@ impl Context {
     /// Sets the [`name`](Self::name).
     pub fn set_name(&self, name: &str) {
         self.with_space(|space| name.clone_into(&mut space.name));
+        self.engine.with_lane(Driver::Starter, |lane| lane.core.trace(|tracer| tracer.named(self.id, name)));
     }
 
     /// The assertions in force.

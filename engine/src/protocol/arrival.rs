@@ -31,6 +31,8 @@ pub struct Summary {
     /// Counts all that this rank has received, so that order can be restored.
     pub serial: u64,
     pub peer: Peer,
+    /// The low half of its number among the peer's messages, while this rank traces.
+    pub sequence: u32,
 }
 
 pub struct Arrival {

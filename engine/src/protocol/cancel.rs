@@ -20,7 +20,10 @@ impl Core {
                     self.complete_cancelled(request);
                 }
             }
-            Stage::Operating => self.withdraw(request.body().link),
+            Stage::Operating => {
+                self.trace(|tracer| tracer.cancels(request));
+                self.withdraw(request.body().link);
+            }
             Stage::Elsewhere if self.timers.remove(&request.id()).is_some() => {
                 self.complete_cancelled(request)
             }
@@ -60,6 +63,7 @@ impl Core {
 
     fn end_withdrawn(&mut self, send: OperationId) {
         if let Some(operation) = self.take_operation(send) {
+            self.trace(|tracer| tracer.withdrawn(operation.request, operation.peer));
             operation.request.extra().cancelled = true;
             self.finish_operation(operation);
         }

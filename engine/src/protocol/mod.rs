@@ -19,6 +19,7 @@ mod send;
 
 pub use arrival::{Arrival, Store, Summary};
 pub use credit::{cost, share_out};
+pub use frame::EAGER;
 pub use operations::{Address, Operations, Role, SendStage};
 pub use peers::Peers;
 pub use plan::Planner;

@@ -17,8 +17,12 @@ impl Core {
             .and_then(|()| self.spaces.get(context).ok_or_else(Error::stopped)?.post(pattern, request));
         match posted {
             Ok(Some(arrival)) => self.meet(request, arrival),
-            Ok(None) if self.has_losses => self.fail_if_hopeless(request),
-            Ok(None) => {}
+            Ok(None) => {
+                self.trace(|tracer| tracer.waits(request));
+                if self.has_losses {
+                    self.fail_if_hopeless(request);
+                }
+            }
             Err(why) => self.fail(request, why),
         }
     }

@@ -16,7 +16,7 @@ impl Sink for Core {
     fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
         // The straight line: a short message for the receive that is next.
         if let Ok((envelope, bytes)) = Envelope::read_from_prefix(frame)
-            && envelope.kind == EAGER
+            && envelope.kind == self.quick_kind
             && bytes.len() <= SHORT
             && let Some(request) = self.spaces.take_next_receive(envelope.context, envelope.key)
         {
@@ -70,7 +70,8 @@ impl Core {
             return None;
         }
         self.serial += 1;
-        let summary = Summary { key, len: rest.len(), send: 0, serial: self.serial, peer };
+        let sequence = self.trace(|tracer| tracer.arrived(peer)).unwrap_or(0);
+        let summary = Summary { key, len: rest.len(), send: 0, serial: self.serial, peer, sequence };
         if kind == EAGER {
             self.on_whole(context, summary, rest);
             return Some(());
@@ -111,6 +112,7 @@ impl Core {
     #[inline(always)]
     fn on_whole(&mut self, context: u32, summary: Summary, bytes: &[u8]) {
         if let Some(request) = self.spaces.get(context).and_then(|space| space.take_receive(summary.key)) {
+            self.trace(|tracer| tracer.met(request, &summary));
             self.deliver(request, summary.key, bytes);
             self.acknowledge(summary);
             self.consumed(summary.peer, cost(bytes.len()));
@@ -145,6 +147,7 @@ impl Core {
     #[inline]
     pub fn meet(&mut self, request: Request, arrival: Arrival) {
         let summary = arrival.summary;
+        self.trace(|tracer| tracer.met(request, &summary));
         match (arrival.bytes(), &arrival.payload) {
             (Some(bytes), _) => self.deliver(request, summary.key, bytes),
             (None, &Payload::Remote(source)) => return self.begin_rendezvous(request, summary, source),

@@ -93,6 +93,7 @@ impl Lane {
         // SAFETY: the caller's promise.
         let sent = if cold.outbox.has_frames() { None } else { unsafe { self.send_eager(address, &buffer) } };
         if let Some(Ok(committed)) = sent {
+            self.core.trace(|tracer| tracer.sent(request, address, &buffer));
             self.core.reopen(peer);
             if blocking {
                 self.network.flush();
@@ -116,20 +117,23 @@ impl Lane {
             moving: None,
             failure: None,
         });
+        self.core.trace(|tracer| tracer.waits(request));
         self.core.post_message(peer, send);
         Ok(Some((request, id)))
     }
 
     /// Writes the first frame of a send from the outbox.
     pub(super) fn write_queued(&mut self, send: OperationId) -> Result<(), NoRoom> {
-        let Some(Operation { buffer, role: Role::Send { address, .. }, .. }) = self.core.operations.get(send)
+        let Some(Operation { request, buffer, role: Role::Send { address, .. }, .. }) =
+            self.core.operations.get(send)
         else {
             return Ok(());
         };
-        let (buffer, address) = (buffer.clone(), *address);
+        let (request, buffer, address) = (*request, buffer.clone(), *address);
         // SAFETY: the send is not complete.
         if let Some(sent) = unsafe { self.send_eager(address, &buffer) } {
             let committed = sent?;
+            self.core.trace(|tracer| tracer.sent(request, address, &buffer));
             let operation = self.core.take_operation(send).expect("it was found above");
             self.core.sent(operation.request, committed);
             return Ok(());
@@ -153,7 +157,9 @@ impl Lane {
             _ if carried => self.core.refund(peer, cost(buffer.len)),
             _ => {}
         }
-        sent.map(drop)
+        sent?;
+        self.core.trace(|tracer| tracer.sent(request, address, &buffer));
+        Ok(())
     }
 
     /// Lets the receiver read the buffer of `send`, where the transport works that way.
