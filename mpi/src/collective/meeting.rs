@@ -9,7 +9,6 @@ use super::call::{Call, Waits};
 use super::link::Link;
 use super::moving::allgather::allgather;
 use super::moving::alltoall;
-use super::moving::barrier::barrier;
 use super::moving::blocks::Blocks;
 use super::moving::broadcast::broadcast;
 use super::team::{AMONG, Team, finish};
@@ -69,13 +68,6 @@ impl Meeting {
             Some((ranks, place)) => call.link().among(ranks, *place),
             None => call.link(),
         }
-    }
-
-    /// Ends once every rank has begun it.
-    pub async fn barrier(&self) -> Result {
-        let call = self.call();
-        barrier(&self.link(&call)).await;
-        call.outcome()
     }
 
     /// Gives every rank the `bytes` of `root`.

@@ -13,13 +13,11 @@
 //! All ranks call a communicator's collectives in the same order, one at a time. On an
 //! intercommunicator data goes from each group to the other, and blocks are counted by the remote group.
 
-#![allow(dead_code, unused_imports)] //LATER
-
 // Each algorithm is written once, as an `async fn`. Read in this order: `team` (how one is run), `link`
 // (the ranks it runs over), `call` (its messages and failures), then `moving` and `reducing` (the
 // algorithms), with `limits` beside them. `api` is the safe face, and `meeting` serves this crate.
 
-//LATER mod api;
+mod api;
 mod call;
 mod hosts;
 mod limits;
@@ -33,7 +31,7 @@ mod team;
 mod tests;
 mod view;
 
-//LATER pub use api::{PersistentCollective, Plan, Planner};
+pub use api::{PersistentCollective, Plan, Planner};
 pub(crate) use meeting::Meeting;
 pub use team::Root;
 pub(crate) use team::{Schedule, Team, finish};
@@ -46,7 +44,7 @@ pub mod raw {
     pub use super::moving::barrier::Barrier;
     pub use super::moving::blocks::Blocks;
     pub use super::moving::broadcast::Broadcast;
-    //LATER     pub use super::moving::neighbors::Neighborhood;
+    pub use super::moving::neighbors::Neighborhood;
     pub use super::moving::rooted::{Direction, Rooted};
     pub use super::reducing::reduce::{Allreduce, Reduce, ReduceScatter};
     pub use super::reducing::scan::Scan;

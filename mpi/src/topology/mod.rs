@@ -34,7 +34,8 @@ pub(crate) struct Placed {
 }
 
 /// Whom a neighbourhood collective talks to, in the order of its blocks. `None` is off the grid.
-pub(crate) struct Neighbors {
+#[doc(hidden)]
+pub struct Neighbors {
     pub sources: Vec<Option<u32>>,
     pub destinations: Vec<Option<u32>>,
     pub cartesian: bool,
@@ -164,7 +165,8 @@ impl Communicator {
         Ok((along(steps.saturating_neg())?, along(steps)?))
     }
 
-    pub(crate) fn neighbors(&self) -> Result<&Neighbors> {
+    #[doc(hidden)]
+    pub fn neighbors(&self) -> Result<&Neighbors> {
         self.placed().map(|placed| &placed.neighbors).ok_or_else(|| lacks("a"))
     }
 

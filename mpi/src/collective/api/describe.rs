@@ -70,7 +70,10 @@ pub(super) fn reduction(
 #[inline]
 pub(super) fn in_place(data: &mut (impl DataMut + ?Sized), op: &Op) -> Result<(Arithmetic, Vectors)> {
     let (base, count, datatype) = data.parts_mut();
-    Ok((Arithmetic::new(op, datatype, count)?, Vectors { input: Address(base), output: Address(base), count }))
+    Ok((
+        Arithmetic::new(op, datatype, count)?,
+        Vectors { input: Address(base), output: Address(base), count },
+    ))
 }
 
 /// A reduction whose result goes elsewhere.

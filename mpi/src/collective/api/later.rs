@@ -133,8 +133,10 @@ impl Communicator {
         let mut lent = Lent(NonNull::from(Box::leak(Box::new(buffers))));
         // SAFETY: nothing else reaches the buffers until the work has ended, and `lent` outlives it.
         let work = (describe(Planner::new(self), unsafe { lent.0.as_mut() })?.work)(tag());
-        Request::spawn(self.engine(), async move { work.await?.into_result()?;
- Ok(lent.take()) })
+        Request::spawn(self.engine(), async move {
+            work.await?.into_result()?;
+            Ok(lent.take())
+        })
     }
 }
 

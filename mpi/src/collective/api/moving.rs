@@ -2,7 +2,9 @@
 
 use super::describe::{even, varying};
 use crate::collective::Root;
-use crate::collective::raw::{Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Neighborhood, Rooted};
+use crate::collective::raw::{
+    Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Neighborhood, Rooted,
+};
 use crate::datatype::{Data, DataMut, Element};
 
 collectives! {

@@ -103,7 +103,16 @@ collectives! {
 }
 
 /// `receive` has room for this rank's block.
-fn scattering<T: Element>(send: &[T], receive: &mut [T], op: &Op, ends: Option<Vec<usize>>) -> Result<ReduceScatter> {
+fn scattering<T: Element>(
+    send: &[T],
+    receive: &mut [T],
+    op: &Op,
+    ends: Option<Vec<usize>>,
+) -> Result<ReduceScatter> {
     let (math, vectors) = contribution(send, op)?;
-    Ok(ReduceScatter { math, vectors: Vectors { output: Address(receive.as_mut_ptr().cast()), ..vectors }, ends })
+    Ok(ReduceScatter {
+        math,
+        vectors: Vectors { output: Address(receive.as_mut_ptr().cast()), ..vectors },
+        ends,
+    })
 }

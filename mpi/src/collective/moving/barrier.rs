@@ -28,7 +28,7 @@ impl Schedule for Barrier {
     }
 }
 
-pub(in crate::collective) async fn barrier(link: &Link<'_>) {
+async fn barrier(link: &Link<'_>) {
     if link.hosts.is_none() && !link.flat() {
         return disseminate(link).await;
     }

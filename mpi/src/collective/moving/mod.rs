@@ -5,6 +5,6 @@ pub(super) mod alltoall;
 pub(super) mod barrier;
 pub(super) mod blocks;
 pub(super) mod broadcast;
-//LATER pub(super) mod neighbors;
+pub(super) mod neighbors;
 pub(super) mod rooted;
 mod tree;
