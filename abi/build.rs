@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use headway_abi_table::{Table, rust};
+use headway_abi_table::{Table, fortran, rust};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src/calls");
@@ -13,5 +13,6 @@ fn main() -> io::Result<()> {
     let table = Table::read(Path::new("src"))?;
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     fs::write(out.join("constants.rs"), rust::constants(&table))?;
+    fs::write(out.join("fortran.rs"), fortran::exports(&table))?;
     fs::write(out.join("exports.rs"), rust::exports(&table))
 }

@@ -2,6 +2,13 @@
 
 use std::ffi::c_int;
 
+/// A handle, and the integer that stands for it in Fortran.
+pub trait Handle: Copy + Eq {
+    fn to_int(self) -> c_int;
+
+    fn from_int(value: c_int) -> Self;
+}
+
 macro_rules! handles {
     ($($name:ident)*) => {$(
         #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -13,12 +20,12 @@ macro_rules! handles {
 /// These handles come from a `Table`, whose numbers fit an `int`.
 macro_rules! fit_an_int {
     ($($name:ident)*) => {$(
-        impl $name {
-            pub fn to_int(self) -> c_int {
+        impl Handle for $name {
+            fn to_int(self) -> c_int {
                 c_int::try_from(self.0).unwrap_or(0)
             }
 
-            pub fn from_int(value: c_int) -> Self {
+            fn from_int(value: c_int) -> Self {
                 Self(value as usize)
             }
         }

@@ -16,6 +16,7 @@
 mod args;
 mod calls;
 mod error;
+mod fortran;
 mod handles;
 mod objects;
 mod process;

@@ -31,7 +31,7 @@ pub struct Array<T>(*const T);
 
 impl<T> Array<T> {
     /// Views an argument of the export as an array.
-    pub fn of(argument: *const T) -> Self {
+    pub const fn of(argument: *const T) -> Self {
         Self(argument)
     }
 

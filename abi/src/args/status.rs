@@ -76,7 +76,7 @@ impl StatusOut<'_> {
 /// An array of statuses, or `MPI_STATUSES_IGNORE`.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub struct StatusesOut(*const Cell<CStatus>);
+pub struct StatusesOut(pub *const Cell<CStatus>);
 
 impl StatusesOut {
     /// The status at `index`, which is below the number of requests that the caller gave.

@@ -12,6 +12,11 @@ use crate::error::Result;
 pub struct Text(*const c_char);
 
 impl Text {
+    /// Views a string that ends with a zero, or null, as an argument.
+    pub fn of(start: *const u8) -> Self {
+        Self(start.cast())
+    }
+
     pub fn is_null(self) -> bool {
         self.0.is_null()
     }
@@ -31,6 +36,11 @@ impl Text {
 pub struct TextOut(*mut u8);
 
 impl TextOut {
+    /// Views room for the longest result of a call as its argument.
+    pub fn of(start: *mut u8) -> Self {
+        Self(start)
+    }
+
     /// Writes as much of `text` as fits in `capacity` bytes with a terminator, and returns that length.
     pub fn set(self, text: &str, capacity: c_int) -> Result<c_int> {
         let Ok(room) = usize::try_from(capacity.saturating_sub(1)) else { return Ok(0) };

@@ -7,6 +7,7 @@
 
 mod bodies;
 pub mod c;
+pub mod fortran;
 mod kind;
 pub mod rust;
 pub mod support;

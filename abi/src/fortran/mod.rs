@@ -1,0 +1,87 @@
+//! What the generated Fortran entry points use to turn their arguments into C's and back.
+//!
+//! Fortran passes everything by reference, handles as integers, strings padded with blanks and with their
+//! lengths last, and sentinels as the addresses of variables in a common block.
+
+mod handles;
+mod procedures;
+mod sentinels;
+mod text;
+
+use std::cell::Cell;
+
+use crate::prelude::*;
+
+#[allow(unused_mut, unused_variables, clippy::let_and_return)]
+mod exports {
+    use std::cell::Cell;
+
+    use super::handles::{Handles, OneHandle};
+    use super::sentinels::{self, Ignorable, Sentinel};
+    use super::text::{self, Room};
+    use super::*;
+    use crate::exports::*;
+
+    include!(concat!(env!("OUT_DIR"), "/fortran.rs"));
+}
+
+/// The zero or null that stands for an argument that Fortran does not have.
+trait Absent {
+    const ABSENT: Self;
+}
+
+impl Absent for c_int {
+    const ABSENT: Self = 0;
+}
+
+impl Absent for Address {
+    const ABSENT: Self = std::ptr::null_mut();
+}
+
+impl<T> Absent for Array<T> {
+    const ABSENT: Self = Array::of(std::ptr::null());
+}
+
+fn absent<T: Absent>() -> T {
+    T::ABSENT
+}
+
+fn is_set(flag: Option<Out<c_int>>) -> bool {
+    flag.is_some_and(|flag| flag.get() != 0)
+}
+
+/// An attribute's value. For a predefined one C gets the address of an `int`, and Fortran the `int`.
+fn attribute(key: c_int, value: Address) -> Aint {
+    let predefined = (MPI_TAG_UB..=MPI_UNIVERSE_SIZE).contains(&key);
+    match predefined.then(|| Array::of(value.cast::<c_int>()).slice(1)) {
+        Some(Ok(int)) => int[0] as Aint,
+        _ => value as Aint,
+    }
+}
+
+fn index_from_one(index: Option<Out<c_int>>) {
+    if let Some(index) = index.filter(|index| index.get() >= 0) {
+        index.set(index.get().saturating_add(1));
+    }
+}
+
+fn count_from_one(indices: ArrayOut<c_int>, count: Option<Out<c_int>>, code: c_int) {
+    let count = count.filter(|_| matches!(code, MPI_SUCCESS | MPI_ERR_IN_STATUS)).map_or(0, Cell::get);
+    indices.slice(count.max(0) as usize).unwrap_or_default().iter_mut().for_each(|index| *index += 1);
+}
+
+// A bad communicator gives 0 or false in these, and the call itself reports it.
+
+fn is_root(comm: c_int, root: c_int) -> bool {
+    CommHandle::from_int(comm).get().is_ok_and(|comm| comm.rank() as c_int == root)
+}
+
+fn partners(comm: c_int) -> c_int {
+    CommHandle::from_int(comm).get().map_or(0, |comm| comm.remote_group().unwrap_or(comm.group()).size() as c_int)
+}
+
+/// The numbers of sources and of destinations.
+fn neighbor_counts(comm: c_int) -> (c_int, c_int) {
+    let neighbors = CommHandle::from_int(comm).get().ok().and_then(|comm| comm.neighbors().ok());
+    neighbors.map_or((0, 0), |all| (all.sources.len() as c_int, all.destinations.len() as c_int))
+}

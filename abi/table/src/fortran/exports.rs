@@ -1,0 +1,126 @@
+//! The library's Fortran entry points. Each converts its arguments and calls the C function's body.
+
+use super::{functions, has_ierror, has_narrow_words, is_passed, is_read};
+use crate::kind::{Kind, Parameter};
+use crate::table::{Function, Table};
+
+/// How one argument crosses. In each piece of code `$` stands for the parameter's name.
+struct Crossing {
+    /// Its type in the Fortran entry point.
+    declared: String,
+    /// What to bind `$_c` to before the call.
+    converted: String,
+    passed: String,
+    /// What to do after the call.
+    after: String,
+}
+
+/// Every Fortran function under its `mpi_` and its `pmpi_` name.
+pub fn exports(table: &Table) -> String {
+    functions(table).map(export).collect()
+}
+
+fn export(function: &Function) -> String {
+    let (mut declared, mut lengths, mut passed) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut before, mut after) = (String::new(), String::new());
+    for parameter in function.parameters.iter().filter(|one| one.kind != Kind::Variadic) {
+        if !is_passed(function, parameter) {
+            passed.push("absent()".to_owned());
+            continue;
+        }
+        let (name, crossing) = (parameter.name, crossing(function, parameter));
+        declared.push((name.to_owned(), crossing.declared));
+        if matches!(parameter.kind, Kind::Text | Kind::Argv | Kind::Argvs) {
+            lengths.push((format!("{name}_len"), "usize".to_owned()));
+        }
+        if !crossing.converted.is_empty() {
+            before += &format!("let mut {name}_c = {};", crossing.converted.replace('$', name));
+        }
+        passed.push(crossing.passed.replace('$', name));
+        after += &crossing.after.replace('$', name);
+    }
+    if has_ierror(function) {
+        declared.push(("ierror".into(), "Option<Out<c_int>>".into()));
+        after += "if let Some(ierror) = ierror { ierror.set(returned); }";
+    }
+    declared.extend(lengths);
+    let result = function.result.map_or_else(String::new, |kind| format!("-> {}", kind.rust()));
+    let value = if function.result.is_some() { "returned" } else { "" };
+    let (symbol, c_name, passed) = (function.name.to_lowercase() + "_", &function.name, passed.join(", "));
+    let names = declared.iter().map(|(name, _)| &name[..]).collect::<Vec<_>>().join(", ");
+    let declared = declared.iter().map(|(name, kind)| format!("{name}: {kind}")).collect::<Vec<_>>().join(", ");
+    let mut text = format!(
+        "#[inline(never)]\nextern \"C\" fn f_{symbol}({declared}) {result} {{\n\
+         {before} let returned = c_{c_name}({passed}); {after} {value} }}\n"
+    );
+    for prefix in ["", "p"] {
+        text += &format!(
+            "#[unsafe(no_mangle)]\nextern \"C\" fn {prefix}{symbol}({declared}) {result} {{ f_{symbol}({names}) }}\n"
+        );
+    }
+    text
+}
+
+fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
+    let cross = |declared: &str, converted: &str, passed: &str, after: &str| Crossing {
+        declared: declared.into(),
+        converted: converted.into(),
+        passed: passed.into(),
+        after: after.into(),
+    };
+    let (c_type, read, array) = (parameter.rust(), is_read(parameter), parameter.array);
+    let word = if has_narrow_words(function) { "c_int" } else { "Aint" };
+    match parameter.kind {
+        Kind::In | Kind::Out => cross("Address", "", "sentinels::buffer($)", ""),
+        Kind::Detached => cross("Address", "Cell::new(MPI_BOTTOM)", "Some(&$_c)", ""),
+        Kind::Status if !parameter.is_checked() => cross(&c_type, "", "$.or_ignored()", ""),
+        Kind::Weights | Kind::Errcodes => cross(&c_type, "", "$.or_sentinel()", ""),
+        Kind::Callback(_) => cross("usize", "", "Callback::fortran($)", ""),
+        Kind::Word if read => cross(&format!("&{word}"), "", "*$ as Address", ""),
+        Kind::Word if parameter.name == "attribute_val" => {
+            let key = function.parameters[1].name;
+            let after = format!("if returned == MPI_SUCCESS && is_set(flag) {{ $.set(attribute(*{key}, $_c.get()) as {word}); }}");
+            cross(&format!("Out<{word}>"), "Cell::new(MPI_BOTTOM)", "Some(&$_c)", &after)
+        }
+        Kind::Index if array => cross(&c_type, "", "$", "count_from_one($, outcount, returned);"),
+        Kind::Index => cross(&c_type, "", "$", "index_from_one($);"),
+        Kind::Int if parameter.name == "buflen" => cross("Out<c_int>", "Room::new($)", "$_c.c()", "$_c.give($);"),
+        Kind::Text if read => {
+            // Only the name of an object or the text of an error keeps its leading blanks.
+            let keep = function.name.ends_with("_set_name") || parameter.name == "string";
+            cross("Array<u8>", &format!("text::Given::new($, $_len, {keep})"), "$_c.c()", "")
+        }
+        Kind::Text => cross("ArrayOut<u8>", "text::Wanted::new()", "$_c.c()", "$_c.give($, $_len);"),
+        Kind::Argv | Kind::Argvs => {
+            let (make, count) = match parameter.kind {
+                Kind::Argvs => ("text::Lists::new", ", *count"),
+                _ if parameter.name == "commands" => ("text::List::counted", ", *count"),
+                _ => ("text::List::ended", ""),
+            };
+            cross("Array<u8>", &format!("is_root(*comm, *root).then(|| {make}($, $_len{count}))"), "$_c.as_ref().map_or(absent(), |list| list.c())", "")
+        }
+        Kind::Handle(stem) if array => {
+            let converted = format!("Handles::<{stem}Handle>::new($, {})", length(function, parameter));
+            if read { cross("ArrayOut<c_int>", &converted, "$_c.read()", "") } else { cross("ArrayOut<c_int>", &converted, "$_c.write()", "$_c.give($);") }
+        }
+        Kind::Handle(stem) if read => cross("&c_int", "", &format!("{stem}Handle::from_int(*$)"), ""),
+        Kind::Handle(stem) => cross("Out<c_int>", &format!("OneHandle::<{stem}Handle>::new($)"), "$_c.c()", "$_c.give($);"),
+        Kind::Ranges | Kind::Status => cross(&c_type, "", "$", ""),
+        _ if read && !array => cross(&format!("&{c_type}"), "", "*$", ""),
+        _ => cross(&c_type, "", "$", ""),
+    }
+}
+
+/// The code for the number of handles in an array.
+fn length(function: &Function, parameter: &Parameter) -> String {
+    let neighbors = function.name.contains("eighbor");
+    match parameter.name {
+        "sendtypes" if neighbors => "neighbor_counts(*comm).1".into(),
+        "recvtypes" if neighbors => "neighbor_counts(*comm).0".into(),
+        "sendtypes" => "if sentinels::buffer(sendbuf) == MPI_IN_PLACE { 0 } else { partners(*comm) }".into(),
+        "recvtypes" => "partners(*comm)".into(),
+        "infos" => "if is_root(*comm, *root) { *count } else { 0 }".into(),
+        "datatypes" => "*max_datatypes".into(),
+        _ => format!("*{}", function.parameters[0].name),
+    }
+}

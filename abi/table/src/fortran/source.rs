@@ -1,0 +1,91 @@
+//! `mpif.h` and the module `mpi`.
+
+use super::{functions, has_ierror, has_narrow_words, is_passed, is_read};
+use crate::kind::{HANDLES, Kind, Parameter, handle_type};
+use crate::table::{Function, Table};
+
+/// The parameters whose standard name, which a call may use as a keyword, starts with `array_of_`.
+const ARRAYS_OF: &str = "requests statuses indices blocklengths displacements types datatypes integers addresses \
+                         sizes subsizes starts gsizes distribs dargs psizes errcodes commands";
+
+/// The text of `mpif.h`, which is valid in fixed and in free form.
+pub fn header(table: &Table) -> String {
+    let mut text = declarations(table);
+    for function in functions(table) {
+        let Some(result) = function.result else { continue };
+        for prefix in ["", "P"] {
+            text += &format!("      {}, external :: {prefix}{}\n", scalar(result), function.name);
+        }
+    }
+    text
+}
+
+/// The source of the module.
+pub fn module(table: &Table) -> String {
+    let interfaces: String =
+        functions(table).flat_map(|function| ["", "P"].map(|prefix| interface(function, prefix))).collect();
+    include_str!("../../templates/mpi.f90")
+        .replace("@DECLARATIONS@\n", &declarations(table))
+        .replace("@INTERFACES@\n", &interfaces)
+}
+
+fn declarations(table: &Table) -> String {
+    let mut constants = String::new();
+    for constant in &table.constants {
+        let name = &constant.name;
+        let is_handle = HANDLES.iter().any(|(_, stem)| handle_type(stem) == constant.c_type);
+        if (is_handle || constant.c_type == "int") && !name.starts_with("MPI_T_") && !name.starts_with("MPI_F_") {
+            // C's string lengths count a terminator.
+            let value = constant.value - i64::from(name.starts_with("MPI_MAX_"));
+            constants += &format!("      integer, parameter :: {name}={value}\n");
+        }
+    }
+    include_str!("../../templates/mpif.h").replace("@CONSTANTS@\n", &constants)
+}
+
+fn interface(function: &Function, prefix: &str) -> String {
+    let (mut names, mut lines) = (Vec::new(), String::new());
+    for parameter in function.parameters.iter().filter(|one| is_passed(function, one)) {
+        let is_list = ARRAYS_OF.split(' ').any(|name| name == parameter.name);
+        let name = format!("{}{}", if is_list { "array_of_" } else { "" }, parameter.name);
+        lines += &declaration(function, parameter, &name);
+        names.push(name);
+    }
+    if has_ierror(function) {
+        lines += "      integer :: ierror\n";
+        names.push("ierror".into());
+    }
+    let (result, unit) = function.result.map_or((String::new(), "subroutine"), |kind| (format!("{} ", scalar(kind)), "function"));
+    let names: Vec<_> = names.chunks(5).map(|line| line.join(", ")).collect();
+    format!("    {result}{unit} {prefix}{}({})\n{lines}    end {unit}\n", function.name, names.join(", &\n        "))
+}
+
+fn declaration(function: &Function, parameter: &Parameter, name: &str) -> String {
+    let intent = if is_read(parameter) { ", intent(in)" } else { "" };
+    let line = match parameter.kind {
+        Kind::Callback(_) => format!("external :: {name}"),
+        // An address is returned in an integer or in a `type(c_ptr)`.
+        Kind::In | Kind::Out | Kind::Detached | Kind::Word if parameter.kind != Kind::Word || name == "baseptr" => {
+            format!("!GCC$ attributes no_arg_check :: {name}\n      type(*) :: {name}(*)")
+        }
+        Kind::Word if has_narrow_words(function) => format!("integer{intent} :: {name}"),
+        Kind::Status if parameter.array => format!("integer :: {name}(8, *)"),
+        Kind::Status => format!("integer :: {name}(8)"),
+        Kind::Ranges => format!("integer :: {name}(3, *)"),
+        Kind::Errcodes => format!("integer :: {name}(*)"),
+        Kind::Argv => format!("character(*) :: {name}(*)"),
+        Kind::Argvs => format!("character(*) :: {name}(count, *)"),
+        kind => format!("{}{intent} :: {name}{}", scalar(kind), if parameter.array { "(*)" } else { "" }),
+    };
+    format!("      {line}\n")
+}
+
+fn scalar(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Bool => "logical",
+        Kind::Text => "character(*)",
+        Kind::Double => "double precision",
+        Kind::Aint | Kind::Count | Kind::Offset | Kind::Word => "integer(8)",
+        _ => "integer",
+    }
+}

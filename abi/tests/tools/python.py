@@ -1,0 +1,38 @@
+"""What most mpi4py programs do: objects, buffers, collectives, errors and attributes."""
+
+from array import array
+
+from mpi4py import MPI
+
+world = MPI.COMM_WORLD.Dup()
+rank, size = world.rank, world.size
+after, before = (rank + 1) % size, (rank - 1) % size
+assert MPI.Get_library_version().startswith("Headway")
+
+request = world.isend({"from": rank, "text": "x" * 100_000}, after)
+assert world.recv(source=MPI.ANY_SOURCE)["from"] == before
+request.wait()
+assert world.allgather(str(rank)) == [str(other) for other in range(size)]
+assert world.allreduce([rank]) == list(range(size))
+
+values = array("d", [rank + 1.0] * 1000)
+world.Iallreduce(MPI.IN_PLACE, values).Wait()
+assert set(values) == {size * (size + 1) / 2}
+
+column = MPI.INT.Create_vector(3, 1, 2).Commit()
+received = array("i", [0] * 3)
+world.Sendrecv([array("i", range(rank, rank + 6)), 1, column], after, recvbuf=received)
+assert list(received) == [before, before + 2, before + 4]
+column.Free()
+
+try:
+    world.send(None, size)
+except MPI.Exception as error:
+    assert error.Get_error_class() == MPI.ERR_RANK
+else:
+    raise AssertionError("a send to no rank succeeded")
+
+key = MPI.Comm.Create_keyval(copy_fn=True)
+world.Set_attr(key, ("kept", rank))
+assert world.Dup().Get_attr(key) == ("kept", rank)
+assert world.Split(rank % 2).size == (size + 1 - rank % 2) // 2
