@@ -35,4 +35,4 @@ macro_rules! fit_an_int {
 handles!(CommHandle ErrhandlerHandle FileHandle GroupHandle InfoHandle MessageHandle OpHandle);
 handles!(RequestHandle SessionHandle TypeHandle WinHandle);
 fit_an_int!(CommHandle ErrhandlerHandle FileHandle GroupHandle InfoHandle MessageHandle OpHandle);
-fit_an_int!(RequestHandle SessionHandle TypeHandle WinHandle);
+fit_an_int!(SessionHandle TypeHandle WinHandle);

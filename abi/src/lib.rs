@@ -6,7 +6,8 @@
 //! `objects`, and then any chapter in `calls`.
 //!
 //! To build a function, write `pub fn mpi_comm_rank` for `MPI_Comm_rank` in a file under `calls`, with
-//! the parameters that `table/functions.txt` gives it. Its exports are generated from that table.
+//! the parameters that `table/functions.txt` gives it. Its exports are generated from that table. A
+//! `quick_send` beside `mpi_send` is tried first, with the arguments unchecked, and may decline.
 
 // Until every chapter is in.
 #![allow(dead_code, unused_imports)]

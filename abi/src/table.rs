@@ -88,6 +88,14 @@ impl<T> Table<T> {
         Some(unsafe { &*object })
     }
 
+    /// Like [`Self::get`], but calls nothing, and so finds only the first thousand or so live objects.
+    #[inline(always)]
+    pub fn get_quickly(&self, handle: usize) -> Option<&T> {
+        let slot = &self.first[handle % SEGMENT];
+        // SAFETY: as in `get`.
+        (slot.handle.load(Acquire) == handle).then(|| unsafe { &*slot.object.load(Relaxed) })
+    }
+
     /// The object, kept alive even if its handle is freed.
     pub fn share(&self, handle: usize) -> Option<Arc<T>> {
         let _spare = self.lock();

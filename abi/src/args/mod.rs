@@ -5,6 +5,7 @@
 //! that the caller stated and no other.
 
 mod callback;
+pub mod envelope;
 mod number;
 mod pointers;
 mod status;

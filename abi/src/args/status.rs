@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
+use headway_mpi::raw::Status;
 use zerocopy::{FromBytes, IntoBytes, transmute};
 
 use super::Out;
@@ -52,6 +53,15 @@ impl CStatus {
     }
 }
 
+impl From<&Status> for CStatus {
+    #[inline(always)]
+    fn from(status: &Status) -> Self {
+        const { assert!(Status::NONE as c_int == MPI_ANY_SOURCE) };
+        let tag = if status.tag == Status::NONE { MPI_ANY_TAG } else { status.tag as c_int };
+        Self { cancelled: status.cancelled.into(), ..Self::new(status.source as c_int, tag, status.bytes) }
+    }
+}
+
 /// Where a status goes, or `MPI_STATUS_IGNORE`.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -64,6 +74,11 @@ impl StatusOut<'_> {
         if let Some(out) = self.0 {
             out.set(CStatus { error: out.get().error, ..status });
         }
+    }
+
+    /// Writes the status of a null or inactive request, which has no error.
+    pub fn set_empty(self) {
+        self.0.inspect(|out| out.set(CStatus::EMPTY));
     }
 
     pub fn set_error(self, error: c_int) {
@@ -79,6 +94,10 @@ impl StatusOut<'_> {
 pub struct StatusesOut(pub *const Cell<CStatus>);
 
 impl StatusesOut {
+    pub fn is_ignored(self) -> bool {
+        self.0.is_null()
+    }
+
     /// The status at `index`, which is below the number of requests that the caller gave.
     #[inline(always)]
     pub fn at<'a>(self, index: usize) -> StatusOut<'a> {

@@ -5,6 +5,7 @@ mod route;
 
 use std::ffi::c_int;
 
+use headway_mpi::raw;
 pub use route::{Route, enter, unsupported};
 
 use crate::constants::MPI_COMM_NULL;
@@ -74,5 +75,16 @@ impl From<headway_mpi::Error> for Failure {
     #[inline(never)]
     fn from(error: headway_mpi::Error) -> Self {
         fail!(error.class() as c_int, "{error}")
+    }
+}
+
+impl From<raw::Error> for Failure {
+    #[cold]
+    #[inline(never)]
+    fn from(error: raw::Error) -> Self {
+        match error.kind() {
+            raw::ErrorKind::Other(code) => fail!(code, "{error}"),
+            _ => headway_mpi::Error::from(error).into(),
+        }
     }
 }

@@ -37,10 +37,18 @@ fn export(function: &Function) -> String {
     });
     let work = work(function);
     // An optimised build folds the twins into one function with two names.
-    let mut text = format!(
-        "#[cfg_attr(not(debug_assertions), inline(always))]\n\
-         pub fn c_{name}({declared}) -> {result} {{ {work} }}\n"
-    );
+    let mut text = match &function.quick {
+        // The general path is a jump away, so the quick one saves no register for it.
+        Some(quick) => format!(
+            "#[inline(never)]\nextern \"C\" fn general_{name}({declared}) -> c_int {{ {work} }}\n\
+             #[inline(always)]\npub fn c_{name}({declared}) -> c_int {{\n\
+             if {quick}({passed}).is_some() {{ MPI_SUCCESS }} else {{ general_{name}({passed}) }} }}\n"
+        ),
+        None => format!(
+            "#[cfg_attr(not(debug_assertions), inline(always))]\n\
+             pub fn c_{name}({declared}) -> {result} {{ {work} }}\n"
+        ),
+    };
     for prefix in ["", "P"] {
         text += &format!(
             "#[unsafe(no_mangle)]\n\

@@ -24,6 +24,8 @@ pub struct Function {
     pub form: Option<Form>,
     /// The path of the Rust function that does the work, if it is built.
     pub body: Option<String>,
+    /// The path of a function that is tried first, and either does the whole call or nothing.
+    pub quick: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,6 +119,7 @@ fn expand(
             result,
             form,
             body: bodies.get(&prefixed(stem).to_lowercase()).cloned(),
+            quick: bodies.get(&format!("quick_{}", name.to_lowercase())).cloned(),
         }));
     }
 }
@@ -134,6 +137,7 @@ fn conversions() -> impl Iterator<Item = Function> {
                 result: Some(to.kind),
                 form: None,
                 body: Some(format!("{stem}Handle::{body}")),
+                quick: None,
             }
         })
     })

@@ -1,0 +1,73 @@
+//! Receives, and `MPI_Sendrecv`.
+
+use headway_mpi::Communicator;
+use headway_mpi::raw::{Buffer, Pattern, RequestId, SendMode};
+
+use super::sends::Sending;
+use crate::args::envelope::{pattern, quick_pattern};
+use crate::objects::request::{Outcome, with_nobody};
+use crate::prelude::*;
+use crate::process;
+
+/// A receive whose arguments have been checked.
+#[derive(Clone)]
+struct Receiving {
+    buffer: Buffer,
+    from: Option<Pattern>,
+}
+
+impl Receiving {
+    #[inline(always)]
+    fn new(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int) -> Result<Self> {
+        Ok(Self { buffer: datatype.buffer(buf, count.count()?)?, from: pattern(source, tag)? })
+    }
+
+    #[inline(always)]
+    fn start(self, comm: &Communicator) -> Result<RequestId> {
+        let Some(pattern) = self.from else { return with_nobody() };
+        // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
+        Ok(unsafe { comm.context().start_receive(pattern, self.buffer) }?)
+    }
+}
+
+/// It waits without the communicator, which another thread may free meanwhile.
+#[inline(always)]
+pub fn mpi_recv(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, comm: CommHandle, status: StatusOut) -> Result {
+    let id = Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?;
+    Outcome::from(process::engine()?.wait(id)?).give(status)
+}
+
+#[inline(always)]
+pub fn quick_irecv(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, comm: CommHandle, request: Option<Out<RequestHandle>>) -> Option<()> {
+    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
+    request?.set(unsafe { context.try_start_receive(quick_pattern(source, tag)?, buf, len) }?.into());
+    Some(())
+}
+
+#[inline(always)]
+pub fn mpi_irecv(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    request.set(Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?.into());
+    Ok(())
+}
+
+pub fn mpi_recv_init(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, handle: CommHandle, request: Out<RequestHandle>) -> Result {
+    let (receive, comm) = (Receiving::new(buf, count, datatype, source, tag)?, Communicator::clone(handle.get()?));
+    if let Ok(rank) = usize::try_from(source) {
+        comm.address(rank, 0)?;
+    }
+    request.set(RequestHandle::persistent(handle, Box::new(move || receive.clone().start(&comm)))?);
+    Ok(())
+}
+
+pub fn mpi_sendrecv<N: Number>(send_buf: Address, send_count: N, send_type: TypeHandle, dest: c_int, send_tag: c_int, receive_buf: Address, receive_count: N, receive_type: TypeHandle, source: c_int, receive_tag: c_int, comm: CommHandle, status: StatusOut) -> Result {
+    let (comm, engine) = (comm.hold()?, process::engine()?);
+    let send = Sending::new(send_buf, send_count, send_type, dest, send_tag, SendMode::Standard)?;
+    send.check(&comm)?;
+    let id = Receiving::new(receive_buf, receive_count, receive_type, source, receive_tag)?.start(&comm)?;
+    let sent = send.run(&comm);
+    if sent.is_err() {
+        engine.cancel(id)?;
+    }
+    sent.and(Outcome::from(engine.wait(id)?).give(status))
+}

@@ -1,0 +1,110 @@
+//! Standard, synchronous and ready sends. A ready send is a standard one.
+
+use headway_mpi::Communicator;
+use headway_mpi::raw::SendMode::{self, Standard, Synchronous};
+use headway_mpi::raw::{Buffer, RequestId};
+
+use crate::args::envelope::destination;
+use crate::objects::request::with_nobody;
+use crate::prelude::*;
+
+/// A send whose arguments have been checked. The caller of the export vouches for its buffer until it is
+/// complete, which is what each `unsafe` block here rests on.
+#[derive(Clone)]
+pub struct Sending {
+    buffer: Buffer,
+    to: Option<(u32, u32)>,
+    mode: SendMode,
+}
+
+impl Sending {
+    #[inline(always)]
+    pub fn new(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, mode: SendMode) -> Result<Self> {
+        Ok(Self { buffer: datatype.buffer(buf, count.count()?)?, to: destination(dest, tag)?, mode })
+    }
+
+    /// Checks now what the engine would only when the send starts.
+    pub fn check(&self, comm: &Communicator) -> Result {
+        self.to.map_or(Ok(()), |(rank, tag)| Ok(comm.address(rank as usize, tag).map(drop)?))
+    }
+
+    #[inline(always)]
+    pub fn run(self, comm: &Communicator) -> Result {
+        let Some((rank, tag)) = self.to else { return Ok(()) };
+        // SAFETY: see the type.
+        Ok(unsafe { comm.context().send(rank, tag, self.buffer, self.mode) }?)
+    }
+
+    #[inline(always)]
+    fn start(self, comm: &Communicator) -> Result<RequestId> {
+        let Some((rank, tag)) = self.to else { return with_nobody() };
+        // SAFETY: see the type.
+        Ok(unsafe { comm.context().start_send(rank, tag, self.buffer, self.mode) }?)
+    }
+
+    #[inline(always)]
+    fn launch(self, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+        request.set(self.start(comm.get()?)?.into());
+        Ok(())
+    }
+
+    fn prepare(self, handle: CommHandle, request: Out<RequestHandle>) -> Result {
+        let comm = Communicator::clone(handle.get()?);
+        self.check(&comm)?;
+        request.set(RequestHandle::persistent(handle, Box::new(move || self.clone().start(&comm)))?);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+pub fn quick_send(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Option<()> {
+    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    // SAFETY: the caller of the export vouches for the buffer. The engine declines a negative rank or tag.
+    unsafe { context.try_send(dest as u32, tag as u32, buf, len) }.then_some(())
+}
+
+#[inline(always)]
+pub fn quick_isend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Option<Out<RequestHandle>>) -> Option<()> {
+    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    // SAFETY: as in `quick_send`.
+    request?.set(unsafe { context.try_start_send(dest as u32, tag as u32, buf, len) }?.into());
+    Some(())
+}
+
+#[inline(always)]
+pub fn mpi_send(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Standard)?.run(&*comm.hold()?)
+}
+
+pub fn mpi_ssend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Synchronous)?.run(&*comm.hold()?)
+}
+
+pub fn mpi_rsend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Standard)?.run(&*comm.hold()?)
+}
+
+#[inline(always)]
+pub fn mpi_isend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Standard)?.launch(comm, request)
+}
+
+pub fn mpi_issend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Synchronous)?.launch(comm, request)
+}
+
+pub fn mpi_irsend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Standard)?.launch(comm, request)
+}
+
+pub fn mpi_send_init(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Standard)?.prepare(comm, request)
+}
+
+pub fn mpi_ssend_init(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Synchronous)?.prepare(comm, request)
+}
+
+pub fn mpi_rsend_init(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+    Sending::new(buf, count, datatype, dest, tag, Standard)?.prepare(comm, request)
+}

@@ -1,0 +1,224 @@
+//! Requests. Most handles are the engine's own ids; persistent and generalized requests are in a table.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use headway_mpi::raw::{Engine, RequestId, Status};
+
+use super::comm;
+use super::generalized::Generalized;
+use crate::prelude::*;
+use crate::process;
+
+pub(super) static REQUESTS: Table<RequestObject> = Table::new(Kind::Request);
+
+pub(super) enum RequestObject {
+    Persistent(Persistent),
+    Generalized(Generalized),
+}
+
+type Starter = Box<dyn FnMut() -> Result<RequestId> + Send>;
+
+pub(super) struct Persistent {
+    comm: CommHandle,
+    start: Mutex<Starter>,
+    /// The id of the operation that was started and not yet released, else 0.
+    active: AtomicU64,
+}
+
+/// How an operation ended. A failed one has a status too.
+pub struct Outcome {
+    pub status: CStatus,
+    pub result: Result,
+}
+
+impl From<Status> for Outcome {
+    #[inline(always)]
+    fn from(status: Status) -> Self {
+        let shown = CStatus::from(&status);
+        Self { status: shown, result: status.error.map_or(Ok(()), |error| Err(failure(error, status.context))) }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn failure(error: headway_mpi::raw::Error, context: u32) -> Failure {
+    Failure::from(error).on(comm::owner_of(context))
+}
+
+impl Outcome {
+    /// Ends a call that has one status.
+    #[inline(always)]
+    pub fn give(self, status: StatusOut) -> Result {
+        status.set(self.status);
+        self.result
+    }
+}
+
+impl From<RequestId> for RequestHandle {
+    #[inline(always)]
+    fn from(id: RequestId) -> Self {
+        Self(id.0 as usize)
+    }
+}
+
+/// An operation with `MPI_PROC_NULL`, which is complete at once.
+pub fn with_nobody() -> Result<RequestId> {
+    let engine = process::engine()?;
+    let id = engine.start_external()?;
+    engine.complete_external(id, Status { source: MPI_PROC_NULL as u32, ..Status::empty() })?;
+    Ok(id)
+}
+
+impl RequestHandle {
+    /// An inactive request on `comm`, each start of which calls `start`.
+    pub fn persistent(comm: CommHandle, start: Starter) -> Result<Self> {
+        let request = Persistent { comm, start: Mutex::new(start), active: AtomicU64::new(0) };
+        REQUESTS.insert(RequestObject::Persistent(request)).map(Self)
+    }
+
+    /// The handle as an id. The engine recognises one that is none.
+    #[inline(always)]
+    pub fn id(self) -> RequestId {
+        RequestId(self.0 as u64)
+    }
+
+    /// Whether the handle can only be an id.
+    #[inline(always)]
+    pub fn is_id(self) -> bool {
+        self.0 > u32::MAX as usize
+    }
+
+    /// The handles as ids.
+    #[inline(always)]
+    pub fn ids(handles: &mut [Self]) -> &mut [RequestId] {
+        const { assert!(size_of::<Self>() == size_of::<RequestId>()) };
+        // SAFETY: both are transparent wrappers of a 64-bit integer.
+        unsafe { std::slice::from_raw_parts_mut(handles.as_mut_ptr().cast(), handles.len()) }
+    }
+
+    /// The operation under way, unless the request is null or inactive.
+    #[inline(always)]
+    pub fn operation(self) -> Result<Option<RequestId>> {
+        Ok(match self {
+            _ if self.is_id() => Some(self.id()),
+            MPI_REQUEST_NULL => None,
+            _ => match self.object()? {
+                RequestObject::Persistent(request) => request.operation(),
+                RequestObject::Generalized(request) => Some(request.operation()?),
+            },
+        })
+    }
+
+    pub fn start(self) -> Result {
+        let Some(RequestObject::Persistent(request)) = REQUESTS.get(self.0) else {
+            return Err(fail!(MPI_ERR_REQUEST, "{:#x} is not a persistent request, or has been freed", self.0));
+        };
+        if request.operation().is_some() {
+            return Err(fail!(MPI_ERR_REQUEST, "the request is active already; wait for it first").on(request.comm));
+        }
+        let started = request.start.lock().unwrap_or_else(PoisonError::into_inner)();
+        request.active.store(started.map_err(|failure| failure.on(request.comm))?.0, Release);
+        Ok(())
+    }
+
+    /// The outcome of its complete operation `id`, which stays as it is.
+    pub fn peek(self, engine: &Engine, id: RequestId) -> Result<Outcome> {
+        let status = || Ok::<_, Failure>(Outcome::from(engine.status(id)?.unwrap_or_else(Status::empty)));
+        match REQUESTS.get(self.0) {
+            None => status(),
+            Some(RequestObject::Persistent(request)) => Ok(request.claim(status()?)),
+            Some(RequestObject::Generalized(request)) => Ok(request.query()),
+        }
+    }
+
+    /// Releases its complete operation `id`. The handle becomes null unless it is persistent.
+    #[inline(always)]
+    pub fn release(&mut self, engine: &Engine, id: RequestId) -> Result<Outcome> {
+        let outcome = Outcome::from(engine.release(id)?);
+        if !self.is_id() {
+            return self.release_object(outcome);
+        }
+        *self = MPI_REQUEST_NULL;
+        Ok(outcome)
+    }
+
+    #[inline(never)]
+    fn release_object(&mut self, outcome: Outcome) -> Result<Outcome> {
+        let _alive = self.keep_generalized();
+        match self.object()? {
+            RequestObject::Persistent(request) => {
+                request.active.store(0, Release);
+                Ok(request.claim(outcome))
+            }
+            RequestObject::Generalized(request) => Ok(request.release(std::mem::replace(self, MPI_REQUEST_NULL))),
+        }
+    }
+
+    pub fn cancel(self) -> Result {
+        let engine = process::engine()?;
+        if self.is_id() {
+            return Ok(engine.cancel(self.id())?);
+        }
+        match self.object()? {
+            RequestObject::Persistent(request) => request.operation().map_or(Ok(()), |id| Ok(engine.cancel(id)?)),
+            RequestObject::Generalized(request) => request.cancel(),
+        }
+    }
+
+    /// Gives up the handle. An operation under way goes on.
+    pub fn free(self) -> Result {
+        let engine = process::engine()?;
+        if self.is_id() {
+            return Ok(engine.detach(self.id(), ())?);
+        }
+        let _alive = self.keep_generalized();
+        match self.object()? {
+            RequestObject::Persistent(request) => {
+                let (operation, object) = (request.operation(), REQUESTS.remove(self.0));
+                operation.map_or(Ok(()), |id| Ok(engine.detach(id, object)?))
+            }
+            RequestObject::Generalized(request) => request.free(self),
+        }
+    }
+
+    /// A generalized request leaves the table from within its own methods.
+    fn keep_generalized(self) -> Option<Arc<RequestObject>> {
+        REQUESTS.get(self.0).filter(|object| matches!(object, RequestObject::Generalized(_)))?;
+        REQUESTS.share(self.0)
+    }
+
+    fn object(self) -> Result<&'static RequestObject> {
+        REQUESTS.get(self.0).ok_or_else(|| match self {
+            MPI_REQUEST_NULL => fail!(MPI_ERR_REQUEST, "the request is MPI_REQUEST_NULL"),
+            _ => fail!(MPI_ERR_REQUEST, "this is not a request, or it has been completed or freed already"),
+        })
+    }
+}
+
+impl Persistent {
+    fn operation(&self) -> Option<RequestId> {
+        Some(self.active.load(Acquire)).filter(|&id| id != 0).map(RequestId)
+    }
+
+    /// Sends the outcome's error to this request's communicator.
+    fn claim(&self, outcome: Outcome) -> Outcome {
+        Outcome { result: outcome.result.map_err(|failure| failure.on(self.comm)), ..outcome }
+    }
+}
+
+/// An id is a negative integer: its index, below seven of its other bits that tell most stale ones apart.
+impl Handle for RequestHandle {
+    fn to_int(self) -> c_int {
+        if self.is_id() { c_int::MIN | ((self.0 >> 32 << 24) as u32 | self.id().index()) as c_int } else { self.0 as c_int }
+    }
+
+    fn from_int(value: c_int) -> Self {
+        if value >= 0 {
+            return Self(value as usize);
+        }
+        let id = process::engine().ok().and_then(|engine| engine.request_at(value as u32 % (1 << 24)));
+        id.map(Self::from).filter(|handle| handle.to_int() == value).unwrap_or(Self(0))
+    }
+}
