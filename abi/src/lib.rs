@@ -38,7 +38,7 @@ mod constants {
 mod exports {
     use std::cell::Cell;
 
-    use crate::args::required;
+    use crate::args;
     use crate::error::{Route, enter, unsupported};
     use crate::prelude::*;
 

@@ -31,7 +31,12 @@ pub struct Process {
 }
 
 pub fn note_started(mpi: Mpi, thread_level: c_int) {
-    PROCESS.get_or_init(|| Process { engine: mpi.engine().clone(), mpi, thread_level, main_thread: gettid() });
+    PROCESS.get_or_init(|| Process {
+        engine: mpi.engine().clone(),
+        mpi,
+        thread_level,
+        main_thread: gettid(),
+    });
 }
 
 pub fn note_finalized() {
@@ -75,7 +80,8 @@ pub fn engine_if_started() -> Option<&'static Arc<Engine>> {
 #[cold]
 #[inline(never)]
 fn not_running() -> Failure {
-    let cause = if is_started() { "MPI_Finalize has been called" } else { "MPI is not running; call MPI_Init first" };
+    let cause =
+        if is_started() { "MPI_Finalize has been called" } else { "MPI is not running; call MPI_Init first" };
     fail!(MPI_ERR_OTHER, "{cause}")
 }
 
@@ -106,7 +112,8 @@ pub fn host_name() -> String {
 /// What `MPI_INFO_ENV` holds for a program with this command line.
 pub fn environment(arguments: Vec<String>) -> Info {
     let process = PROCESS.get();
-    let level = process.and_then(|process| THREAD_LEVELS.iter().find(|(level, _)| *level == process.thread_level));
+    let level =
+        process.and_then(|process| THREAD_LEVELS.iter().find(|(level, _)| *level == process.thread_level));
     let pairs = [
         ("command", arguments.first().cloned()),
         ("argv", arguments.get(1..).map(|rest| rest.join(" "))),

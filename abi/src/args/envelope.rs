@@ -32,7 +32,8 @@ pub fn pattern(rank: c_int, tag: c_int) -> Result<Option<Pattern>> {
 /// The pattern, if there is one and nothing is wrong.
 #[inline(always)]
 pub fn quick_pattern(rank: c_int, tag: c_int) -> Option<Pattern> {
-    let part = |value: c_int, any| if value == any { Some(None) } else { u32::try_from(value).ok().map(Some) };
+    let part =
+        |value: c_int, any| if value == any { Some(None) } else { u32::try_from(value).ok().map(Some) };
     Some(Pattern::new(part(rank, MPI_ANY_SOURCE)?, part(tag, MPI_ANY_TAG)?))
 }
 

@@ -41,31 +41,66 @@ pub fn mpi_request_get_status(request: RequestHandle, flag: Out<c_int>, status: 
     test_any(Keeping(&[request]), &Default::default(), flag, status)
 }
 
-pub fn mpi_waitany(count: c_int, requests: ArrayOut<RequestHandle>, index: Out<c_int>, status: StatusOut) -> Result {
+pub fn mpi_waitany(
+    count: c_int,
+    requests: ArrayOut<RequestHandle>,
+    index: Out<c_int>,
+    status: StatusOut,
+) -> Result {
     let requests = Releasing(requests.slice(count.count()?)?);
     let engine = process::engine()?;
     give_one(engine, wait_for_first(engine, &requests)?, requests, index, status)
 }
 
-pub fn mpi_testany(count: c_int, requests: ArrayOut<RequestHandle>, index: Out<c_int>, flag: Out<c_int>, status: StatusOut) -> Result {
+pub fn mpi_testany(
+    count: c_int,
+    requests: ArrayOut<RequestHandle>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: StatusOut,
+) -> Result {
     test_any(Releasing(requests.slice(count.count()?)?), index, flag, status)
 }
 
-pub fn mpi_request_get_status_any(count: c_int, requests: Array<RequestHandle>, index: Out<c_int>, flag: Out<c_int>, status: StatusOut) -> Result {
+pub fn mpi_request_get_status_any(
+    count: c_int,
+    requests: Array<RequestHandle>,
+    index: Out<c_int>,
+    flag: Out<c_int>,
+    status: StatusOut,
+) -> Result {
     test_any(Keeping(requests.slice(count.count()?)?), index, flag, status)
 }
 
-pub fn mpi_waitsome(count: c_int, requests: ArrayOut<RequestHandle>, found: Out<c_int>, indices: ArrayOut<c_int>, statuses: StatusesOut) -> Result {
+pub fn mpi_waitsome(
+    count: c_int,
+    requests: ArrayOut<RequestHandle>,
+    found: Out<c_int>,
+    indices: ArrayOut<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     let requests = Releasing(requests.slice(count.count()?)?);
     let engine = process::engine()?;
     give_some(engine, wait_for_first(engine, &requests)?, requests, found, indices, statuses)
 }
 
-pub fn mpi_testsome(count: c_int, requests: ArrayOut<RequestHandle>, found: Out<c_int>, indices: ArrayOut<c_int>, statuses: StatusesOut) -> Result {
+pub fn mpi_testsome(
+    count: c_int,
+    requests: ArrayOut<RequestHandle>,
+    found: Out<c_int>,
+    indices: ArrayOut<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     test_some(Releasing(requests.slice(count.count()?)?), found, indices, statuses)
 }
 
-pub fn mpi_request_get_status_some(count: c_int, requests: Array<RequestHandle>, found: Out<c_int>, indices: ArrayOut<c_int>, statuses: StatusesOut) -> Result {
+pub fn mpi_request_get_status_some(
+    count: c_int,
+    requests: Array<RequestHandle>,
+    found: Out<c_int>,
+    indices: ArrayOut<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     test_some(Keeping(requests.slice(count.count()?)?), found, indices, statuses)
 }
 
@@ -93,11 +128,21 @@ pub fn mpi_waitall(count: c_int, requests: ArrayOut<RequestHandle>, statuses: St
     give_all(engine, Releasing(handles), statuses)
 }
 
-pub fn mpi_testall(count: c_int, requests: ArrayOut<RequestHandle>, flag: Out<c_int>, statuses: StatusesOut) -> Result {
+pub fn mpi_testall(
+    count: c_int,
+    requests: ArrayOut<RequestHandle>,
+    flag: Out<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     test_all(Releasing(requests.slice(count.count()?)?), flag, statuses)
 }
 
-pub fn mpi_request_get_status_all(count: c_int, requests: Array<RequestHandle>, flag: Out<c_int>, statuses: StatusesOut) -> Result {
+pub fn mpi_request_get_status_all(
+    count: c_int,
+    requests: Array<RequestHandle>,
+    flag: Out<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     test_all(Keeping(requests.slice(count.count()?)?), flag, statuses)
 }
 
@@ -183,7 +228,9 @@ fn wait_for_first(engine: &Engine, requests: &impl Requests) -> Result<First> {
 
 /// It checks every handle, whatever the answer.
 fn all_complete(engine: &Engine, handles: &[RequestHandle]) -> Result<bool> {
-    handles.iter().try_fold(true, |all, handle| Ok(all & handle.operation()?.map_or(Ok(true), |id| engine.is_complete(id))?))
+    handles.iter().try_fold(true, |all, handle| {
+        Ok(all & handle.operation()?.map_or(Ok(true), |id| engine.is_complete(id))?)
+    })
 }
 
 #[inline]
@@ -194,7 +241,12 @@ fn test_any(requests: impl Requests, index: Out<c_int>, flag: Out<c_int>, status
     give_one(engine, found, requests, index, status)
 }
 
-fn test_some(requests: impl Requests, found: Out<c_int>, indices: ArrayOut<c_int>, statuses: StatusesOut) -> Result {
+fn test_some(
+    requests: impl Requests,
+    found: Out<c_int>,
+    indices: ArrayOut<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     let engine = process::engine()?;
     // A call that finds one complete request must not starve the others for ever.
     if !all_complete(engine, requests.handles())? {
@@ -214,7 +266,13 @@ fn test_all(requests: impl Requests, flag: Out<c_int>, statuses: StatusesOut) ->
 }
 
 #[inline]
-fn give_one(engine: &Engine, found: First, mut requests: impl Requests, index: Out<c_int>, status: StatusOut) -> Result {
+fn give_one(
+    engine: &Engine,
+    found: First,
+    mut requests: impl Requests,
+    index: Out<c_int>,
+    status: StatusOut,
+) -> Result {
     let First::At(place, id) = found else {
         index.set(MPI_UNDEFINED);
         if found == First::NoneActive {
@@ -226,7 +284,14 @@ fn give_one(engine: &Engine, found: First, mut requests: impl Requests, index: O
     requests.take(engine, place, id)?.give(status)
 }
 
-fn give_some(engine: &Engine, mut next: First, mut requests: impl Requests, found: Out<c_int>, indices: ArrayOut<c_int>, statuses: StatusesOut) -> Result {
+fn give_some(
+    engine: &Engine,
+    mut next: First,
+    mut requests: impl Requests,
+    found: Out<c_int>,
+    indices: ArrayOut<c_int>,
+    statuses: StatusesOut,
+) -> Result {
     found.set(if next == First::NoneActive { MPI_UNDEFINED } else { 0 });
     let indices = indices.slice(requests.handles().len())?;
     let mut report = Report::new(statuses);

@@ -1,9 +1,15 @@
 //! The body of each function, a chapter to a file.
 
+pub mod completion;
 pub mod datatype;
 pub mod environment;
 pub mod errors;
 pub mod groups;
 pub mod info;
 pub mod op;
+pub mod probes;
+pub mod receives;
+pub mod requests;
+pub mod sends;
+pub mod startup;
 pub mod status;

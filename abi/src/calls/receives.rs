@@ -18,7 +18,13 @@ struct Receiving {
 
 impl Receiving {
     #[inline(always)]
-    fn new(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int) -> Result<Self> {
+    fn new(
+        buf: Address,
+        count: impl Number,
+        datatype: TypeHandle,
+        source: c_int,
+        tag: c_int,
+    ) -> Result<Self> {
         Ok(Self { buffer: datatype.buffer(buf, count.count()?)?, from: pattern(source, tag)? })
     }
 
@@ -32,13 +38,29 @@ impl Receiving {
 
 /// It waits without the communicator, which another thread may free meanwhile.
 #[inline(always)]
-pub fn mpi_recv(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, comm: CommHandle, status: StatusOut) -> Result {
+pub fn mpi_recv(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    status: StatusOut,
+) -> Result {
     let id = Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?;
     Outcome::from(process::engine()?.wait(id)?).give(status)
 }
 
 #[inline(always)]
-pub fn quick_irecv(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, comm: CommHandle, request: Option<Out<RequestHandle>>) -> Option<()> {
+pub fn quick_irecv(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Option<Out<RequestHandle>>,
+) -> Option<()> {
     let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
     // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
     request?.set(unsafe { context.try_start_receive(quick_pattern(source, tag)?, buf, len) }?.into());
@@ -46,13 +68,30 @@ pub fn quick_irecv(buf: Address, count: impl Number, datatype: TypeHandle, sourc
 }
 
 #[inline(always)]
-pub fn mpi_irecv(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_irecv(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     request.set(Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?.into());
     Ok(())
 }
 
-pub fn mpi_recv_init(buf: Address, count: impl Number, datatype: TypeHandle, source: c_int, tag: c_int, handle: CommHandle, request: Out<RequestHandle>) -> Result {
-    let (receive, comm) = (Receiving::new(buf, count, datatype, source, tag)?, Communicator::clone(handle.get()?));
+pub fn mpi_recv_init(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    source: c_int,
+    tag: c_int,
+    handle: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
+    let (receive, comm) =
+        (Receiving::new(buf, count, datatype, source, tag)?, Communicator::clone(handle.get()?));
     if let Ok(rank) = usize::try_from(source) {
         comm.address(rank, 0)?;
     }
@@ -60,7 +99,20 @@ pub fn mpi_recv_init(buf: Address, count: impl Number, datatype: TypeHandle, sou
     Ok(())
 }
 
-pub fn mpi_sendrecv<N: Number>(send_buf: Address, send_count: N, send_type: TypeHandle, dest: c_int, send_tag: c_int, receive_buf: Address, receive_count: N, receive_type: TypeHandle, source: c_int, receive_tag: c_int, comm: CommHandle, status: StatusOut) -> Result {
+pub fn mpi_sendrecv<N: Number>(
+    send_buf: Address,
+    send_count: N,
+    send_type: TypeHandle,
+    dest: c_int,
+    send_tag: c_int,
+    receive_buf: Address,
+    receive_count: N,
+    receive_type: TypeHandle,
+    source: c_int,
+    receive_tag: c_int,
+    comm: CommHandle,
+    status: StatusOut,
+) -> Result {
     let (comm, engine) = (comm.hold()?, process::engine()?);
     let send = Sending::new(send_buf, send_count, send_type, dest, send_tag, SendMode::Standard)?;
     send.check(&comm)?;

@@ -28,7 +28,13 @@ pub fn mpi_request_free(request: Out<RequestHandle>) -> Result {
     Ok(())
 }
 
-pub fn mpi_grequest_start(query: Callback, free: Callback, cancel: Callback, state: Address, request: Out<RequestHandle>) -> Result {
+pub fn mpi_grequest_start(
+    query: Callback,
+    free: Callback,
+    cancel: Callback,
+    state: Address,
+    request: Out<RequestHandle>,
+) -> Result {
     request.set(generalized::start(Callbacks { query, free, cancel, state: state.expose_provenance() })?);
     Ok(())
 }
@@ -50,9 +56,10 @@ pub fn mpix_progress_register(function: Callback, state: Address, request: Out<R
         let status = match (!cancelled.load(Relaxed)).then(|| function.progress(state)) {
             Some(Ok(false)) => return Poll::Pending,
             Some(Ok(true)) => Status::empty(),
-            Some(Err(failure)) => {
-                Status::failed(Error::new(ErrorKind::Other(failure.number()), "a progress function returned it"))
-            }
+            Some(Err(failure)) => Status::failed(Error::new(
+                ErrorKind::Other(failure.number()),
+                "a progress function returned it",
+            )),
             None => Status { cancelled: true, ..Status::empty() },
         };
         // If MPI has stopped meanwhile, that has failed the request already.

@@ -19,7 +19,14 @@ pub struct Sending {
 
 impl Sending {
     #[inline(always)]
-    pub fn new(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, mode: SendMode) -> Result<Self> {
+    pub fn new(
+        buf: Address,
+        count: impl Number,
+        datatype: TypeHandle,
+        dest: c_int,
+        tag: c_int,
+        mode: SendMode,
+    ) -> Result<Self> {
         Ok(Self { buffer: datatype.buffer(buf, count.count()?)?, to: destination(dest, tag)?, mode })
     }
 
@@ -57,14 +64,29 @@ impl Sending {
 }
 
 #[inline(always)]
-pub fn quick_send(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Option<()> {
+pub fn quick_send(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+) -> Option<()> {
     let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
     // SAFETY: the caller of the export vouches for the buffer. The engine declines a negative rank or tag.
     unsafe { context.try_send(dest as u32, tag as u32, buf, len) }.then_some(())
 }
 
 #[inline(always)]
-pub fn quick_isend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Option<Out<RequestHandle>>) -> Option<()> {
+pub fn quick_isend(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Option<Out<RequestHandle>>,
+) -> Option<()> {
     let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
     // SAFETY: as in `quick_send`.
     request?.set(unsafe { context.try_start_send(dest as u32, tag as u32, buf, len) }?.into());
@@ -72,39 +94,108 @@ pub fn quick_isend(buf: Address, count: impl Number, datatype: TypeHandle, dest:
 }
 
 #[inline(always)]
-pub fn mpi_send(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Result {
+pub fn mpi_send(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Standard)?.run(&*comm.hold()?)
 }
 
-pub fn mpi_ssend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Result {
+pub fn mpi_ssend(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Synchronous)?.run(&*comm.hold()?)
 }
 
-pub fn mpi_rsend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle) -> Result {
+pub fn mpi_rsend(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Standard)?.run(&*comm.hold()?)
 }
 
 #[inline(always)]
-pub fn mpi_isend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_isend(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Standard)?.launch(comm, request)
 }
 
-pub fn mpi_issend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_issend(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Synchronous)?.launch(comm, request)
 }
 
-pub fn mpi_irsend(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_irsend(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Standard)?.launch(comm, request)
 }
 
-pub fn mpi_send_init(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_send_init(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Standard)?.prepare(comm, request)
 }
 
-pub fn mpi_ssend_init(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_ssend_init(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Synchronous)?.prepare(comm, request)
 }
 
-pub fn mpi_rsend_init(buf: Address, count: impl Number, datatype: TypeHandle, dest: c_int, tag: c_int, comm: CommHandle, request: Out<RequestHandle>) -> Result {
+pub fn mpi_rsend_init(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    dest: c_int,
+    tag: c_int,
+    comm: CommHandle,
+    request: Out<RequestHandle>,
+) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Standard)?.prepare(comm, request)
 }

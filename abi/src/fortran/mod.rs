@@ -77,7 +77,9 @@ fn is_root(comm: c_int, root: c_int) -> bool {
 }
 
 fn partners(comm: c_int) -> c_int {
-    CommHandle::from_int(comm).get().map_or(0, |comm| comm.remote_group().unwrap_or(comm.group()).size() as c_int)
+    CommHandle::from_int(comm)
+        .get()
+        .map_or(0, |comm| comm.remote_group().unwrap_or(comm.group()).size() as c_int)
 }
 
 /// The numbers of sources and of destinations.

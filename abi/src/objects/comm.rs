@@ -1,20 +1,39 @@
 //! Communicators.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::borrow::Cow;
+use std::ops::Deref;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use headway_mpi::{Communicator, Mpi};
 
 use super::attributes::Attributes;
 use super::errhandler::Handler;
 use crate::prelude::*;
+use crate::process;
 
 static COMMS: Table<CommObject> = Table::new(Kind::Comm);
 
 pub struct CommObject {
+    communicator: Communicator,
     pub attributes: Attributes,
     /// `None` until the program sets one.
     handler: Mutex<Option<Handler>>,
 }
 
+impl Deref for CommObject {
+    type Target = Communicator;
+
+    #[inline(always)]
+    fn deref(&self) -> &Communicator {
+        &self.communicator
+    }
+}
+
 impl CommObject {
+    fn new(communicator: Communicator, handler: Option<Handler>) -> Self {
+        Self { communicator, attributes: Attributes::new(), handler: Mutex::new(handler) }
+    }
+
     pub fn handler(&self) -> Handler {
         self.chosen_handler().clone().unwrap_or(Handler::FATAL)
     }
@@ -29,19 +48,68 @@ impl CommObject {
 }
 
 impl CommHandle {
+    /// A handle for `communicator`, which inherits the error handler of its `parent`.
+    pub fn create(communicator: Communicator, parent: &CommObject) -> Result<Self> {
+        COMMS.insert(CommObject::new(communicator, Some(parent.handler()))).map(Self)
+    }
+
     #[inline(always)]
     pub fn get(self) -> Result<&'static CommObject> {
         COMMS.get(self.0).ok_or_else(|| self.invalid())
     }
 
+    #[inline(always)]
+    pub fn get_quickly(self) -> Option<&'static CommObject> {
+        COMMS.get_quickly(self.0)
+    }
+
+    /// The communicator for a call that blocks, during which another thread may free it.
+    #[inline(always)]
+    pub fn hold(self) -> Result<Cow<'static, Communicator>> {
+        let communicator = &self.get()?.communicator;
+        Ok(if process::is_threaded() {
+            Cow::Owned(communicator.clone())
+        } else {
+            Cow::Borrowed(communicator)
+        })
+    }
+
+    /// The object for a call that runs the program's callbacks, which may free it.
+    pub fn share(self) -> Result<Arc<CommObject>> {
+        COMMS.share(self.0).ok_or_else(|| self.invalid())
+    }
+
+    pub fn remove(self) -> Result<Arc<CommObject>> {
+        COMMS.remove(self.0).ok_or_else(|| self.invalid())
+    }
+
     #[cold]
     #[inline(never)]
     fn invalid(self) -> Failure {
+        if let Err(failure) = process::running() {
+            return failure;
+        }
         match self {
             MPI_COMM_NULL => fail!(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL"),
             _ => fail!(MPI_ERR_COMM, "{:#x} is not a communicator, or has been freed", self.0),
         }
     }
+}
+
+pub fn predefine(mpi: &Mpi) {
+    COMMS.predefine(MPI_COMM_WORLD.0, CommObject::new(mpi.world().clone(), None));
+    COMMS.predefine(MPI_COMM_SELF.0, CommObject::new(mpi.alone().clone(), None));
+}
+
+pub fn remove_all() {
+    COMMS.handles().into_iter().for_each(|handle| drop(COMMS.remove(handle)));
+}
+
+/// The communicator that has the context with this id, or `MPI_COMM_NULL` if it has been freed.
+pub fn owner_of(context: u32) -> CommHandle {
+    // A communicator's two contexts differ in the lowest bit.
+    let owns = |&handle: &usize| COMMS.share(handle).is_some_and(|comm| comm.context().id() == context & !1);
+    COMMS.handles().into_iter().find(owns).map_or(MPI_COMM_NULL, CommHandle)
 }
 
 /// The handler for an error on `comm`, and the communicator that it belongs to.

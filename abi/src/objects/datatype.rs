@@ -157,12 +157,19 @@ impl TypeHandle {
     /// The engine's description of `count` elements at `address`.
     #[inline(always)]
     pub fn buffer(self, address: Address, count: usize) -> Result<Buffer> {
-        let size = self.plain_size();
-        // Up to this count no size overflows, and for an `int` the compiler drops the test.
-        if size != 0 && address.addr() >= FIRST_PAGE && count <= u32::MAX as usize {
-            return Ok(Buffer::contiguous(address, count * size));
+        match self.plain_len(address, count as i64) {
+            Some(len) => Ok(Buffer::contiguous(address, len)),
+            None => self.any_buffer(address, count),
         }
-        self.any_buffer(address, count)
+    }
+
+    /// The bytes in a buffer of a predefined type that has no gaps, if nothing is unusual.
+    #[inline(always)]
+    pub fn plain_len(self, address: Address, count: i64) -> Option<usize> {
+        let size = self.plain_size();
+        // Up to this count no size overflows, and for an `int` only the sign needs a test.
+        let is_plain = size != 0 && address.addr() >= FIRST_PAGE && (0..=i32::MAX.into()).contains(&count);
+        is_plain.then(|| count as usize * size)
     }
 
     #[cold]

@@ -37,7 +37,11 @@ pub fn complete(handle: RequestHandle) -> Result {
     // A waiter may release the request the moment that it is complete.
     let object = REQUESTS.share(handle.0);
     let Some(RequestObject::Generalized(request)) = object.as_deref() else {
-        return Err(fail!(MPI_ERR_REQUEST, "{:#x} is not a generalized request, or has been released", handle.0));
+        return Err(fail!(
+            MPI_ERR_REQUEST,
+            "{:#x} is not a generalized request, or has been released",
+            handle.0
+        ));
     };
     let before = request.calls.fetch_or(COMPLETED, AcqRel);
     process::engine()?.complete_external(request.id, Status::empty())?;

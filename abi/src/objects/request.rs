@@ -37,7 +37,10 @@ impl From<Status> for Outcome {
     #[inline(always)]
     fn from(status: Status) -> Self {
         let shown = CStatus::from(&status);
-        Self { status: shown, result: status.error.map_or(Ok(()), |error| Err(failure(error, status.context))) }
+        Self {
+            status: shown,
+            result: status.error.map_or(Ok(()), |error| Err(failure(error, status.context))),
+        }
     }
 }
 
@@ -113,10 +116,16 @@ impl RequestHandle {
 
     pub fn start(self) -> Result {
         let Some(RequestObject::Persistent(request)) = REQUESTS.get(self.0) else {
-            return Err(fail!(MPI_ERR_REQUEST, "{:#x} is not a persistent request, or has been freed", self.0));
+            return Err(fail!(
+                MPI_ERR_REQUEST,
+                "{:#x} is not a persistent request, or has been freed",
+                self.0
+            ));
         };
         if request.operation().is_some() {
-            return Err(fail!(MPI_ERR_REQUEST, "the request is active already; wait for it first").on(request.comm));
+            return Err(
+                fail!(MPI_ERR_REQUEST, "the request is active already; wait for it first").on(request.comm)
+            );
         }
         let started = request.start.lock().unwrap_or_else(PoisonError::into_inner)();
         request.active.store(started.map_err(|failure| failure.on(request.comm))?.0, Release);
@@ -152,7 +161,9 @@ impl RequestHandle {
                 request.active.store(0, Release);
                 Ok(request.claim(outcome))
             }
-            RequestObject::Generalized(request) => Ok(request.release(std::mem::replace(self, MPI_REQUEST_NULL))),
+            RequestObject::Generalized(request) => {
+                Ok(request.release(std::mem::replace(self, MPI_REQUEST_NULL)))
+            }
         }
     }
 
@@ -162,7 +173,9 @@ impl RequestHandle {
             return Ok(engine.cancel(self.id())?);
         }
         match self.object()? {
-            RequestObject::Persistent(request) => request.operation().map_or(Ok(()), |id| Ok(engine.cancel(id)?)),
+            RequestObject::Persistent(request) => {
+                request.operation().map_or(Ok(()), |id| Ok(engine.cancel(id)?))
+            }
             RequestObject::Generalized(request) => request.cancel(),
         }
     }
@@ -211,7 +224,11 @@ impl Persistent {
 /// An id is a negative integer: its index, below seven of its other bits that tell most stale ones apart.
 impl Handle for RequestHandle {
     fn to_int(self) -> c_int {
-        if self.is_id() { c_int::MIN | ((self.0 >> 32 << 24) as u32 | self.id().index()) as c_int } else { self.0 as c_int }
+        if self.is_id() {
+            c_int::MIN | ((self.0 >> 32 << 24) as u32 | self.id().index()) as c_int
+        } else {
+            self.0 as c_int
+        }
     }
 
     fn from_int(value: c_int) -> Self {

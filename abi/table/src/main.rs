@@ -9,9 +9,15 @@ fn main() -> io::Result<()> {
     let table = Table::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../src"))?;
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let (files, folder) = match &arguments[..] {
-        [what, folder] if what == "include" => {
-            (vec![("mpi.h", c::header(&table)), ("mpi-ext.h", c::extension_header(&table)), ("mpif.h", fortran::header(&table)), ("mpi.f90", fortran::module(&table))], folder)
-        }
+        [what, folder] if what == "include" => (
+            vec![
+                ("mpi.h", c::header(&table)),
+                ("mpi-ext.h", c::extension_header(&table)),
+                ("mpif.h", fortran::header(&table)),
+                ("mpi.f90", fortran::module(&table)),
+            ],
+            folder,
+        ),
         [what, folder] if what == "docs" => (vec![("mpi-support.md", support::page(&table))], folder),
         _ => return Err(io::Error::other("usage: headway-abi-table include|docs FOLDER")),
     };

@@ -96,7 +96,7 @@ fn work(function: &Function) -> String {
 
 fn argument(parameter: &Parameter) -> String {
     let name = parameter.name;
-    if parameter.is_checked() { format!("required({name}, &{name:?})?") } else { name.to_owned() }
+    if parameter.is_checked() { format!("args::required({name}, &{name:?})?") } else { name.to_owned() }
 }
 
 /// The communicator whose handler gets the function's errors.

@@ -41,14 +41,15 @@ fn export(function: &Function) -> String {
     }
     if has_ierror(function) {
         declared.push(("ierror".into(), "Option<Out<c_int>>".into()));
-        after += "if let Some(ierror) = ierror { ierror.set(returned); }";
+        after += "\nif let Some(ierror) = ierror { ierror.set(returned); }";
     }
     declared.extend(lengths);
     let result = function.result.map_or_else(String::new, |kind| format!("-> {}", kind.rust()));
     let value = if function.result.is_some() { "returned" } else { "" };
     let (symbol, c_name, passed) = (function.name.to_lowercase() + "_", &function.name, passed.join(", "));
     let names = declared.iter().map(|(name, _)| &name[..]).collect::<Vec<_>>().join(", ");
-    let declared = declared.iter().map(|(name, kind)| format!("{name}: {kind}")).collect::<Vec<_>>().join(", ");
+    let declared =
+        declared.iter().map(|(name, kind)| format!("{name}: {kind}")).collect::<Vec<_>>().join(", ");
     let mut text = format!(
         "#[inline(never)]\nextern \"C\" fn f_{symbol}({declared}) {result} {{\n\
          {before} let returned = c_{c_name}({passed}); {after} {value} }}\n"
@@ -79,12 +80,16 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
         Kind::Word if read => cross(&format!("&{word}"), "", "*$ as Address", ""),
         Kind::Word if parameter.name == "attribute_val" => {
             let key = function.parameters[1].name;
-            let after = format!("if returned == MPI_SUCCESS && is_set(flag) {{ $.set(attribute(*{key}, $_c.get()) as {word}); }}");
+            let after = format!(
+                "if returned == MPI_SUCCESS && is_set(flag) {{ $.set(attribute(*{key}, $_c.get()) as {word}); }}"
+            );
             cross(&format!("Out<{word}>"), "Cell::new(MPI_BOTTOM)", "Some(&$_c)", &after)
         }
         Kind::Index if array => cross(&c_type, "", "$", "count_from_one($, outcount, returned);"),
         Kind::Index => cross(&c_type, "", "$", "index_from_one($);"),
-        Kind::Int if parameter.name == "buflen" => cross("Out<c_int>", "Room::new($)", "$_c.c()", "$_c.give($);"),
+        Kind::Int if parameter.name == "buflen" => {
+            cross("Out<c_int>", "Room::new($)", "$_c.c()", "$_c.give($);")
+        }
         Kind::Text if read => {
             // Only the name of an object or the text of an error keeps its leading blanks.
             let keep = function.name.ends_with("_set_name") || parameter.name == "string";
@@ -97,14 +102,25 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
                 _ if parameter.name == "commands" => ("text::List::counted", ", *count"),
                 _ => ("text::List::ended", ""),
             };
-            cross("Array<u8>", &format!("is_root(*comm, *root).then(|| {make}($, $_len{count}))"), "$_c.as_ref().map_or(absent(), |list| list.c())", "")
+            cross(
+                "Array<u8>",
+                &format!("is_root(*comm, *root).then(|| {make}($, $_len{count}))"),
+                "$_c.as_ref().map_or(absent(), |list| list.c())",
+                "",
+            )
         }
         Kind::Handle(stem) if array => {
             let converted = format!("Handles::<{stem}Handle>::new($, {})", length(function, parameter));
-            if read { cross("ArrayOut<c_int>", &converted, "$_c.read()", "") } else { cross("ArrayOut<c_int>", &converted, "$_c.write()", "$_c.give($);") }
+            if read {
+                cross("ArrayOut<c_int>", &converted, "$_c.read()", "")
+            } else {
+                cross("ArrayOut<c_int>", &converted, "$_c.write()", "$_c.give($);")
+            }
         }
         Kind::Handle(stem) if read => cross("&c_int", "", &format!("{stem}Handle::from_int(*$)"), ""),
-        Kind::Handle(stem) => cross("Out<c_int>", &format!("OneHandle::<{stem}Handle>::new($)"), "$_c.c()", "$_c.give($);"),
+        Kind::Handle(stem) => {
+            cross("Out<c_int>", &format!("OneHandle::<{stem}Handle>::new($)"), "$_c.c()", "$_c.give($);")
+        }
         Kind::Ranges | Kind::Status => cross(&c_type, "", "$", ""),
         _ if read && !array => cross(&format!("&{c_type}"), "", "*$", ""),
         _ => cross(&c_type, "", "$", ""),

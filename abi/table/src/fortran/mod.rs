@@ -13,14 +13,16 @@ use crate::table::{Function, Table};
 /// The functions that Fortran has.
 fn functions(table: &Table) -> impl Iterator<Item = &Function> {
     table.functions.iter().filter(|function| {
-        let only_c = ["_c", "_c2f", "_f2c", "_toint", "_fromint"].iter().any(|end| function.name.ends_with(end));
+        let only_c =
+            ["_c", "_c2f", "_f2c", "_toint", "_fromint"].iter().any(|end| function.name.ends_with(end));
         !only_c && !function.is_tool()
     })
 }
 
 /// Whether Fortran passes this parameter. It has no command line to pass.
 fn is_passed(function: &Function, parameter: &Parameter) -> bool {
-    let takes_command_line = matches!(&function.name[..], "MPI_Init" | "MPI_Init_thread" | "MPI_Info_create_env");
+    let takes_command_line =
+        matches!(&function.name[..], "MPI_Init" | "MPI_Init_thread" | "MPI_Info_create_env");
     parameter.kind != Kind::Variadic && !(takes_command_line && matches!(parameter.name, "argc" | "argv"))
 }
 

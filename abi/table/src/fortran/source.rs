@@ -34,7 +34,10 @@ fn declarations(table: &Table) -> String {
     for constant in &table.constants {
         let name = &constant.name;
         let is_handle = HANDLES.iter().any(|(_, stem)| handle_type(stem) == constant.c_type);
-        if (is_handle || constant.c_type == "int") && !name.starts_with("MPI_T_") && !name.starts_with("MPI_F_") {
+        if (is_handle || constant.c_type == "int")
+            && !name.starts_with("MPI_T_")
+            && !name.starts_with("MPI_F_")
+        {
             // C's string lengths count a terminator.
             let value = constant.value - i64::from(name.starts_with("MPI_MAX_"));
             constants += &format!("      integer, parameter :: {name}={value}\n");
@@ -55,9 +58,15 @@ fn interface(function: &Function, prefix: &str) -> String {
         lines += "      integer :: ierror\n";
         names.push("ierror".into());
     }
-    let (result, unit) = function.result.map_or((String::new(), "subroutine"), |kind| (format!("{} ", scalar(kind)), "function"));
+    let (result, unit) = function
+        .result
+        .map_or((String::new(), "subroutine"), |kind| (format!("{} ", scalar(kind)), "function"));
     let names: Vec<_> = names.chunks(5).map(|line| line.join(", ")).collect();
-    format!("    {result}{unit} {prefix}{}({})\n{lines}    end {unit}\n", function.name, names.join(", &\n        "))
+    format!(
+        "    {result}{unit} {prefix}{}({})\n{lines}    end {unit}\n",
+        function.name,
+        names.join(", &\n        ")
+    )
 }
 
 fn declaration(function: &Function, parameter: &Parameter, name: &str) -> String {
@@ -65,7 +74,9 @@ fn declaration(function: &Function, parameter: &Parameter, name: &str) -> String
     let line = match parameter.kind {
         Kind::Callback(_) => format!("external :: {name}"),
         // An address is returned in an integer or in a `type(c_ptr)`.
-        Kind::In | Kind::Out | Kind::Detached | Kind::Word if parameter.kind != Kind::Word || name == "baseptr" => {
+        Kind::In | Kind::Out | Kind::Detached | Kind::Word
+            if parameter.kind != Kind::Word || name == "baseptr" =>
+        {
             format!("!GCC$ attributes no_arg_check :: {name}\n      type(*) :: {name}(*)")
         }
         Kind::Word if has_narrow_words(function) => format!("integer{intent} :: {name}"),
