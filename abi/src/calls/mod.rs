@@ -1,5 +1,6 @@
 //! The body of each function, a chapter to a file.
 
+pub mod collective;
 pub mod completion;
 pub mod datatype;
 pub mod environment;

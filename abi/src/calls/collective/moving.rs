@@ -1,0 +1,203 @@
+//! Collectives that move data.
+
+use headway_mpi::collective::Root;
+use headway_mpi::collective::raw::{Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Rooted};
+use headway_mpi::raw::Buffer;
+
+use super::{apart, buffer, even, in_place, launch, typed, varying};
+use crate::prelude::*;
+
+pub fn mpi_barrier(comm: CommHandle, form: Form) -> Result {
+    launch(comm, comm.get()?.team(), Barrier, form)
+}
+
+pub fn mpi_bcast<N: Number>(
+    address: Address,
+    count: N,
+    datatype: TypeHandle,
+    root: c_int,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let team = comm.get()?.team();
+    let root = super::root(team, root)?;
+    let buffer =
+        if root == Root::Beside { Buffer::empty() } else { buffer(address, count.count()?, datatype)? };
+    launch(comm, team, Broadcast { buffer, root }, form)
+}
+
+pub fn mpi_gather<N: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    root: c_int,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let all = |blocks| even(recvbuf, recvcount, recvtype, blocks);
+    rooted(Direction::Gather, true, (sendbuf, sendcount, sendtype), all, root, comm, form)
+}
+
+pub fn mpi_gatherv<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<D>,
+    recvtype: TypeHandle,
+    root: c_int,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let all = |blocks| varying(recvbuf, recvcounts, rdispls, recvtype, blocks);
+    rooted(Direction::Gather, false, (sendbuf, sendcount, sendtype), all, root, comm, form)
+}
+
+pub fn mpi_scatter<N: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    root: c_int,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let all = |blocks| even(sendbuf, sendcount, sendtype, blocks);
+    rooted(Direction::Scatter, true, (recvbuf, recvcount, recvtype), all, root, comm, form)
+}
+
+pub fn mpi_scatterv<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcounts: Array<N>,
+    sdispls: Array<D>,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    root: c_int,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let all = |blocks| varying(sendbuf, sendcounts, sdispls, sendtype, blocks);
+    rooted(Direction::Scatter, false, (recvbuf, recvcount, recvtype), all, root, comm, form)
+}
+
+/// Looks only at the arguments that count on this rank.
+#[inline(always)]
+fn rooted(
+    direction: Direction,
+    even: bool,
+    (address, count, datatype): (Address, impl Number, TypeHandle),
+    all: impl FnOnce(usize) -> Result<Blocks>,
+    root: c_int,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let team = comm.get()?.team();
+    let root = super::root(team, root)?;
+    let has_own = team.takes_part(root) && !(root == Root::Here && address == MPI_IN_PLACE);
+    let own = has_own.then(|| buffer(address, count.count()?, datatype)).transpose()?;
+    let all = (root == Root::Here).then(|| all(team.partners())).transpose()?;
+    launch(comm, team, Rooted { direction, own, all, root, even }, form)
+}
+
+pub fn mpi_allgather<N: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let team = comm.get()?.team();
+    let own =
+        (!in_place(team, sendbuf)?).then(|| buffer(sendbuf, sendcount.count()?, sendtype)).transpose()?;
+    let all = even(recvbuf, recvcount, recvtype, team.partners())?;
+    launch(comm, team, Allgather { own, all }, form)
+}
+
+pub fn mpi_allgatherv<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<D>,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let team = comm.get()?.team();
+    let own =
+        (!in_place(team, sendbuf)?).then(|| buffer(sendbuf, sendcount.count()?, sendtype)).transpose()?;
+    let all = varying(recvbuf, recvcounts, rdispls, recvtype, team.partners())?;
+    launch(comm, team, Allgather { own, all }, form)
+}
+
+pub fn mpi_alltoall<N: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    apart(sendbuf, recvbuf, recvcount.count()?)?;
+    let outgoing = |blocks| even(sendbuf, sendcount, sendtype, blocks);
+    alltoall(sendbuf, outgoing, |blocks| even(recvbuf, recvcount, recvtype, blocks), comm, form)
+}
+
+pub fn mpi_alltoallv<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcounts: Array<N>,
+    sdispls: Array<D>,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<D>,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |blocks| varying(sendbuf, sendcounts, sdispls, sendtype, blocks);
+    alltoall(sendbuf, outgoing, |blocks| varying(recvbuf, recvcounts, rdispls, recvtype, blocks), comm, form)
+}
+
+pub fn mpi_alltoallw<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcounts: Array<N>,
+    sdispls: Array<D>,
+    sendtypes: Array<TypeHandle>,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<D>,
+    recvtypes: Array<TypeHandle>,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |blocks| typed(sendbuf, sendcounts, sdispls, sendtypes, blocks);
+    alltoall(sendbuf, outgoing, |blocks| typed(recvbuf, recvcounts, rdispls, recvtypes, blocks), comm, form)
+}
+
+#[inline(always)]
+fn alltoall(
+    sendbuf: Address,
+    outgoing: impl FnOnce(usize) -> Result<Blocks>,
+    incoming: impl FnOnce(usize) -> Result<Blocks>,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let team = comm.get()?.team();
+    let outgoing = (!in_place(team, sendbuf)?).then(|| outgoing(team.partners())).transpose()?;
+    launch(comm, team, Alltoall { outgoing, incoming: incoming(team.partners())? }, form)
+}

@@ -1,0 +1,99 @@
+//! The neighbourhood collectives.
+
+use headway_mpi::Communicator;
+use headway_mpi::collective::raw::{Blocks, Neighborhood};
+
+use super::{buffer, even, launch, typed, varying};
+use crate::prelude::*;
+
+pub fn mpi_neighbor_allgather<N: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |_| Ok(Blocks::Same(buffer(sendbuf, sendcount.count()?, sendtype)?));
+    along_edges(outgoing, |edges| even(recvbuf, recvcount, recvtype, edges), comm, form)
+}
+
+pub fn mpi_neighbor_allgatherv<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<D>,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |_| Ok(Blocks::Same(buffer(sendbuf, sendcount.count()?, sendtype)?));
+    along_edges(outgoing, |edges| varying(recvbuf, recvcounts, rdispls, recvtype, edges), comm, form)
+}
+
+pub fn mpi_neighbor_alltoall<N: Number>(
+    sendbuf: Address,
+    sendcount: N,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcount: N,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |edges| even(sendbuf, sendcount, sendtype, edges);
+    along_edges(outgoing, |edges| even(recvbuf, recvcount, recvtype, edges), comm, form)
+}
+
+pub fn mpi_neighbor_alltoallv<N: Number, D: Number>(
+    sendbuf: Address,
+    sendcounts: Array<N>,
+    sdispls: Array<D>,
+    sendtype: TypeHandle,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<D>,
+    recvtype: TypeHandle,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |edges| varying(sendbuf, sendcounts, sdispls, sendtype, edges);
+    along_edges(outgoing, |edges| varying(recvbuf, recvcounts, rdispls, recvtype, edges), comm, form)
+}
+
+pub fn mpi_neighbor_alltoallw<N: Number>(
+    sendbuf: Address,
+    sendcounts: Array<N>,
+    sdispls: Array<Aint>,
+    sendtypes: Array<TypeHandle>,
+    recvbuf: Address,
+    recvcounts: Array<N>,
+    rdispls: Array<Aint>,
+    recvtypes: Array<TypeHandle>,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let outgoing = |edges| typed(sendbuf, sendcounts, sdispls, sendtypes, edges);
+    along_edges(outgoing, |edges| typed(recvbuf, recvcounts, rdispls, recvtypes, edges), comm, form)
+}
+
+fn along_edges(
+    outgoing: impl FnOnce(usize) -> Result<Blocks>,
+    incoming: impl FnOnce(usize) -> Result<Blocks>,
+    comm: CommHandle,
+    form: Form,
+) -> Result {
+    let communicator: &Communicator = comm.get()?;
+    let neighbors = communicator.neighbors()?;
+    let (outgoing, incoming) = (outgoing(neighbors.destinations.len())?, incoming(neighbors.sources.len())?);
+    launch(
+        comm,
+        communicator.team(),
+        Neighborhood { communicator: communicator.clone(), outgoing, incoming },
+        form,
+    )
+}
