@@ -45,7 +45,7 @@ const BACKLOG: usize = 128 << 10;
 /// The most bytes that one read takes.
 const READ: usize = 256 << 10;
 /// The least time between two checks of the links, which is longer than any round trip.
-const CHECK: Duration = Duration::from_millis(400);
+const CHECK: Duration = Duration::from_millis(300);
 /// The token of the alarm. No link has it.
 const ALARM: u64 = 0;
 
