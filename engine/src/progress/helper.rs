@@ -3,6 +3,7 @@
 //! While the program keeps polling, the helper only looks at a counter now and then. Once the program is
 //! quiet, the helper drives progress and sleeps on the network, until the program waits or tests again.
 
+use std::cell::Cell;
 use std::io::Write;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -23,6 +24,8 @@ const LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_mi
 /// Idle polls after which a poller lets another thread on its core run.
 const POLLER_PATIENCE: u32 = 64;
 
+thread_local!(static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) });
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {
     Manual,
@@ -39,8 +42,6 @@ pub struct Helpers {
     sent_away: AtomicBool,
     /// Threads that wait for the lane.
     queued: AtomicU32,
-    /// The helper holds it for life, so that a new one waits for the last to end.
-    duty: Mutex<()>,
     threads: Mutex<Vec<JoinHandle<()>>>,
     has_warned: AtomicBool,
 }
@@ -104,29 +105,27 @@ impl Engine {
         let helpers = &self.helpers;
         let mut threads = helpers.threads.lock().unwrap_or_else(PoisonError::into_inner);
         let shift = helpers.shift.fetch_add(1, SeqCst) + 1;
-        let mut retired = std::mem::take(&mut *threads);
+        let has_retired = !threads.is_empty();
+        // The first new thread waits for the old ones, so that there are never two helpers.
+        let mut spawn =
+            |name, cores, body| self.spawn_thread(name, cores, shift, std::mem::take(&mut *threads), body);
         let started = match mode {
             Mode::Manual => Ok(Vec::new()),
-            Mode::Interrupt => {
-                self.spawn_thread("headway-helper", cpus::allowed(), shift, Self::help).map(|it| vec![it])
+            Mode::Interrupt => spawn("headway-helper", cpus::allowed(), Self::help).map(|it| vec![it]),
+            Mode::Dedicated => {
+                cores.iter().map(|&core| spawn("headway-poller", vec![core], Self::poll_always)).collect()
             }
-            Mode::Dedicated => cores
-                .iter()
-                .map(|&core| self.spawn_thread("headway-poller", vec![core], shift, Self::poll_always))
-                .collect(),
         };
         helpers.mode.store(if started.is_ok() { mode } else { Mode::Manual } as u8, SeqCst);
         // Each sleeper may be sleeping in a way that suits only the old mode.
         drop(self.lane(Driver::Starter).without_grant());
-        if !retired.is_empty() {
+        if has_retired {
             self.doorbell.helper().unpark();
         }
         self.doorbell.ring();
         self.watch.rouse(true);
-        // A callback on one of the old threads cannot wait for them, so the next change does.
-        if retired.iter().any(|thread| thread.thread().id() == std::thread::current().id()) {
-            threads.append(&mut retired);
-        }
+        // A callback on one of the engine's threads cannot wait for them, so the next change does.
+        let retired = if IS_ENGINE_THREAD.get() { Vec::new() } else { std::mem::take(&mut *threads) };
         let result = started.map(|started| threads.extend(started));
         drop(threads);
         retired.into_iter().for_each(|thread| drop(thread.join()));
@@ -157,10 +156,13 @@ impl Engine {
         name: &str,
         cores: Vec<usize>,
         shift: u32,
+        predecessors: Vec<JoinHandle<()>>,
         body: fn(&Self, &dyn Fn() -> bool),
     ) -> std::io::Result<JoinHandle<()>> {
         let engine = self.clone();
         crate::thread::spawn(name, move || {
+            IS_ENGINE_THREAD.set(true);
+            predecessors.into_iter().for_each(|thread| drop(thread.join()));
             // It works on any core, if less well.
             let _ = cpus::bind_thread(&cores);
             body(&engine, &|| engine.helpers.shift.load(SeqCst) != shift);
@@ -168,7 +170,6 @@ impl Engine {
     }
 
     fn help(&self, is_retired: &dyn Fn() -> bool) {
-        let _duty = self.helpers.duty.lock().unwrap_or_else(PoisonError::into_inner);
         crate::thread::prefer_short_turns();
         let (parker, mut look) = (self.doorbell.helper(), LOOKS.0);
         while !is_retired() {
