@@ -109,6 +109,11 @@ impl<T> Table<T> {
 
     /// Gives the object a new handle.
     pub fn insert(&self, object: T) -> Result<usize> {
+        self.reserve().inspect(|&handle| self.occupy(handle, object))
+    }
+
+    /// A new handle, which is invalid until it is given to [`Self::occupy`], or else [`Self::give_back`].
+    pub fn reserve(&self) -> Result<usize> {
         let mut spare = self.lock();
         let reuse = spare.freed.len() > RESTING || spare.fresh == SLOTS;
         let handle = if !reuse {
@@ -120,8 +125,16 @@ impl<T> Table<T> {
             let (most, kind) = (SLOTS - PREDEFINED, self.kind);
             return Err(fail!(MPI_ERR_NO_MEM, "all {most} handles of kind {kind:?} are in use; free some"));
         };
-        self.fill(handle, object);
         Ok(handle)
+    }
+
+    pub fn occupy(&self, reserved: usize, object: T) {
+        let _spare = self.lock();
+        self.fill(reserved, object);
+    }
+
+    pub fn give_back(&self, reserved: usize) {
+        self.lock().freed.push_back(reserved);
     }
 
     /// Puts the object behind one of the standard's fixed handles, unless one is there.

@@ -1,12 +1,17 @@
 //! The body of each function, a chapter to a file.
 
+pub mod attributes;
+pub mod buffered;
 pub mod collective;
+pub mod communicators;
 pub mod completion;
 pub mod datatype;
 pub mod environment;
 pub mod errors;
+pub mod exchanges;
 pub mod groups;
 pub mod info;
+pub mod memory;
 pub mod op;
 pub mod probes;
 pub mod receives;
@@ -14,3 +19,4 @@ pub mod requests;
 pub mod sends;
 pub mod startup;
 pub mod status;
+pub mod topologies;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Deref;
+use std::sync::atomic::AtomicPtr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use headway_mpi::{Communicator, Mpi};
@@ -16,6 +17,8 @@ static COMMS: Table<CommObject> = Table::new(Kind::Comm);
 pub struct CommObject {
     communicator: Communicator,
     pub attributes: Attributes,
+    /// The address of the buffer attached for buffered sends.
+    pub attached: AtomicPtr<u8>,
     /// `None` until the program sets one.
     handler: Mutex<Option<Handler>>,
 }
@@ -31,7 +34,12 @@ impl Deref for CommObject {
 
 impl CommObject {
     fn new(communicator: Communicator, handler: Option<Handler>) -> Self {
-        Self { communicator, attributes: Attributes::new(), handler: Mutex::new(handler) }
+        Self {
+            communicator,
+            attributes: Attributes::new(),
+            attached: AtomicPtr::default(),
+            handler: Mutex::new(handler),
+        }
     }
 
     pub fn handler(&self) -> Handler {
@@ -93,6 +101,40 @@ impl CommHandle {
             MPI_COMM_NULL => fail!(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL"),
             _ => fail!(MPI_ERR_COMM, "{:#x} is not a communicator, or has been freed", self.0),
         }
+    }
+}
+
+/// The handle of a communicator that is still being made. It is invalid until then.
+pub struct Promise {
+    handle: Option<CommHandle>,
+    pub attributes: Attributes,
+    handler: Handler,
+}
+
+impl Promise {
+    /// The communicator will have the error handler that `parent` has now.
+    pub fn new(parent: &CommObject) -> Result<Self> {
+        let (handle, handler) = (Some(CommHandle(COMMS.reserve()?)), parent.handler());
+        Ok(Self { handle, attributes: Attributes::new(), handler })
+    }
+
+    pub fn handle(&self) -> CommHandle {
+        self.handle.expect("keeping a promise consumes it")
+    }
+
+    pub fn keep(mut self, communicator: Communicator) {
+        let (handle, attributes) = (self.handle(), std::mem::take(&mut self.attributes));
+        COMMS.occupy(
+            handle.0,
+            CommObject { attributes, ..CommObject::new(communicator, Some(self.handler.clone())) },
+        );
+        self.handle = None;
+    }
+}
+
+impl Drop for Promise {
+    fn drop(&mut self) {
+        self.handle.iter().for_each(|handle| COMMS.give_back(handle.0));
     }
 }
 

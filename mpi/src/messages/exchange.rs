@@ -1,6 +1,6 @@
 //! A send and a receive at once, which cannot deadlock on each other.
 
-use headway_engine::{Buffer, Pattern, RequestId, Runs, SendMode};
+use headway_engine::{Buffer, Pattern, RequestId, Runs, SendMode, Status as Outcome};
 
 use super::{Destination, Owned, Source, Status, Tag};
 use crate::datatype::{Data, DataMut};
@@ -42,45 +42,47 @@ struct Halves {
     send: Option<RequestId>,
     receive: Option<RequestId>,
     /// What the send reads, if the receive overwrites the original.
-    copy: Vec<u8>,
+    _copy: Vec<u8>,
+}
+
+fn joined(communicator: &Communicator, received: Outcome, sent: Option<Outcome>) -> Outcome {
+    let error = received.error.or(sent.and_then(|sent| sent.error));
+    Outcome { error, context: communicator.context().id(), ..received }
 }
 
 impl Exchange {
-    /// Does both halves, and returns the status of the receive, if there is one.
+    /// Does both halves. The status is that of the receive, or else `otherwise`, with either's error.
     ///
     /// # Safety
     /// The outgoing buffer must be readable and the incoming one writable, until both halves end.
-    pub unsafe fn run(self, communicator: &Communicator) -> Result<Option<Status>> {
+    pub unsafe fn run(self, communicator: &Communicator, otherwise: Outcome) -> Result<Outcome> {
         // SAFETY: the caller's promise; both halves are waited for, whatever becomes of either.
         let halves = unsafe { self.begin(communicator) }?;
-        let wait = |half: Option<_>| half.map(|id| requests::wait(communicator.engine(), id)).transpose();
-        wait(halves.send).and(wait(halves.receive))
+        let wait = |id| communicator.engine().wait(id).unwrap_or_else(Outcome::failed);
+        Ok(joined(communicator, halves.receive.map_or(otherwise, wait), halves.send.map(wait)))
     }
 
-    /// Starts both halves as one request. Its status is that of the receive, or else `otherwise`.
+    /// Starts both halves as one request, whose status is that of [`run`](Self::run).
     ///
     /// # Safety
-    /// As for [`run`](Self::run).
-    pub unsafe fn start(
-        self,
-        communicator: &Communicator,
-        otherwise: headway_engine::Status,
-    ) -> Result<RequestId> {
+    /// As there.
+    pub unsafe fn start(self, communicator: &Communicator, otherwise: Outcome) -> Result<RequestId> {
         let (engine, communicator) = (communicator.engine(), communicator.clone());
         // The engine runs a task up to its first wait at once, so the halves start in this call's turn.
         let both = async move {
             // SAFETY: the caller's promise; both halves are awaited, whatever becomes of either.
-            let Halves { send, receive, copy } = unsafe { self.begin(&communicator) }?;
-            let mut status = otherwise;
-            if let Some(receive) = receive {
-                status = communicator.engine().completion(receive).await;
+            let halves = match unsafe { self.begin(&communicator) } {
+                Ok(halves) => halves,
+                Err(error) => return Ok(joined(&communicator, Outcome::failed(error.into()), None)),
+            };
+            let (mut received, mut sent) = (otherwise, None);
+            if let Some(receive) = halves.receive {
+                received = communicator.engine().completion(receive).await;
             }
-            if let Some(send) = send {
-                let sent = communicator.engine().completion(send).await;
-                status.error = status.error.or(sent.error);
+            if let Some(send) = halves.send {
+                sent = Some(communicator.engine().completion(send).await);
             }
-            drop(copy);
-            Ok(status)
+            Ok(joined(&communicator, received, sent))
         };
         Ok(engine.spawn(both, Runs::Anywhere)?)
     }
@@ -102,7 +104,7 @@ impl Exchange {
                 requests::cancel(communicator.engine(), receive);
                 let _ = requests::wait(communicator.engine(), receive);
             }
-            Ok(Halves { send: send.transpose()?, receive, copy })
+            Ok(Halves { send: send.transpose()?, receive, _copy: copy })
         }
     }
 }
@@ -127,7 +129,7 @@ impl Communicator {
     ) -> Result<Status> {
         let exchange = self.describe(Some(outgoing.buffer()), to, incoming.buffer_mut(), from)?;
         // SAFETY: both buffers are borrowed until the exchange ends.
-        Ok(unsafe { exchange.run(self) }?.unwrap_or(Status::BLANK))
+        Status::of(unsafe { exchange.run(self, Outcome::empty()) }?)
     }
 
     /// An [`exchange`](Self::exchange) in which what arrives replaces what leaves.
@@ -139,7 +141,7 @@ impl Communicator {
     ) -> Result<Status> {
         let exchange = self.describe(None, to, data.buffer_mut(), from)?;
         // SAFETY: the buffer is borrowed until the exchange ends.
-        Ok(unsafe { exchange.run(self) }?.unwrap_or(Status::BLANK))
+        Status::of(unsafe { exchange.run(self, Outcome::empty()) }?)
     }
 
     /// Starts an [`exchange`](Self::exchange). The request gives back both buffers, and cannot be cancelled.
@@ -152,7 +154,7 @@ impl Communicator {
     ) -> Result<Request<(S, R, Status)>> {
         let exchange = self.describe(Some(outgoing.buffer()), to, incoming.buffer_mut(), from)?;
         // SAFETY: the request keeps both buffers, whose memory does not move, until the exchange ends.
-        let id = unsafe { exchange.start(self, Default::default()) }?;
+        let id = unsafe { exchange.start(self, Outcome::empty()) }?;
         let kept = (outgoing, incoming, Status::BLANK);
         Ok(Request::keeping(self.engine(), id, kept, Unwanted::Finish, |kept, status| kept.2 = status))
     }

@@ -1,0 +1,101 @@
+//! Attributes of communicators and datatypes.
+
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+use crate::error::codes;
+use crate::objects::attributes::{Key, Owner};
+use crate::prelude::*;
+
+/// The address of the `int` that a predefined attribute points to, if the attribute is set.
+fn predefined(key: c_int) -> Result<Option<usize>> {
+    static VALUES: [AtomicI32; 7] = [const { AtomicI32::new(0) }; 7];
+    let value = match key {
+        MPI_TAG_UB => headway_mpi::MAX_TAG as c_int,
+        MPI_IO => MPI_ANY_SOURCE,
+        MPI_HOST => MPI_PROC_NULL,
+        MPI_WTIME_IS_GLOBAL => 0,
+        MPI_APPNUM => MPI_COMM_WORLD.get()?.engine().appnum() as c_int,
+        MPI_LASTUSEDCODE => codes::LAST_USED.load(Ordering::Relaxed),
+        // Nothing limits how many processes a job may start, so there is no universe size.
+        _ => return Ok(None),
+    };
+    let place = &VALUES[(key - MPI_TAG_UB) as usize];
+    place.store(value, Ordering::Relaxed);
+    Ok(Some(place.as_ptr().expose_provenance()))
+}
+
+fn report(found: Option<usize>, value: Out<Address>, flag: Out<c_int>) -> Result {
+    flag.set(found.is_some().into());
+    if let Some(found) = found {
+        value.set(with_exposed_provenance_mut(found));
+    }
+    Ok(())
+}
+
+pub fn mpi_comm_create_keyval(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
+    key.set(Key::create(Owner::Communicator, copy, delete, state));
+    Ok(())
+}
+
+pub fn mpi_comm_free_keyval(key: Out<c_int>) -> Result {
+    Key::free(Owner::Communicator, key)
+}
+
+pub fn mpi_comm_set_attr(comm: CommHandle, key: c_int, value: Address) -> Result {
+    comm.share()?.attributes.set(comm.0, Key::find(Owner::Communicator, key)?, value.expose_provenance())
+}
+
+pub fn mpi_comm_get_attr(comm: CommHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+    let attributes = &comm.get()?.attributes;
+    let found = match key {
+        MPI_TAG_UB..=MPI_UNIVERSE_SIZE => predefined(key)?,
+        _ => attributes.get(&*Key::find(Owner::Communicator, key)?),
+    };
+    report(found, value, flag)
+}
+
+pub fn mpi_comm_delete_attr(comm: CommHandle, key: c_int) -> Result {
+    comm.share()?.attributes.delete(comm.0, &*Key::find(Owner::Communicator, key)?)
+}
+
+pub fn mpi_keyval_create(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
+    mpi_comm_create_keyval(copy, delete, key, state)
+}
+
+pub fn mpi_keyval_free(key: Out<c_int>) -> Result {
+    mpi_comm_free_keyval(key)
+}
+
+pub fn mpi_attr_put(comm: CommHandle, key: c_int, value: Address) -> Result {
+    mpi_comm_set_attr(comm, key, value)
+}
+
+pub fn mpi_attr_get(comm: CommHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+    mpi_comm_get_attr(comm, key, value, flag)
+}
+
+pub fn mpi_attr_delete(comm: CommHandle, key: c_int) -> Result {
+    mpi_comm_delete_attr(comm, key)
+}
+
+pub fn mpi_type_create_keyval(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
+    key.set(Key::create(Owner::Datatype, copy, delete, state));
+    Ok(())
+}
+
+pub fn mpi_type_free_keyval(key: Out<c_int>) -> Result {
+    Key::free(Owner::Datatype, key)
+}
+
+pub fn mpi_type_set_attr(datatype: TypeHandle, key: c_int, value: Address) -> Result {
+    datatype.attributes()?.set(datatype.0, Key::find(Owner::Datatype, key)?, value.expose_provenance())
+}
+
+pub fn mpi_type_get_attr(datatype: TypeHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+    report(datatype.attributes()?.get(&*Key::find(Owner::Datatype, key)?), value, flag)
+}
+
+pub fn mpi_type_delete_attr(datatype: TypeHandle, key: c_int) -> Result {
+    datatype.attributes()?.delete(datatype.0, &*Key::find(Owner::Datatype, key)?)
+}

@@ -1,0 +1,35 @@
+//! Memory that stays registered with the network.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use headway_mpi::Memory;
+
+use crate::prelude::*;
+use crate::process;
+
+/// By address.
+static ALLOCATED: Mutex<BTreeMap<usize, Memory<u8>>> = Mutex::new(BTreeMap::new());
+
+const ALIGNMENT_KEY: &str = "mpi_minimum_memory_alignment";
+
+pub fn mpi_alloc_mem(size: Aint, info: InfoHandle, address: Out<Address>) -> Result {
+    let size = usize::try_from(size).map_err(|_| fail!(MPI_ERR_ARG, "the size {size} is negative"))?;
+    let info = info.get()?;
+    let text = info.hint(ALIGNMENT_KEY).unwrap_or("1");
+    let alignment = text.parse::<usize>().ok().filter(|alignment| alignment.is_power_of_two());
+    let alignment = alignment
+        .ok_or_else(|| fail!(MPI_ERR_INFO_VALUE, "{ALIGNMENT_KEY} is {text:?}; use a power of two"))?;
+    let mut memory = process::mpi()?.allocate_aligned::<u8>(size, alignment)?;
+    address.set(memory.as_mut_ptr());
+    ALLOCATED.lock().unwrap_or_else(PoisonError::into_inner).insert(address.get().addr(), memory);
+    Ok(())
+}
+
+pub fn mpi_free_mem(address: Address) -> Result {
+    let memory = ALLOCATED.lock().unwrap_or_else(PoisonError::into_inner).remove(&address.addr());
+    if memory.is_none() && !address.is_null() {
+        return Err(fail!(MPI_ERR_BASE, "{address:p} is not from MPI_Alloc_mem, or has been freed"));
+    }
+    Ok(())
+}
