@@ -4,6 +4,7 @@
 //!
 //! Each subcommand has a module of its own, except that `run` is `mpiexec`.
 
+mod bench;
 mod compile;
 mod info;
 mod installation;
@@ -27,6 +28,8 @@ const USAGE: u8 = 2;
 enum Command {
     /// Run a job on this host (the same as mpiexec; see `headway run --help`)
     Run,
+    /// Measure latency, message rate, bandwidth, overlap and the cost of waiting
+    Bench(bench::Options),
     /// Show the transports, settings and limits on this machine
     Info(info::Options),
     /// Summarise a trace, and write a timeline that Perfetto opens
@@ -39,6 +42,7 @@ fn main() -> ExitCode {
     let by_name = by_name(&arguments).or_else(|| by_name(arguments.get(1..)?));
     by_name.unwrap_or_else(|| match Command::parse() {
         Command::Run => mpiexec::main(&[]),
+        Command::Bench(options) => bench::main(&options),
         Command::Info(options) => info::main(&options),
         Command::Trace(options) => trace::main(&options),
     })

@@ -158,7 +158,7 @@ pub(crate) fn ports(text: &str) -> Option<RangeInclusive<u16>> {
 }
 
 /// Parses a number of bytes. `K`, `M` and `G` are powers of 1,024, with or without `B` or `iB`.
-pub(crate) fn bytes(text: &str) -> Option<usize> {
+pub fn bytes(text: &str) -> Option<usize> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let shift = match unit.trim().to_ascii_lowercase().as_str() {
         "" | "b" => 0,

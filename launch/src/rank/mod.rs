@@ -115,6 +115,11 @@ impl Job {
         Ok(Self { member, round: state.round })
     }
 
+    /// Whether a launcher started this process, rather than it being a job of its own.
+    pub fn has_launcher(&self) -> bool {
+        self.member.client.is_some()
+    }
+
     /// This process's rank.
     pub fn rank(&self) -> u32 {
         self.member.rank
