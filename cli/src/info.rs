@@ -40,7 +40,7 @@ fn entry(name: &str, value: impl std::fmt::Display) -> String {
 
 fn transports(settings: &Settings) -> String {
     let described = headway_transport::describe(settings).into_iter();
-    described.map(|(name, lines)| entry(name, lines.join(&format!("\n{:28}", "")))).collect()
+    described.map(|(name, lines)| entry(name, lines.join(&format!("\n{:32}", "")))).collect()
 }
 
 fn settings() -> String {

@@ -1,4 +1,4 @@
-/* The last rank prints a line, without flushing it, and ends as the argument says: abort, crash or
+/* The last rank prints a line, without flushing it, and ends as the argument says: abort, crash, stop or
  * exit. The others wait for a message that never comes, as all do for any other argument. */
 #include <mpi.h>
 #include <signal.h>
@@ -19,6 +19,8 @@ int main(int argc, char **argv)
             MPI_Abort(MPI_COMM_WORLD, 666);
         if (strcmp(argv[1], "crash") == 0)
             raise(SIGSEGV);
+        if (strcmp(argv[1], "stop") == 0)
+            raise(SIGSTOP);
         if (strcmp(argv[1], "exit") == 0)
             exit(0);
     }
