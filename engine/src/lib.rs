@@ -11,6 +11,8 @@ mod context;
 mod engine;
 mod error;
 mod lane;
+#[cfg(all(test, loom))]
+mod loom_tests;
 mod progress;
 mod protocol;
 mod report;

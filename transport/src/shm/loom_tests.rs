@@ -1,1 +1,188 @@
-//! The shared-memory protocols under loom.
+//! The shared-memory protocols under loom, on circles of four lines.
+
+use std::sync::Arc;
+
+use headway_sync::atomic::AtomicU64;
+use headway_sync::atomic::Ordering::Relaxed;
+use loom::cell::Cell;
+use loom::thread;
+
+use super::bell::{Bell, Sleep};
+use super::inbox::{self, InboxLines, Kind, Label};
+use super::lines::{LINE, Lines};
+use super::ring;
+use super::wants::Wants;
+
+const LINES: usize = 4;
+
+#[derive(Default)]
+struct Memory {
+    stamps: [AtomicU64; LINES],
+    /// loom fails a test whose accesses to one of these are not ordered.
+    payloads: [Cell<u32>; LINES],
+    head: AtomicU64,
+    tail: AtomicU64,
+    reader: Bell,
+    writer: Bell,
+}
+
+// SAFETY: ordering the cells' accesses is what is under test.
+unsafe impl Sync for Memory {}
+
+#[derive(Clone, Default)]
+struct Circle(Arc<Memory>);
+
+impl Circle {
+    fn payload(&self, position: u64) -> &Cell<u32> {
+        &self.0.payloads[(position / LINE) as usize % LINES]
+    }
+}
+
+impl Lines for Circle {
+    const SIZE: u64 = LINES as u64 * LINE;
+
+    fn stamp(&self, position: u64) -> &AtomicU64 {
+        &self.0.stamps[(position / LINE) as usize % LINES]
+    }
+
+    fn tail(&self) -> &AtomicU64 {
+        &self.0.tail
+    }
+}
+
+impl InboxLines for Circle {
+    fn head(&self) -> &AtomicU64 {
+        &self.0.head
+    }
+}
+
+fn model(test: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(2);
+    builder.check(test);
+}
+
+fn spin_for<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    loop {
+        match attempt() {
+            Some(value) => return value,
+            None => thread::yield_now(),
+        }
+    }
+}
+
+/// As a rank waits: arms, looks once more, and sleeps with no timer.
+fn sleep_for<T>(bell: &Bell, mut attempt: impl FnMut() -> Option<T>) -> T {
+    loop {
+        bell.arm(Sleep::OnFutex, true);
+        let found = attempt();
+        if found.is_none() {
+            bell.sleep(None);
+        }
+        bell.disarm();
+        if let Some(value) = found {
+            return value;
+        }
+    }
+}
+
+#[test]
+fn loom_a_ring_wraps_and_old_payload_never_looks_ready() {
+    const LENS: [usize; 5] = [100, 8, 8, 8, 8];
+    model(|| {
+        let circle = Circle::default();
+        let (mut writer, mut reader) = (ring::Writer::new(circle.clone()), ring::Reader::new(circle.clone()));
+        let writing = thread::spawn(move || {
+            for (n, len) in (0..).zip(LENS) {
+                let position = spin_for(|| writer.reserve(len));
+                writer.lines().payload(position).set(n);
+                if len > LINE as usize {
+                    // Payload that is the very stamp that this line will have a lap later.
+                    writer.lines().stamp(position + LINE).store(8 << 32 | (position + LINE + Circle::SIZE) | 1, Relaxed);
+                }
+                writer.publish(len);
+            }
+        });
+        for (n, len) in (0..).zip(LENS) {
+            assert_eq!(spin_for(|| reader.peek()), len);
+            assert_eq!(circle.payload(reader.position()).get(), n);
+            reader.advance(len);
+            reader.release();
+        }
+        writing.join().unwrap();
+    });
+}
+
+#[test]
+fn loom_a_quick_frame_wakes_a_reader_that_was_relaxed() {
+    model(|| {
+        let circle = Circle::default();
+        let (mut writer, mut reader) = (ring::Writer::new(circle.clone()), ring::Reader::new(circle.clone()));
+        writer.reserve(8).unwrap();
+        writer.publish(8);
+        reader.advance(8);
+        let writing = thread::spawn(move || {
+            let position = writer.reserve_quick().unwrap();
+            writer.lines().payload(position).set(7);
+            writer.publish_quick(position, 8);
+            let bell = &writer.lines().0.reader;
+            assert!(!(bell.is_wary() && bell.ring()));
+        });
+        sleep_for(&circle.0.reader, || reader.peek());
+        assert_eq!(circle.payload(reader.position()).get(), 7);
+        writing.join().unwrap();
+    });
+}
+
+#[test]
+fn loom_two_writers_share_an_inbox_and_wake_its_reader() {
+    model(|| {
+        let circle = Circle::default();
+        let writers = [1, 2].map(|number| {
+            let mut writer = inbox::Writer::new(circle.clone());
+            thread::spawn(move || {
+                let position = writer.reserve(100).unwrap();
+                writer.lines().payload(position).set(number.into());
+                writer.publish(position, Label { len: 100, writer: number, kind: Kind::Frame });
+                writer.lines().0.reader.ring();
+            })
+        });
+        let mut reader = inbox::Reader::new(circle.clone());
+        let seen = [(); 2].map(|()| {
+            let label = sleep_for(&circle.0.reader, || reader.peek());
+            assert_eq!(circle.payload(reader.position()).get(), label.writer.into());
+            reader.advance(label.len);
+            label.writer
+        });
+        assert_eq!(seen[0] + seen[1], 3);
+        writers.into_iter().for_each(|writer| writer.join().unwrap());
+    });
+}
+
+#[test]
+fn loom_room_wakes_a_writer_that_wants_it() {
+    model(|| {
+        let (circle, wants) = (Circle::default(), Arc::new(Wants::new()));
+        let (mut writer, mut reader) = (inbox::Writer::new(circle.clone()), inbox::Reader::new(circle.clone()));
+        let label = Label { len: 200, writer: 70, kind: Kind::Frame };
+        let position = writer.reserve(label.len).unwrap();
+        writer.publish(position, label);
+        let reading = thread::spawn({
+            let wants = wants.clone();
+            move || {
+                assert_eq!((reader.peek(), reader.lines().payload(0).get()), (Some(label), 0));
+                reader.advance(label.len);
+                for number in wants.take() {
+                    assert_eq!(number, label.writer);
+                    reader.lines().0.writer.ring();
+                }
+            }
+        });
+        let position = sleep_for(&circle.0.writer, || {
+            wants.add(label.writer);
+            writer.reserve(8)
+        });
+        circle.payload(position).set(1);
+        reading.join().unwrap();
+    });
+}
