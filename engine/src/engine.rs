@@ -43,7 +43,7 @@ pub struct Engine {
     pub(crate) reports_placement: bool,
     /// `None` for a rank of a job inside this process.
     pub(crate) job: Option<Job>,
-    directory: Arc<Directory>,
+    pub(crate) directory: Arc<Directory>,
     size: u32,
     crowded: bool,
     settings: Mutex<Settings>,

@@ -42,6 +42,8 @@ pub struct Core {
     pub quick_kind: u32,
     pub tracer: Option<Box<Tracer>>,
     pub has_losses: bool,
+    /// Oldest first.
+    pub lost_guests: VecDeque<Peer>,
     pub is_stopped: bool,
     pub outside: Vec<Outside>,
     /// A copy for the thread that holds the lane to run next.
@@ -105,6 +107,7 @@ impl Lane {
             quick_kind: if tracer.is_none() { EAGER } else { u32::MAX },
             tracer,
             has_losses: false,
+            lost_guests: VecDeque::new(),
             is_stopped: false,
             outside: Vec::new(),
             copy: None,

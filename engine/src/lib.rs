@@ -10,6 +10,7 @@ mod buffer;
 mod context;
 mod engine;
 mod error;
+mod guests;
 mod lane;
 #[cfg(all(test, loom))]
 mod loom_tests;
@@ -29,7 +30,7 @@ pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use headway_matching::Pattern;
 pub use headway_settings::{Progress, Settings, Wait};
-pub use headway_transport::{Peer, Simulation};
+pub use headway_transport::{Identity, Peer, Simulation};
 pub use progress::{CallbackId, Runs};
 pub use request::{Completion, RequestId};
 pub use status::Status;

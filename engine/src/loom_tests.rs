@@ -109,7 +109,8 @@ fn loom_the_pool_gives_a_slot_to_one_thread_at_a_time() {
                 kept
             }
         });
-        let mut ids = vec![table.begin(REPORTS).unwrap().1, other.join().unwrap(), table.begin(REPORTS).unwrap().1];
+        let mut ids =
+            vec![table.begin(REPORTS).unwrap().1, other.join().unwrap(), table.begin(REPORTS).unwrap().1];
         assert!(ids.iter().all(|&id| table.find(id).is_ok()));
         ids.sort_by_key(|id| id.index());
         assert!(ids.is_sorted_by(|a, b| a.index() < b.index()));

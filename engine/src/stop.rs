@@ -135,7 +135,10 @@ impl Lane {
         let ids: Vec<_> = self.core.operations.iter().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| self.core.fail_operation(id, &why));
         self.core.finished.iter_mut().for_each(|(.., exposed)| *exposed = None);
-        self.core.spaces.iter().for_each(|space| space.make_ordered());
+        for space in self.core.spaces.iter() {
+            space.make_ordered();
+            space.needs_care = true;
+        }
         for (.., request) in self.core.spaces.waiting() {
             self.core.unpost(request);
             self.core.fail(request, why.clone());

@@ -191,7 +191,10 @@ fn outside_events_wake_a_sleeping_waiter() {
         let owner = engine.clone();
         engine.add_callback(move || match Instant::now() < due {
             true => Poll::Pending,
-            false => Poll::Ready(owner.complete_external(polled, Status::empty()).unwrap()),
+            false => {
+                owner.complete_external(polled, Status::empty()).unwrap();
+                Poll::Ready(())
+            }
         });
         engine.wait(polled).unwrap();
 

@@ -16,7 +16,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use table::{Row, TABLE};
-pub use values::{Assertions, Progress, SingleCopy, TransportKind, Wait, bytes, cores, format_cores, seconds};
+pub use values::{
+    Assertions, Progress, SingleCopy, TransportKind, Wait, bytes, cores, format_cores, seconds,
+};
 
 /// What the name of every setting's environment variable starts with.
 pub const PREFIX: &str = "HEADWAY_";

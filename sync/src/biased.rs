@@ -124,13 +124,8 @@ impl<T> BiasedLock<T> {
     }
 
     /// Makes later calls of [`enter`](Self::enter) fail, until the next grant. It never waits.
-    pub fn revoke(&self) {
+    pub(crate) fn revoke(&self) {
         self.granted.store(std::ptr::from_ref(&*self.nobody).cast_mut(), Release);
-    }
-
-    /// Whether some thread can [`enter`](Self::enter).
-    pub fn is_granted(&self) -> bool {
-        !std::ptr::eq(self.granted.load(Relaxed), &*self.nobody)
     }
 
     /// Ends the last grant. Returns `None` while its thread is inside, else whether that was another thread.

@@ -2,8 +2,9 @@
 
 use std::ptr::null_mut;
 
-use crate::atomic::AtomicPtr;
-use crate::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::BiasedLock;
+use crate::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::atomic::{AtomicPtr, fence};
 
 struct Node<T> {
     item: T,
@@ -36,6 +37,24 @@ impl<T> Inbox<T> {
             unsafe { (*node).next = next };
             Some(node)
         });
+    }
+
+    /// Leaves `item` for whoever holds `lock`. The caller then tries the lock, and takes the items if it gets
+    /// it. Otherwise the holder learns of them as it leaves, or at the latest when anyone next enters.
+    pub fn leave_for_holder<L>(&self, lock: &BiasedLock<L>, item: T) {
+        self.push(item);
+        // Pairs with the fence below: the holder sees the item, or the grant that it took ends here.
+        fence(SeqCst);
+        lock.revoke();
+    }
+
+    /// For a thread that has just let go of the mutex of `lock`: whether it must try the lock again.
+    pub fn was_left_for_holder<L>(&self, lock: &BiasedLock<L>) -> bool {
+        fence(SeqCst);
+        !self.is_empty() && {
+            lock.revoke();
+            true
+        }
     }
 
     /// Whether nothing waits.

@@ -224,8 +224,12 @@ pub trait Transport: Send {
     /// Says that `peer` is awaited, so its death must be noticed even if no frame has passed yet.
     fn watch(&mut self, peer: Peer);
 
-    /// Gives up the connection to `peer` once its frames have left, with no loss reported at either end.
-    /// Both ends do so, and the peer's number may then be given to another process.
+    /// Whether `peer` has closed in order and its last frame has been reported.
+    fn has_left(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// Frees all that is kept about `peer`, which is lost or has left. No further loss is reported.
     fn forget(&mut self, peer: Peer);
 
     /// Begins or continues an orderly end, and tells whether it is over: every committed frame will

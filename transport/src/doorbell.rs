@@ -53,7 +53,7 @@ impl Doorbell {
         Self { home, socket, descriptors: OnceLock::new() }
     }
 
-    /// Makes every later sleep end when `descriptor` is readable. No sleep may be under way.
+    /// Makes every later sleep end when `descriptor` is readable, and ends any sleep under way.
     pub(crate) fn add(&self, descriptor: BorrowedFd<'_>) -> Result<(), Error> {
         let add = |epoll: &OwnedFd, fd: BorrowedFd<'_>, data| {
             epoll::add(epoll, fd, epoll::EventData::new_u64(data), epoll::EventFlags::IN)
@@ -68,7 +68,11 @@ impl Doorbell {
             }
             self.descriptors.get().map_or(Ok(()), |all| add(&all.epoll, descriptor, TRANSPORT))
         };
-        attempt().map_err(Error::while_trying("prepare to sleep on the network"))
+        attempt().map_err(Error::while_trying("prepare to sleep on the network"))?;
+        // A thread that has armed for the futex may be about to sleep on either.
+        self.home.header().bell.ring();
+        self.signal();
+        Ok(())
     }
 
     /// Sleeps until a transport has work or the bell is rung, for `limit` at most. It may return early.
@@ -88,9 +92,13 @@ impl Doorbell {
 
     /// Ends the sleep for which the network is armed, if it is.
     pub fn ring(&self) {
-        if self.home.header().bell.ring()
-            && let Some(descriptors) = self.descriptors.get()
-        {
+        if self.home.header().bell.ring() {
+            self.signal();
+        }
+    }
+
+    fn signal(&self) {
+        if let Some(descriptors) = self.descriptors.get() {
             // It fails only if the counter is full, and then it is readable anyway.
             let _ = rustix::io::write(&descriptors.event, &1_u64.to_ne_bytes());
         }

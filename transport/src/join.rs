@@ -51,24 +51,33 @@ impl Network {
         let shm = opening.finish(&*roster)?;
 
         let directory = Arc::new(Directory::new(roster.clone(), keys.job, keys.secret));
-        let mut card = Card { host: host_name(), ..Card::default() };
-        let (others, no_verbs) = if needs_network {
-            open_others(&directory, settings, one_host, &mut card)?
-        } else {
-            (Vec::new(), None)
-        };
-        let kinds = others.iter().map(|(kind, _)| *kind).collect();
+
         let mut network =
-            Self::new(shm, directory.clone(), router(directory.clone(), card.verbs.clone(), kinds));
-        others.into_iter().try_for_each(|(_, transport)| network.add(transport))?;
+            Self::new(shm, directory.clone(), router(directory.clone(), Vec::new(), Vec::new()));
+        network.card.host = host_name();
         if needs_network {
-            card.publish(&*roster)?;
+            let no_verbs = network.open_others(settings, one_host)?;
+            network.card.publish(&*roster)?;
             roster.barrier()?;
             if settings.transport.is_none() && first_on_host {
-                fallback::tell(&directory, &card, no_verbs.as_ref());
+                fallback::tell(&directory, &network.card, no_verbs.as_ref());
             }
         }
         Ok(network)
+    }
+
+    /// Opens the transports between hosts. Tells why verbs is not among them, if it was tried.
+    pub(crate) fn open_others(
+        &mut self,
+        settings: &Settings,
+        one_host: bool,
+    ) -> Result<Option<Error>, Error> {
+        let directory = self.directory().clone();
+        let (others, no_verbs) = open_others(&directory, settings, one_host, &mut self.card)?;
+        let kinds = others.iter().map(|(kind, _)| *kind).collect();
+        others.into_iter().try_for_each(|(_, transport)| self.add(transport))?;
+        self.router = router(directory, self.card.verbs.clone(), kinds);
+        Ok(no_verbs)
     }
 }
 

@@ -13,6 +13,7 @@ mod doorbell;
 mod error;
 mod fallback;
 mod gate;
+mod guests;
 mod join;
 mod local_roster;
 mod network;
@@ -36,3 +37,6 @@ pub use network::{Network, Refusals};
 use random::random;
 pub use shm::{Copy, ONE_LINE};
 pub use sim::Simulation;
+
+/// Why a rank of another job is lost once it has closed in order.
+const FINALIZED: &str = "it has finalized";

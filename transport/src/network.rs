@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use headway_sync::atomic::Ordering::Relaxed;
 
+use crate::guests::Routing;
 use crate::shm::{Shm, Sleep};
 use crate::{
-    Access, Arm, Committed, Directory, Doorbell, Error, Key, Limits, NoRoom, Peer, Presence, Region, Sink,
-    Started, Transfer, Transport,
+    Access, Arm, Card, Committed, Directory, Doorbell, Error, Key, Limits, NoRoom, Peer, Presence, Region,
+    Sink, Started, Transfer, Transport,
 };
 
 /// Chooses the transport for a peer that shared memory does not reach: an index into `Network::others`.
@@ -17,7 +18,7 @@ use crate::{
 pub(crate) type Router = Box<dyn FnMut(Peer) -> Result<usize, Error> + Send>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Route {
+pub(crate) enum Route {
     Unknown,
     Shm,
     Other(u8),
@@ -40,17 +41,20 @@ pub struct Refusals {
 
 /// The transports of one process. Shared memory is called directly, the others through the contract.
 pub struct Network {
-    shm: Shm,
-    others: Vec<Box<dyn Transport>>,
+    pub(crate) shm: Shm,
+    pub(crate) others: Vec<Box<dyn Transport>>,
     /// Polls since `others` last had work.
     idle: u32,
-    routes: Vec<Route>,
-    router: Router,
+    pub(crate) routes: Vec<Route>,
+    pub(crate) router: Router,
     unreachable: Vec<(Peer, Error)>,
     armed: bool,
     refusals: Refusals,
-    directory: Arc<Directory>,
+    pub(crate) directory: Arc<Directory>,
     doorbell: Arc<Doorbell>,
+    /// This rank's own.
+    pub(crate) card: Card,
+    pub(crate) has_guests: bool,
 }
 
 impl Network {
@@ -65,11 +69,13 @@ impl Network {
             unreachable: Vec::new(),
             armed: false,
             refusals: Refusals::default(),
+            card: Card::default(),
+            has_guests: false,
             directory,
         }
     }
 
-    /// Adds a transport for the router to choose. No sleep may be under way.
+    /// Adds a transport for the router to choose.
     pub(crate) fn add(&mut self, transport: Box<dyn Transport>) -> Result<(), Error> {
         if let Some(descriptor) = transport.descriptor() {
             self.doorbell.add(descriptor)?;
@@ -222,8 +228,13 @@ impl Network {
     fn poll_others(&mut self, sink: &mut dyn Sink) -> bool {
         let mut moved = !self.unreachable.is_empty();
         self.unreachable.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
-        for other in &mut self.others {
-            moved |= other.poll(sink);
+        for (index, other) in (0..).zip(&mut self.others) {
+            moved |= match self.has_guests {
+                true => {
+                    other.poll(&mut Routing { sink, routes: &mut self.routes, route: Route::Other(index) })
+                }
+                false => other.poll(sink),
+            };
         }
         if moved {
             self.idle = 0;
@@ -306,6 +317,7 @@ impl Network {
     /// See [`Transport::check`].
     pub fn check(&mut self, now: Instant, sink: &mut dyn Sink) {
         self.all().for_each(|transport| transport.check(now, sink));
+        self.see_guests_off(sink);
     }
 
     /// See [`Transport::watch`].
@@ -313,14 +325,6 @@ impl Network {
         if let Some(transport) = self.via(peer) {
             transport.watch(peer);
         }
-    }
-
-    /// See [`Transport::forget`].
-    pub fn forget(&mut self, peer: Peer) {
-        if let Some(transport) = self.via(peer) {
-            transport.forget(peer);
-        }
-        self.routes[peer.index()] = Route::Unknown;
     }
 
     /// Drops every transport, closed or not. No peer can be reached any more.

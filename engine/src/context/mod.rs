@@ -84,7 +84,14 @@ impl Reservation {
     pub fn bind(mut self, rank: u32, members: Arc<[Member]>) -> Contexts {
         for context in [&mut self.0.user, &mut self.0.internal] {
             (context.source, context.members) = (u64::from(rank) << 32, members.clone());
-            context.with_space(|space| space.members = members.clone());
+            context.engine.with_lane(Driver::Starter, |lane| {
+                let core = &mut lane.core;
+                let has_lost =
+                    core.has_losses && members.iter().any(|member| core.peers.loss(member.peer).is_some());
+                if let Some(space) = core.spaces.get(context.id) {
+                    (space.members, space.needs_care) = (members.clone(), has_lost || !core.is_plain);
+                }
+            });
         }
         self.0
     }

@@ -61,7 +61,7 @@ impl Context {
         }
         let mut lane = self.engine.enter()?;
         let core = &mut lane.core;
-        let space = core.spaces.get(self.id).filter(|_| core.is_plain && !core.has_losses)?;
+        let space = core.spaces.get(self.id).filter(|space| !space.needs_care)?;
         if space.is_exact() || !space.ordered.is_ready_for_receive() {
             return None;
         }

@@ -41,6 +41,8 @@ pub struct Space {
     pub id: u32,
     is_exact: bool,
     is_shared: bool,
+    /// Whether receives must take the general path, whatever the matcher.
+    pub needs_care: bool,
     pub ordered: Ordered<Request, Arrival>,
     exact: Option<Owner<Arrival>>,
     pub open: Arc<Open>,
@@ -63,6 +65,7 @@ impl Space {
             id,
             is_exact: false,
             is_shared: false,
+            needs_care: false,
             ordered: Ordered::default(),
             exact: None,
             open: Arc::default(),

@@ -74,9 +74,9 @@ impl Engine {
         self.with_lane(driver, |lane| {
             if clock.stamp(now) >= clock.next_check.load(Relaxed) {
                 clock.next_check.store(clock.stamp(now + CHECK), Relaxed);
-                lane.core.focus = None;
+
                 lane.watch_awaited_peers();
-                lane.network.check(now, &mut lane.core);
+                lane.check_peers(now);
                 lane.core.sweep_spaces();
             }
             let due: Vec<_> = lane.core.timers.extract_if(|_, time| *time <= now).collect();

@@ -7,8 +7,6 @@
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 
-use headway_sync::atomic::Ordering::SeqCst;
-use headway_sync::atomic::fence;
 use headway_sync::{Owned, Shared, thread_id};
 
 use super::Driver;
@@ -121,10 +119,7 @@ impl Engine {
 
     /// Leaves work for the lane's holder, and never waits for it.
     pub(crate) fn defer(&self, deferred: Deferred) {
-        self.deferred.push(deferred);
-        // Pairs with the fence in `let_go`: a holder sees the work, or its grant is revoked here.
-        fence(SeqCst);
-        self.lane.revoke();
+        self.deferred.leave_for_holder(&self.lane, deferred);
         // If that fails, the holder looks when it lets go. If it holds by a grant it does not, but then
         // nobody sleeps on the network, and the helper or the next call will.
         drop(self.try_lock(Driver::Starter));
@@ -144,9 +139,7 @@ impl Engine {
             self.doorbell.ring();
         }
         outside.into_iter().for_each(|outside| outside.run());
-        fence(SeqCst);
-        if !self.deferred.is_empty() {
-            self.lane.revoke();
+        if self.deferred.was_left_for_holder(&self.lane) {
             drop(self.try_lock(driver));
         }
     }

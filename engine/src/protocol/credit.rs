@@ -14,6 +14,8 @@ use crate::lane::Core;
 pub const BOOKKEEPING: usize = 384;
 /// The least by which a window grows.
 const STEP: usize = 64 << 10;
+/// The first window of a peer from another job, whose setting may differ. It is beyond the limit.
+pub const GUEST_WINDOW: usize = STEP;
 /// Keeps every amount within an `i32`.
 const WIDEST: usize = 1 << 30;
 
@@ -140,6 +142,13 @@ impl Core {
     pub fn welcome(&mut self, peer: Peer) {
         if self.peers.cold(peer).account.window < STEP {
             self.widen(peer);
+        }
+    }
+
+    /// Frees what is kept about a guest that is lost.
+    pub fn forget(&mut self, peer: Peer) {
+        if let Some(cold) = std::mem::take(&mut self.peers.all[peer.index()]).cold {
+            self.spare_credit += cold.account.window - GUEST_WINDOW;
         }
     }
 

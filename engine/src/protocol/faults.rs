@@ -16,6 +16,11 @@ impl Core {
         cold.outbox.clear();
         cold.lost = Some(error.clone());
         self.has_losses = true;
+        self.lost_guests.extend(self.directory.is_guest(peer).then_some(peer));
+        for space in self.spaces.iter().filter(|space| space.members.iter().any(|member| member.peer == peer))
+        {
+            space.needs_care = true;
+        }
         self.discarded.retain(|&(sender, _)| sender != peer);
         let ids = self.operations.iter().filter(|(_, operation)| operation.peer == peer).map(|(id, _)| id);
         ids.collect::<Vec<_>>().into_iter().for_each(|id| self.fail_operation(id, &error));

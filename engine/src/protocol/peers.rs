@@ -2,7 +2,7 @@
 
 use headway_transport::{Limits, Peer};
 
-use super::credit::Account;
+use super::credit::{Account, GUEST_WINDOW};
 use super::outbox::Outbox;
 use crate::Error;
 
@@ -28,7 +28,7 @@ pub struct Cold {
 
 pub struct Peers {
     pub all: Vec<Hot>,
-    /// The ranks of this job start with `first_window` of credit at each other. Other peers start with none.
+    /// The ranks of this job start with `first_window` of credit at each other.
     ranks: u32,
     first_window: usize,
 }
@@ -55,7 +55,7 @@ impl Peers {
     #[cold]
     fn add(&mut self, peer: Peer) {
         self.all.resize_with(self.all.len().max(peer.index() + 1), Hot::default);
-        let account = Account::new(if peer.0 < self.ranks { self.first_window } else { 0 });
+        let account = Account::new(if peer.0 < self.ranks { self.first_window } else { GUEST_WINDOW });
         let cold = Cold { account, outbox: Outbox::default(), limits: None, lost: None };
         self.all[peer.index()].cold = Some(Box::new(cold));
     }

@@ -13,7 +13,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 use super::bell::Bell;
 use super::inbox::InboxLines;
 use super::lines::{Lines, STAMP};
-use super::wants::Wants;
+use super::wants::{MAX_WRITERS, Wants};
 use crate::Error;
 
 /// The longest frame: 16 KiB of payload and a header.
@@ -56,6 +56,8 @@ pub struct Header {
     pub socket: AtomicU64,
     /// A number that the owner shares only with endpoints in its own process.
     pub process: AtomicU64,
+    /// A bit for each writer number that a guest has taken.
+    pub guests: [AtomicU64; MAX_WRITERS / 64],
     pub wants: CachePadded<Wants>,
 }
 

@@ -17,10 +17,12 @@ pub struct Label {
     pub kind: Kind,
 }
 
-/// What an entry is. All but `Frame` are empty, and lend or return rings.
+/// What an entry is. Those that lend or return rings are empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Frame,
+    /// A guest says who it is.
+    Hello,
     /// "Use this ring of mine."
     Offer(u8),
     /// "My next frames are in that ring."
@@ -39,6 +41,7 @@ impl Label {
             Kind::Enter(ring) => (3, ring),
             Kind::Recall => (4, 0),
             Kind::Leave(ring) => (5, ring),
+            Kind::Hello => (6, 0),
         };
         self.len as u64 | u64::from(self.writer) << 32 | kind << 48 | u64::from(ring) << 56
     }
@@ -54,6 +57,7 @@ impl Label {
             3 => Kind::Enter(ring),
             4 => Kind::Recall,
             5 => Kind::Leave(ring),
+            6 => Kind::Hello,
             _ => Kind::Frame,
         };
         Some(Self { len: stamp as u32 as usize, writer: (stamp >> 32) as u16, kind })

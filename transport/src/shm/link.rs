@@ -7,6 +7,9 @@ use std::sync::atomic::AtomicBool;
 
 use headway_sync::atomic::Ordering::{Acquire, Relaxed};
 
+use zerocopy::IntoBytes;
+
+use super::guests::Hello;
 use super::home::{Circle, Header, Home, life};
 use super::inbox::{self, Kind, Label};
 use super::lines::{LINE, STAMP};
@@ -29,6 +32,10 @@ pub struct Link {
     reserved: u64,
     /// The number by which the peer knows this rank.
     writer: u16,
+    /// Whether the peer is of another job.
+    is_guest: bool,
+    /// What it must be told before anything else.
+    hello: Option<Hello>,
     /// The peer's place in `segment`.
     index: usize,
     segment: Arc<Segment>,
@@ -43,7 +50,8 @@ impl Link {
     pub fn open(
         segment: Arc<Segment>,
         index: usize,
-        writer: u16,
+        writer: impl FnOnce(&Header) -> Result<u16, Error>,
+        hello: Option<Hello>,
         socket: Arc<Socket>,
     ) -> Result<Self, Error> {
         let home = Home::open(segment.as_fd(), index)?;
@@ -54,7 +62,9 @@ impl Link {
             borrowed: None,
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
-            writer,
+            writer: writer(home.header())?,
+            is_guest: hello.is_some(),
+            hello,
             index,
             segment,
             socket,
@@ -94,6 +104,7 @@ impl Link {
         let (circle, position) = if self.borrowed.is_some() {
             (*self.ring.lines(), self.ring.reserve(len)?)
         } else {
+            self.greet()?;
             self.reserved = self.inbox.reserve(len)?;
             (*self.inbox.lines(), self.reserved)
         };
@@ -114,6 +125,25 @@ impl Link {
         self.wake();
     }
 
+    /// Tells a guest who this rank is, unless its inbox is full.
+    #[inline]
+    fn greet(&mut self) -> Option<()> {
+        if let Some(hello) = &self.hello {
+            let len = size_of_val(hello);
+            let position = self.inbox.reserve(len)?;
+            // SAFETY: reserved just above.
+            unsafe { self.inbox.lines().room(position, len) }.write_copy_of_slice(hello.as_bytes());
+            self.inbox.publish(position, Label { len, writer: self.writer, kind: Kind::Hello });
+            self.hello = None;
+        }
+        Some(())
+    }
+
+    /// Whether the peer knows this rank, and so can wake it.
+    pub fn is_known(&self) -> bool {
+        self.hello.is_none()
+    }
+
     /// Wakes the peer if it sleeps.
     #[cold]
     pub fn wake(&self) {
@@ -130,7 +160,7 @@ impl Link {
 
     /// Sends an entry about rings, unless the inbox is full.
     pub fn tell(&mut self, kind: Kind) -> bool {
-        let Some(position) = self.inbox.reserve(0) else { return false };
+        let Some(position) = self.greet().and_then(|()| self.inbox.reserve(0)) else { return false };
         self.inbox.publish(position, Label { len: 0, writer: self.writer, kind });
         self.wake();
         true
@@ -177,15 +207,15 @@ impl Link {
         self.pid.filter(|&pid| pid > 0)
     }
 
-    /// Whether the peer has ended without closing.
-    pub fn has_died(&self) -> bool {
+    /// How the peer has ended, if it has. For a rank of this job, closing is no end.
+    pub fn ending(&self) -> Option<&'static str> {
         let life = || self.header().life.load(Acquire);
+        let has_exited =
+            life() == life::RUNNING && !self.is_this_process() && self.segment.holder(self.index).is_none();
+        // It may have closed just before it exited.
         match life() {
-            // It may close and exit between the two looks.
-            life::RUNNING => {
-                !self.is_this_process() && self.segment.holder(self.index).is_none() && life() != life::CLOSED
-            }
-            other => other == life::ABANDONED,
+            life::CLOSED => self.is_guest.then_some(crate::FINALIZED),
+            life => (has_exited || life == life::ABANDONED).then_some("its process ended without finalizing"),
         }
     }
 }

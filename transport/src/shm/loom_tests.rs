@@ -98,7 +98,10 @@ fn loom_a_ring_wraps_and_old_payload_never_looks_ready() {
                 writer.lines().payload(position).set(n);
                 if len > LINE as usize {
                     // Payload that is the very stamp that this line will have a lap later.
-                    writer.lines().stamp(position + LINE).store(8 << 32 | (position + LINE + Circle::SIZE) | 1, Relaxed);
+                    writer
+                        .lines()
+                        .stamp(position + LINE)
+                        .store(8 << 32 | (position + LINE + Circle::SIZE) | 1, Relaxed);
                 }
                 writer.publish(len);
             }
@@ -163,7 +166,8 @@ fn loom_two_writers_share_an_inbox_and_wake_its_reader() {
 fn loom_room_wakes_a_writer_that_wants_it() {
     model(|| {
         let (circle, wants) = (Circle::default(), Arc::new(Wants::new()));
-        let (mut writer, mut reader) = (inbox::Writer::new(circle.clone()), inbox::Reader::new(circle.clone()));
+        let (mut writer, mut reader) =
+            (inbox::Writer::new(circle.clone()), inbox::Reader::new(circle.clone()));
         let label = Label { len: 200, writer: 70, kind: Kind::Frame };
         let position = writer.reserve(label.len).unwrap();
         writer.publish(position, label);

@@ -5,10 +5,12 @@
 //!
 //! `lines`, `ring`, `inbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home`, `socket`
 //! and `copy` are the kernel's part. `link` sends, `receive` receives, and this file joins them.
+//! `guests` adds the ranks of other jobs.
 
 mod bell;
 mod copy;
 mod describe;
+mod guests;
 mod home;
 mod inbox;
 mod lending;
@@ -28,7 +30,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::sync::{Arc, LazyLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 pub(crate) use bell::Sleep;
 pub use copy::Copy;
@@ -90,6 +92,7 @@ pub(crate) struct Shm {
     /// How this rank sleeps.
     pub sleep: Sleep,
     shared: Option<Shared>,
+    guests: Option<guests::Guests>,
     /// The inbox and the rings point into it.
     pub home: Arc<Home>,
 }
@@ -114,6 +117,7 @@ impl Shm {
             has_heavy_fences,
             sleep: Sleep::OnFutex,
             shared,
+            guests: None,
             home: Arc::new(home),
         }
     }
@@ -126,6 +130,7 @@ impl Shm {
     /// Whether `peer` has a home beside this rank's.
     pub fn reaches(&self, peer: Peer) -> bool {
         self.shared.as_ref().is_some_and(|shared| shared.ranks.binary_search(&peer).is_ok())
+            || self.guests.as_ref().is_some_and(|guests| guests.contains(peer))
     }
 
     /// The socket that peers wake this rank through.
@@ -155,8 +160,18 @@ impl Shm {
     #[cold]
     fn connect(&mut self, peer: Peer) {
         let Some(shared) = self.shared.as_ref().filter(|_| !self.lost.contains(&peer)) else { return };
-        let Ok(index) = shared.ranks.binary_search(&peer) else { return };
-        match Link::open(shared.segment.clone(), index, shared.index, shared.socket.clone()) {
+        let link = match shared.ranks.binary_search(&peer) {
+            Ok(index) => Some(Link::open(
+                shared.segment.clone(),
+                index,
+                |_| Ok(shared.index),
+                None,
+                shared.socket.clone(),
+            )),
+            Err(_) => self.guests.as_mut().and_then(|guests| guests.link(peer, shared)),
+        };
+        let Some(link) = link else { return };
+        match link {
             Ok(link) => {
                 self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
                 self.links[peer.index()] = Some(Box::new(link));
@@ -168,7 +183,7 @@ impl Shm {
     /// Lets go of every peer. Unless this rank has closed, they will find it lost.
     pub fn shut(&mut self) {
         let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
-        (self.links, self.rings, self.failed, self.blocked, self.shared) = Default::default();
+        (self.links, self.rings, self.failed, self.blocked, self.shared, self.guests) = Default::default();
         self.writers.fill(None);
     }
 
@@ -252,8 +267,10 @@ impl Transport for Shm {
         let waiting = blocked.len();
         blocked.retain(|&(peer, len)| self.open_link(peer).is_some_and(|link| !link.want_room(len)));
         let busy = blocked.len() < waiting || !self.failed.is_empty() || self.has_frames();
+        let is_unknown =
+            blocked.iter().any(|&(peer, _)| self.open_link(peer).is_some_and(|link| !link.is_known()));
         self.blocked = blocked;
-        if busy { Arm::Busy } else { Arm::Armed(None) }
+        if busy { Arm::Busy } else { Arm::Armed(is_unknown.then_some(Duration::from_millis(1))) }
     }
 
     fn disarm(&mut self) {
@@ -267,10 +284,8 @@ impl Transport for Shm {
 
     fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
         let links = (0..).map(Peer).zip(&self.links);
-        let dead = links.filter(|(_, link)| link.as_ref().is_some_and(|link| link.has_died()));
-        for peer in dead.map(|(peer, _)| peer).collect::<Vec<_>>() {
-            self.fail(peer, Error("its process ended without finalizing".into()));
-        }
+        let ended: Vec<_> = links.filter_map(|(peer, link)| Some((peer, link.as_ref()?.ending()?))).collect();
+        ended.into_iter().for_each(|(peer, why)| self.fail(peer, Error(why.into())));
         if self.unfinished {
             self.drain(sink);
         }
@@ -281,8 +296,9 @@ impl Transport for Shm {
         let _ = self.link(peer);
     }
 
-    fn forget(&mut self, _: Peer) {
-        // The job's own ranks keep their numbers, and their links cost only address space.
+    fn forget(&mut self, peer: Peer) {
+        self.lost.remove(&peer);
+        self.guests.iter_mut().for_each(|guests| guests.forget(peer));
     }
 
     fn close(&mut self) -> bool {

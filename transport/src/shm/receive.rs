@@ -110,7 +110,11 @@ impl Shm {
     }
 
     fn take_entry<S: Sink + ?Sized>(&mut self, position: u64, label: Label, sink: &mut S) -> Flow {
-        let Some(peer) = self.writers[usize::from(label.writer)] else { return Flow::More };
+        if label.kind == Kind::Hello {
+            // SAFETY: the stamp says so, and the caller gives the room back afterwards.
+            self.on_hello(label.writer, unsafe { self.inbox.lines().frame(position, label.len) });
+        }
+        let Some(peer) = self.writer(label.writer) else { return Flow::More };
         match label.kind {
             Kind::Frame => {
                 // SAFETY: the stamp says so, and the caller gives the room back afterwards.
@@ -133,6 +137,7 @@ impl Shm {
                 Err(why) => self.fail(peer, why),
             },
             Kind::Leave(_) => self.take_ring_back(peer, label.writer, sink),
+            Kind::Hello => {}
         }
         Flow::More
     }
@@ -169,13 +174,16 @@ impl Shm {
                 self.lending.lent(ring, writer);
             }
             Some(Decision::Recall { ring, writer })
-                if self.writers[usize::from(writer)]
-                    .is_some_and(|holder| self.tell(holder, Kind::Recall)) =>
+                if self.writer(writer).is_some_and(|holder| self.tell(holder, Kind::Recall)) =>
             {
                 self.lending.recalled(ring);
             }
             _ => {}
         }
+    }
+
+    fn writer(&self, number: u16) -> Option<Peer> {
+        *self.writers.get(usize::from(number))?
     }
 
     fn tell(&mut self, peer: Peer, kind: Kind) -> bool {
@@ -187,7 +195,7 @@ impl Shm {
     fn made_room(&mut self) {
         let home = self.home.clone();
         for writer in home.header().wants.take() {
-            if let Some(peer) = self.writers[usize::from(writer)]
+            if let Some(peer) = self.writer(writer)
                 && let Ok(link) = self.link(peer)
             {
                 link.wake();
@@ -218,6 +226,7 @@ impl Shm {
                 if let Some(writer) = self.writers.iter().position(|&writer| writer == Some(peer)) {
                     self.take_ring_back(peer, writer as u16, sink);
                     self.writers[writer] = None;
+                    self.free_number(writer);
                 }
                 sink.lost(peer, why);
             }

@@ -176,6 +176,11 @@ impl Link {
         self.silent = true;
     }
 
+    /// Whether the peer has closed in order.
+    pub(super) fn has_said_goodbye(&self) -> bool {
+        self.silent && self.doom.is_none() && self.stage == Stage::InUse
+    }
+
     /// Whether reading has found the end of a connection that is still open.
     #[inline]
     pub(super) fn has_just_ended(&self) -> bool {

@@ -302,6 +302,10 @@ impl Transport for Tcp {
         self.connect(peer, FRAMES);
     }
 
+    fn has_left(&mut self, peer: Peer) -> bool {
+        self.links.to(peer).has_said_goodbye()
+    }
+
     fn forget(&mut self, peer: Peer) {
         self.gate.release(peer, &wire::GOODBYE);
         if let Some(link) = self.links.detach(peer) {

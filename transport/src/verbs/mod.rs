@@ -326,6 +326,10 @@ impl Transport for Verbs {
         self.dial(peer);
     }
 
+    fn has_left(&mut self, peer: Peer) -> bool {
+        self.route(peer) == Route::Departed
+    }
+
     fn forget(&mut self, peer: Peer) {
         self.release(peer);
     }
