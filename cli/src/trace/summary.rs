@@ -71,7 +71,7 @@ impl fmt::Display for Summary<'_> {
         let (unmatched, unknown): (Vec<_>, Vec<_>) = waiting.partition(|message| is_whole(message.receiver));
         write!(
             out,
-            "{} ranks, {} messages: {matched} matched, {} unmatched",
+            "Ranks: {}. Messages: {}, of which {matched} matched, {} unmatched",
             trace.size,
             trace.messages.len(),
             unmatched.len()
