@@ -76,8 +76,7 @@ impl Lane {
                 )
             });
         let operations = operations.collect();
-        let starved =
-            self.core.peers.in_use().filter(|(_, hot, cold)| cold.account.is_starved(hot.allowance as usize));
+        let starved = self.core.peers.in_use().filter(|(_, cold)| cold.account.is_starved());
         let starved = starved.map(|(peer, ..)| {
             format!(
                 "is out of credit with {}, which holds too many of its messages unmatched",

@@ -124,7 +124,6 @@ impl Lane {
         (self.core.is_stopped, self.core.is_plain) = (true, false);
         let peers: Vec<_> = self.core.peers.in_use().map(|(peer, ..)| peer).collect();
         for peer in peers {
-            self.core.spend(peer, 0);
             self.core.peers.cold(peer).outbox.clear();
         }
         self.network.shut();

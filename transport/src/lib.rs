@@ -35,7 +35,7 @@ pub use join::describe;
 pub use local_roster::LocalRoster;
 pub use network::{Network, Refusals};
 use random::random;
-pub use shm::{Copy, ONE_LINE};
+pub use shm::{Copy, Line, ONE_LINE};
 pub use sim::Simulation;
 
 /// Why a rank of another job is lost once it has closed in order.

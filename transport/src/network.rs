@@ -9,8 +9,8 @@ use headway_sync::atomic::Ordering::Relaxed;
 use crate::guests::Routing;
 use crate::shm::{Shm, Sleep};
 use crate::{
-    Access, Arm, Card, Committed, Directory, Doorbell, Error, Key, Limits, NoRoom, Peer, Presence, Region,
-    Sink, Started, Transfer, Transport,
+    Access, Arm, Card, Committed, Directory, Doorbell, Error, Key, Limits, Line, NoRoom, Peer, Presence,
+    Region, Sink, Started, Transfer, Transport,
 };
 
 /// Chooses the transport for a peer that shared memory does not reach: an index into `Network::others`.
@@ -141,30 +141,24 @@ impl Network {
         self.via(peer).map(|transport| transport.limits()).unwrap_or_else(|| self.shm.limits())
     }
 
-    /// Sends a frame of at most [`ONE_LINE`](crate::ONE_LINE) bytes, if that takes no more than writing
-    /// it. Returns whether the caller must go on to [`wake`](Self::wake) the peer.
-    ///
-    /// # Safety
-    /// `fill` must write all `len` bytes.
-    #[inline(always)]
-    #[must_use]
-    pub unsafe fn send_quick(
-        &mut self,
-        peer: Peer,
-        len: usize,
-        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
-    ) -> Option<bool> {
-        // SAFETY: the caller's promise.
-        unsafe { self.shm.open_link(peer)?.send_quick(len, fill) }
+    /// Lets up to `wanted` frames to `peer` take [`reserve_quick`](Self::reserve_quick), and tells how
+    /// many. Whatever the caller must count per frame, it can thus count ahead. Each call must follow an
+    /// [`end_quick`](Self::end_quick).
+    #[inline]
+    pub fn allow_quick(&mut self, peer: Peer, wanted: usize) -> usize {
+        self.shm.open_link(peer).map_or(0, |link| link.allow_quick(wanted as u64) as usize)
     }
 
-    /// Completes a [`send_quick`](Self::send_quick).
-    #[cold]
-    #[inline(never)]
-    pub fn wake(&mut self, peer: Peer) {
-        if let Some(link) = self.shm.open_link(peer) {
-            link.wake();
-        }
+    /// Allows no more quick frames to `peer`, and tells how many of those allowed were not sent.
+    #[inline]
+    pub fn end_quick(&mut self, peer: Peer) -> usize {
+        self.shm.open_link(peer).map_or(0, |link| link.end_quick() as usize)
+    }
+
+    /// One cache line for a frame, if that takes no more than writing it.
+    #[inline(always)]
+    pub fn reserve_quick(&mut self, peer: Peer) -> Option<Line<'_>> {
+        self.shm.open_link(peer)?.reserve_quick()
     }
 
     /// Sends a frame of `len` bytes, which `fill` writes in place.

@@ -108,7 +108,8 @@ pub fn mpi_request_get_status_some(
 pub fn mpi_waitall(count: c_int, requests: ArrayOut<RequestHandle>, statuses: StatusesOut) -> Result {
     let (engine, mut handles) = (process::engine()?, requests.slice(count.count()?)?);
     if statuses.is_ignored() {
-        handles = release_plain(engine, handles);
+        let released = engine.wait_plain_run(RequestHandle::ids(handles), MPI_REQUEST_NULL.id());
+        handles = &mut handles[released..];
         if handles.is_empty() {
             return Ok(());
         }

@@ -88,9 +88,10 @@ pub fn quick_isend(
     request: Option<Out<RequestHandle>>,
 ) -> Option<()> {
     let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    let request = request?;
     // SAFETY: as in `quick_send`.
-    request?.set(unsafe { context.try_start_send(dest as u32, tag as u32, buf, len) }?.into());
-    Some(())
+    unsafe { context.try_start_send(dest as u32, tag as u32, buf, len, |id| request.set(id.into())) }
+        .then_some(())
 }
 
 #[inline(always)]

@@ -3,8 +3,8 @@
 use super::{Context, MAX_TAG, no_such_tag};
 use crate::buffer::SHORT;
 use crate::progress::Driver;
-use crate::protocol::{Address, cost};
-use crate::request::{Request, RequestId};
+use crate::protocol::{Address, cost, send_quick};
+use crate::request::{FreeList, Request, RequestId};
 use crate::{Buffer, Result};
 
 /// When a send is complete.
@@ -20,42 +20,8 @@ pub enum SendMode {
 const UNPOLLED: u32 = 32;
 
 impl Context {
-    /// The straight line: no allocation, system call or locked instruction. It does nothing and returns
-    /// `None` if anything at all is unusual, bad arguments included.
-    ///
-    /// # Safety
-    /// `len` bytes from `bytes` must be readable.
-    #[inline(always)]
-    unsafe fn send_quick<const REQUEST: bool>(
-        &self,
-        to: u32,
-        tag: u32,
-        bytes: *const u8,
-        len: usize,
-    ) -> Option<RequestId> {
-        let member = *self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
-        let mut lane = self.engine.enter()?;
-        if REQUEST && lane.core.free.is_empty() {
-            return None;
-        }
-        // SAFETY: the caller's promise.
-        let wake = unsafe {
-            lane.send_quick(
-                member.peer,
-                member.context | self.plane,
-                self.source | u64::from(tag),
-                bytes,
-                len,
-            )
-        }?;
-        let id = if REQUEST { lane.core.free.try_begin_complete() } else { None };
-        if wake {
-            lane.network.wake(member.peer);
-        }
-        Some(id.unwrap_or(RequestId(0)))
-    }
-
-    /// A standard send, if it takes only the straight line. Otherwise it does nothing, whatever is wrong.
+    /// A standard send that takes the straight line: no allocation, system call or locked instruction.
+    /// It does nothing and returns `false` if anything at all is unusual, bad arguments included.
     ///
     /// # Safety
     /// `len` bytes from `bytes` must be readable.
@@ -63,23 +29,46 @@ impl Context {
     #[must_use]
     pub unsafe fn try_send(&self, to: u32, tag: u32, bytes: *const u8, len: usize) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.send_quick::<false>(to, tag, bytes, len) }.is_some()
+        unsafe { self.send_quick(to, tag, bytes, len, |_| Some(())) }.is_some()
     }
 
-    /// Like [`try_send`](Self::try_send), and gives a request that is complete already.
+    /// Like [`try_send`](Self::try_send), and stores in `request` one that is complete already.
     ///
     /// # Safety
     /// As there.
     #[inline(always)]
+    #[must_use]
     pub unsafe fn try_start_send(
         &self,
         to: u32,
         tag: u32,
         bytes: *const u8,
         len: usize,
-    ) -> Option<RequestId> {
+        request: impl FnOnce(RequestId),
+    ) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.send_quick::<true>(to, tag, bytes, len) }
+        unsafe { self.send_quick(to, tag, bytes, len, |free| free.try_begin_complete().map(request)) }
+            .is_some()
+    }
+
+    /// # Safety
+    /// As for [`try_send`](Self::try_send).
+    #[inline(always)]
+    unsafe fn send_quick(
+        &self,
+        to: u32,
+        tag: u32,
+        bytes: *const u8,
+        len: usize,
+        last_check: impl FnOnce(&mut FreeList) -> Option<()>,
+    ) -> Option<()> {
+        let member = self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
+        let lane = &mut *self.engine.enter()?;
+        let line = lane.network.reserve_quick(member.peer)?;
+        last_check(&mut lane.core.free)?;
+        // SAFETY: the caller's promise.
+        unsafe { send_quick(line, member.context | self.plane, self.source | u64::from(tag), bytes, len) };
+        Some(())
     }
 
     /// Sends, and returns when the send is complete.
@@ -108,9 +97,10 @@ impl Context {
     pub unsafe fn start_send(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<RequestId> {
         // SAFETY: the caller's promise.
         unsafe {
+            let mut id = RequestId(0);
             if mode == SendMode::Standard
                 && buffer.layout.is_none()
-                && let Some(id) = self.try_start_send(to, tag, buffer.base, buffer.len)
+                && self.try_start_send(to, tag, buffer.base, buffer.len, |started| id = started)
             {
                 return Ok(id);
             }
@@ -149,12 +139,13 @@ impl Context {
         let (peer, context, key) = (member.peer, member.context | self.plane, self.source | u64::from(tag));
         let address = Address { peer, context, key, synchronous: mode == SendMode::Synchronous };
         self.engine.with_lane(Driver::Starter, |lane| {
-            let (&mut allowance, _, cold) = lane.core.peers.get(peer);
+            lane.end_quick_sends(peer);
             let is_short_of_credit =
-                cold.account.credit + (allowance as usize) < cost(buffer.len.min(64 << 10));
+                lane.core.peers.cold(peer).account.credit < cost(buffer.len.min(64 << 10));
             lane.unpolled += 1;
             if lane.unpolled >= UNPOLLED && !lane.core.is_gathering() || is_short_of_credit {
                 lane.pass(Driver::Starter, None);
+                lane.end_quick_sends(peer);
             }
             // SAFETY: the caller's promise.
             let started = unsafe { lane.start_send(address, self.id, buffer, blocking) };

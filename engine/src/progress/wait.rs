@@ -38,13 +38,14 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn wait_for(&self, request: Request) {
         if !request.is_complete() {
-            self.wait_for_pending(request);
+            self.wait_for_pending(request, Some(request));
         }
     }
 
+    /// The same. Polls stop early when `focus` completes.
     #[inline(never)]
-    fn wait_for_pending(&self, request: Request) {
-        self.wait_until(Some(request), &|| std::iter::once(request), || request.is_complete());
+    pub(crate) fn wait_for_pending(&self, request: Request, focus: Option<Request>) {
+        self.wait_until(focus, &|| std::iter::once(request), || request.is_complete());
     }
 
     /// Returns once `done`. That must follow from the completion of one of `requests`, or from network

@@ -8,7 +8,7 @@ use headway_transport::Peer;
 
 use super::arrival::footprint;
 use super::frame::Control;
-use crate::lane::Core;
+use crate::lane::{Core, Lane};
 
 /// What an unmatched message takes in the matcher, at worst, besides its payload.
 pub const BOOKKEEPING: usize = 384;
@@ -35,7 +35,7 @@ pub fn share_out(limit: usize, ranks: u32) -> (usize, usize) {
 
 /// Both directions of credit with one peer.
 pub struct Account {
-    /// What this rank may spend, besides its quick allowance.
+    /// What this rank may spend, besides what it has set aside for quick sends.
     pub credit: usize,
     /// What the peer has been granted in all.
     window: usize,
@@ -52,19 +52,36 @@ impl Account {
         Self { credit: window, window, held: 0, batch: 0, lacked: 0 }
     }
 
-    /// Whether a message has lacked credit, and with this quick `allowance` would still.
-    pub fn is_starved(&self, allowance: usize) -> bool {
-        self.credit + allowance < self.lacked
+    /// Whether a message has lacked credit, and would still.
+    pub fn is_starved(&self) -> bool {
+        self.credit < self.lacked
+    }
+}
+
+impl Lane {
+    /// Pays ahead for quick sends to `peer`, unless something must go first.
+    #[inline]
+    pub fn allow_quick_sends(&mut self, peer: Peer) {
+        self.end_quick_sends(peer);
+        let cold = self.core.peers.cold(peer);
+        if self.core.is_plain && !cold.outbox.has_frames() {
+            let credit = &mut cold.account.credit;
+            *credit -= BOOKKEEPING * self.network.allow_quick(peer, *credit / BOOKKEEPING);
+        }
+    }
+
+    /// Stops quick sends to `peer`, and takes back the credit that they have not used.
+    #[inline]
+    pub fn end_quick_sends(&mut self, peer: Peer) {
+        self.core.refund(peer, BOOKKEEPING * self.network.end_quick(peer));
     }
 }
 
 impl Core {
-    /// Takes `cost` from the credit with `peer`, if there is enough. Quick sends stop until [`Core::reopen`].
+    /// Takes `cost` from the credit with `peer`, if there is enough.
     #[inline]
     pub fn spend(&mut self, peer: Peer, cost: usize) -> bool {
-        let (allowance, _, cold) = self.peers.get(peer);
-        let account = &mut cold.account;
-        account.credit += std::mem::take(allowance) as usize;
+        let account = &mut self.peers.cold(peer).account;
         let left = account.credit.checked_sub(cost);
         match left {
             Some(left) => account.credit = left,
@@ -73,27 +90,17 @@ impl Core {
         left.is_some()
     }
 
-    /// Takes back a [`Core::spend`] whose frame found no room.
+    /// Takes back credit that has not been used after all.
+    #[inline]
     pub fn refund(&mut self, peer: Peer, cost: usize) {
         self.peers.cold(peer).account.credit += cost;
-    }
-
-    /// Lets quick sends to `peer` go on, unless something must go first.
-    #[inline]
-    pub fn reopen(&mut self, peer: Peer) {
-        let (allowance, _, cold) = self.peers.get(peer);
-        if self.is_plain && !cold.outbox.has_frames() && cold.lost.is_none() {
-            let all = cold.account.credit + *allowance as usize;
-            *allowance = all.min(WIDEST) as i32;
-            cold.account.credit = all - *allowance as usize;
-        }
     }
 
     /// A `Credit` frame.
     pub fn on_credit(&mut self, peer: Peer, bytes: u64) -> Option<()> {
         let credit = &mut self.peers.cold(peer).account.credit;
         *credit = credit.checked_add(bytes as usize).filter(|&credit| credit <= 4 * WIDEST)?;
-        self.reopen(peer);
+
         Some(())
     }
 
@@ -108,7 +115,7 @@ impl Core {
 
     #[cold]
     fn return_credit(&mut self, peer: Peer, cost: usize) {
-        let (_, unreturned, cold) = self.peers.get(peer);
+        let (unreturned, cold) = self.peers.get(peer);
         let account = &mut cold.account;
         let owed = (account.batch - *unreturned) as usize + cost;
         account.batch = (account.window / 8) as i32;

@@ -11,7 +11,7 @@ impl Core {
     pub(super) fn lose(&mut self, peer: Peer, why: &headway_transport::Error) {
         let error =
             Error::new(ErrorKind::PeerLost, format_args!("{} is lost: {why}", self.directory.name(peer)));
-        self.spend(peer, 0);
+
         let cold = self.peers.cold(peer);
         cold.outbox.clear();
         cold.lost = Some(error.clone());

@@ -24,3 +24,4 @@ pub use operations::{Address, Operations, Role, SendStage};
 pub use peers::Peers;
 pub use plan::Planner;
 pub use rendezvous::{Errand, Step};
+pub use send::send_quick;

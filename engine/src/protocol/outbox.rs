@@ -74,7 +74,6 @@ impl Core {
 
     /// Queues the first frame of `send`. Later messages to `peer` then queue behind it.
     pub fn post_message(&mut self, peer: Peer, send: OperationId) {
-        self.spend(peer, 0);
         if let Some(outbox) = self.outbox(peer) {
             outbox.frames.push_back(Queued::Message(send));
         }
@@ -94,7 +93,7 @@ impl Lane {
         while let Some(&peer) = self.core.backlogged.get(at) {
             // A refusal only ends this peer's turn: a lost peer is reported by a poll.
             let _ = self.empty_outbox(peer, streaming, &mut moved);
-            self.core.reopen(peer);
+            self.allow_quick_sends(peer);
             let outbox = &mut self.core.peers.cold(peer).outbox;
             outbox.listed = !outbox.frames.is_empty() || !outbox.streams.is_empty();
             if outbox.listed {

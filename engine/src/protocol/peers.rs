@@ -6,11 +6,9 @@ use super::credit::{Account, GUEST_WINDOW};
 use super::outbox::Outbox;
 use crate::Error;
 
-/// The part that the quick paths use. Its zeroes send them the general way, which makes the rest.
+/// The part that a quick arrival uses. Its zero sends that the general way, which makes the rest.
 #[derive(Default)]
 pub struct Hot {
-    /// Credit that a quick send may spend. It is 0 while anything forbids quick sends.
-    pub allowance: i32,
     /// How many more matched bytes may pass before their credit is returned.
     pub unreturned: i32,
     pub cold: Option<Box<Cold>>,
@@ -39,17 +37,17 @@ impl Peers {
     }
 
     #[inline]
-    pub fn get(&mut self, peer: Peer) -> (&mut i32, &mut i32, &mut Cold) {
+    pub fn get(&mut self, peer: Peer) -> (&mut i32, &mut Cold) {
         if self.all.get(peer.index()).is_none_or(|hot| hot.cold.is_none()) {
             self.add(peer);
         }
-        let Hot { allowance, unreturned, cold } = &mut self.all[peer.index()];
-        (allowance, unreturned, cold.as_mut().expect("just added"))
+        let Hot { unreturned, cold } = &mut self.all[peer.index()];
+        (unreturned, cold.as_mut().expect("just added"))
     }
 
     #[inline]
     pub fn cold(&mut self, peer: Peer) -> &mut Cold {
-        self.get(peer).2
+        self.get(peer).1
     }
 
     #[cold]
@@ -66,7 +64,7 @@ impl Peers {
     }
 
     /// The peers in use.
-    pub fn in_use(&self) -> impl Iterator<Item = (Peer, &Hot, &Cold)> {
-        (0..).map(Peer).zip(&self.all).filter_map(|(peer, hot)| Some((peer, hot, &**hot.cold.as_ref()?)))
+    pub fn in_use(&self) -> impl Iterator<Item = (Peer, &Cold)> {
+        (0..).map(Peer).zip(&self.all).filter_map(|(peer, hot)| Some((peer, &**hot.cold.as_ref()?)))
     }
 }

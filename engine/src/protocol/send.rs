@@ -1,8 +1,8 @@
 //! Starting a send: its first frame, which is all there is to an eager one.
 
-use headway_transport::{Access, Committed, Key, NoRoom, Peer, Region, Remote};
+use headway_transport::{Access, Committed, Key, Line, NoRoom, Peer, Region, Remote};
 
-use super::credit::{BOOKKEEPING, cost};
+use super::credit::cost;
 use super::frame::{
     ANNOUNCED, Announcement, EAGER, ENVELOPE, EXPOSED, Envelope, HEADER, SYNCHRONOUS, write_header,
 };
@@ -14,34 +14,22 @@ use crate::{Buffer, Result};
 
 const _: () = assert!(ENVELOPE + SHORT <= headway_transport::ONE_LINE);
 
-impl Lane {
-    /// Sends a message of at most [`SHORT`] bytes in a straight line, if nothing is in the way.
-    /// Returns whether the caller must go on to wake the peer.
-    ///
-    /// # Safety
-    /// `len` bytes from `bytes` must be readable.
-    #[inline(always)]
-    pub unsafe fn send_quick(
-        &mut self,
-        peer: Peer,
-        context: u32,
-        key: u64,
-        bytes: *const u8,
-        len: usize,
-    ) -> Option<bool> {
-        let allowance = &mut self.core.peers.all.get_mut(peer.index())?.allowance;
-        let left = Some(*allowance - BOOKKEEPING as i32).filter(|&left| left >= 0)?;
-        // SAFETY: the envelope and the payload fill the frame.
-        unsafe {
-            self.network.send_quick(peer, ENVELOPE + len, |room| {
-                *allowance = left;
-                let start = room.as_mut_ptr().cast::<u8>();
-                start.cast::<Envelope>().write_unaligned(Envelope { context, kind: EAGER, key });
-                copy(bytes, start.add(ENVELOPE), len);
-            })
-        }
+/// Sends a message of at most [`SHORT`] bytes, whose credit was paid when the line was allowed.
+///
+/// # Safety
+/// `len` bytes from `bytes` must be readable.
+#[inline(always)]
+pub unsafe fn send_quick(mut line: Line<'_>, context: u32, key: u64, bytes: *const u8, len: usize) {
+    let room = line.room();
+    // SAFETY: the envelope and the payload fit a line, and are the frame.
+    unsafe {
+        room.cast::<[u64; 2]>().write_unaligned(zerocopy::transmute!(Envelope { context, kind: EAGER, key }));
+        copy(bytes, room.add(ENVELOPE), len);
+        line.commit(ENVELOPE + len);
     }
+}
 
+impl Lane {
     /// Sends a message in one frame, if its size, the credit and the room allow.
     ///
     /// # Safety
@@ -70,7 +58,7 @@ impl Lane {
         len <= self.limits(peer).frame - HEADER && self.core.spend(peer, cost(len))
     }
 
-    /// Starts a send. It gives no request if `blocking` and the buffer is free already.
+    /// Starts a send, while quick sends are stopped. It gives no request if `blocking` and the buffer is free already.
     ///
     /// # Safety
     /// The buffer must be readable until the request is complete.
@@ -94,7 +82,9 @@ impl Lane {
         let sent = if cold.outbox.has_frames() { None } else { unsafe { self.send_eager(address, &buffer) } };
         if let Some(Ok(committed)) = sent {
             self.core.trace(|tracer| tracer.sent(request, address, &buffer));
-            self.core.reopen(peer);
+            if buffer.len <= SHORT {
+                self.allow_quick_sends(peer);
+            }
             if blocking {
                 self.network.flush();
                 self.core.free.end_plain(request, id);

@@ -73,6 +73,26 @@ impl Engine {
         ids.len()
     }
 
+    /// Like [`release_plain_run`](Self::release_plain_run), but waits for those that are pending.
+    /// If any is no request, it releases only what is complete already.
+    #[inline(always)]
+    pub fn wait_plain_run(&self, ids: &mut [RequestId], null: RequestId) -> usize {
+        let mut released = self.release_plain_run(ids, null);
+        let is_valid =
+            |id: &RequestId| *id == null || self.requests.at(id.index()).is_some_and(|it| it.has_id(*id));
+        if released == ids.len() || !ids[released..].iter().all(is_valid) {
+            return released;
+        }
+        let last = ids.last().and_then(|&id| self.requests.find(id).ok());
+        while let Some(next) = ids.get(released).and_then(|&id| self.requests.find(id).ok())
+            && !next.is_complete()
+        {
+            self.wait_for_pending(next, last);
+            released += self.release_plain_run(&mut ids[released..], null);
+        }
+        released
+    }
+
     #[inline(never)]
     pub(crate) fn release_any(&self, id: RequestId) -> Result<(Status, Option<Box<Extra>>)> {
         let request = self.requests.find(id)?;

@@ -142,11 +142,6 @@ impl FreeList {
     }
 
     #[inline(always)]
-    pub fn is_empty(&self) -> bool {
-        self.top.is_none()
-    }
-
-    #[inline(always)]
     fn pop(&mut self) -> Option<Request> {
         let request = self.top?;
         // SAFETY: `push` wrote it.

@@ -46,6 +46,33 @@ pub struct Link {
     home: Home,
 }
 
+/// Room for a frame of at most [`ONE_LINE`] bytes.
+pub struct Line<'a> {
+    link: &'a mut Link,
+    position: u64,
+}
+
+impl Line<'_> {
+    /// Where the frame goes.
+    #[inline(always)]
+    pub fn room(&mut self) -> *mut u8 {
+        // SAFETY: the line is reserved.
+        unsafe { self.link.ring.lines().room(self.position, ONE_LINE) }.as_mut_ptr().cast()
+    }
+
+    /// Sends the frame.
+    ///
+    /// # Safety
+    /// Its `len` bytes, at least one, must have been written.
+    #[inline(always)]
+    pub unsafe fn commit(self, len: usize) {
+        self.link.ring.publish_quick(self.position, len);
+        if self.link.header().bell.is_wary() {
+            self.link.wake();
+        }
+    }
+}
+
 impl Link {
     pub fn open(
         segment: Arc<Segment>,
@@ -79,24 +106,18 @@ impl Link {
         self.home.header()
     }
 
-    /// Sends a frame of at most [`ONE_LINE`] bytes if that takes no more than writing it.
-    /// Returns whether the peer must then be [woken](Self::wake).
-    ///
-    /// # Safety
-    /// `fill` must write all `len` bytes.
+    pub fn allow_quick(&mut self, wanted: u64) -> u64 {
+        if self.borrowed.is_some() { self.ring.allow_quick(wanted) } else { 0 }
+    }
+
+    #[inline]
+    pub fn end_quick(&mut self) -> u64 {
+        self.ring.end_quick()
+    }
+
     #[inline(always)]
-    pub unsafe fn send_quick(
-        &mut self,
-        len: usize,
-        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
-    ) -> Option<bool> {
-        debug_assert!(len <= ONE_LINE);
-        let position = self.ring.reserve_quick()?;
-        let circle = *self.ring.lines();
-        // SAFETY: reserved just above.
-        fill(unsafe { circle.room(position, len) });
-        self.ring.publish_quick(position, len);
-        Some(self.header().bell.is_wary())
+    pub fn reserve_quick(&mut self) -> Option<Line<'_>> {
+        Some(Line { position: self.ring.reserve_quick()?, link: self })
     }
 
     #[inline]
@@ -144,9 +165,10 @@ impl Link {
         self.hello.is_none()
     }
 
-    /// Wakes the peer if it sleeps.
+    /// Wakes the peer if it sleeps. It cannot unwind, which spares the quick path a landing pad.
     #[cold]
-    pub fn wake(&self) {
+    #[inline(never)]
+    pub extern "C" fn wake(&self) {
         if self.header().bell.ring() {
             self.socket.wake(self.header().socket.load(Relaxed));
         }
@@ -178,7 +200,8 @@ impl Link {
                     if !self.tell(Kind::Enter(index)) {
                         return false;
                     }
-                    (self.ring, self.borrowed) = (ring::Writer::new(circle), Some(index));
+                    self.ring.move_to(circle);
+                    self.borrowed = Some(index);
                     true
                 }
                 Err(_) => self.tell(Kind::Leave(index)),
@@ -187,7 +210,8 @@ impl Link {
                 if !self.tell(Kind::Leave(index)) {
                     return false;
                 }
-                (self.ring, self.borrowed) = (ring::Writer::new(*self.inbox.lines()), None);
+                self.ring.move_to(*self.inbox.lines());
+                self.borrowed = None;
                 true
             }
             _ => true,

@@ -98,10 +98,7 @@ fn loom_a_ring_wraps_and_old_payload_never_looks_ready() {
                 writer.lines().payload(position).set(n);
                 if len > LINE as usize {
                     // Payload that is the very stamp that this line will have a lap later.
-                    writer
-                        .lines()
-                        .stamp(position + LINE)
-                        .store(8 << 32 | (position + LINE + Circle::SIZE) | 1, Relaxed);
+                    writer.lines().stamp(position + LINE).store(position + LINE + Circle::SIZE + 8, Relaxed);
                 }
                 writer.publish(len);
             }
@@ -120,10 +117,8 @@ fn loom_a_ring_wraps_and_old_payload_never_looks_ready() {
 fn loom_a_quick_frame_wakes_a_reader_that_was_relaxed() {
     model(|| {
         let circle = Circle::default();
-        let (mut writer, mut reader) = (ring::Writer::new(circle.clone()), ring::Reader::new(circle.clone()));
-        writer.reserve(8).unwrap();
-        writer.publish(8);
-        reader.advance(8);
+        let (mut writer, reader) = (ring::Writer::new(circle.clone()), ring::Reader::new(circle.clone()));
+        assert_eq!(writer.allow_quick(1), 1);
         let writing = thread::spawn(move || {
             let position = writer.reserve_quick().unwrap();
             writer.lines().payload(position).set(7);

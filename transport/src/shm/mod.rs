@@ -40,7 +40,7 @@ use home::{Circle, life};
 pub(crate) use home::{Home, MAX_FRAME};
 use inbox::{InboxLines, Kind};
 use link::Link;
-pub use link::ONE_LINE;
+pub use link::{Line, ONE_LINE};
 use segment::Segment;
 pub(crate) use socket::Socket;
 pub(crate) use start::Opening;

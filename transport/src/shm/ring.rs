@@ -1,8 +1,8 @@
 //! The one-writer ring: a short frame costs one line transfer and no locked instruction.
 //!
-//! A stamp holds the frame's length in its upper half and its position, made odd, in its lower half, so
-//! a stamp from an earlier lap never looks ready and the reader writes nothing back. Old payload could
-//! look like any stamp. For a lap after each longer frame the writer therefore clears the next stamp first.
+//! A stamp is the frame's position plus its length. One from an earlier lap lies behind the reader and so
+//! never looks ready, and the reader writes nothing back. Old payload could look like any stamp. For a lap
+//! after each longer frame the writer therefore clears the next stamp first.
 
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -14,6 +14,8 @@ pub struct Writer<L> {
     head: u64,
     /// One-line frames may be written, with no other check, until `head` gets here.
     quick_until: u64,
+    /// Quick frames that were allowed and can no longer be written.
+    forfeited: u64,
     /// The tail as last read.
     tail: u64,
     /// Lines before this position may begin with old payload.
@@ -25,11 +27,36 @@ impl<L: Lines> Writer<L> {
     pub fn new(lines: L) -> Self {
         let tail = lines.tail().load(Acquire);
         let dirty_until = if tail == 0 { 0 } else { tail + L::SIZE };
-        Self { lines, head: tail, quick_until: tail, tail, dirty_until }
+        Self { lines, head: tail, quick_until: 0, forfeited: 0, tail, dirty_until }
     }
 
     pub fn lines(&self) -> &L {
         &self.lines
+    }
+
+    /// Allows up to `wanted` quick frames, and tells how many. None may be allowed already.
+    pub fn allow_quick(&mut self, wanted: u64) -> u64 {
+        if self.head < self.dirty_until {
+            return 0;
+        }
+        if self.head - self.tail > L::SIZE / 2 {
+            self.tail = self.lines.tail().load(Acquire);
+        }
+        let allowed = wanted.min((self.tail + L::SIZE - LINE - self.head) / LINE);
+        self.quick_until = self.head + allowed * LINE;
+        allowed
+    }
+
+    /// Allows no more quick frames, and tells how many of those allowed were not written.
+    #[inline]
+    pub fn end_quick(&mut self) -> u64 {
+        std::mem::take(&mut self.forfeited)
+            + std::mem::take(&mut self.quick_until).saturating_sub(self.head) / LINE
+    }
+
+    /// Moves to other lines, and remembers what [`end_quick`](Self::end_quick) has yet to tell.
+    pub fn move_to(&mut self, lines: L) {
+        *self = Self { forfeited: self.end_quick(), ..Self::new(lines) };
     }
 
     /// Where a one-line frame can go, to be followed by [`publish_quick`](Self::publish_quick).
@@ -42,7 +69,7 @@ impl<L: Lines> Writer<L> {
     #[inline(always)]
     pub fn publish_quick(&mut self, position: u64, len: usize) {
         self.head = position + LINE;
-        self.lines.stamp(position).store((len as u64) << 32 | u64::from(position as u32 | 1), Release);
+        self.lines.stamp(position).store(position + len as u64, Release);
     }
 
     /// Where a frame of `len` bytes can go.
@@ -60,14 +87,12 @@ impl<L: Lines> Writer<L> {
     #[inline]
     pub fn publish(&mut self, len: usize) {
         let (position, next) = (self.head, self.head + footprint(len));
+        self.forfeited = self.end_quick();
         if next - position > LINE {
             self.dirty_until = next + L::SIZE;
         }
         if next < self.dirty_until {
             self.lines.stamp(next).store(0, Relaxed);
-            self.quick_until = 0;
-        } else {
-            self.quick_until = self.tail + L::SIZE - LINE;
         }
         self.publish_quick(position, len);
         self.head = next;
@@ -99,8 +124,8 @@ impl<L: Lines> Reader<L> {
     /// The length of the next frame, if it is ready.
     #[inline(always)]
     pub fn peek(&self) -> Option<usize> {
-        let stamp = self.lines.stamp(self.tail).load(Acquire);
-        (stamp as u32 == self.tail as u32 | 1).then_some((stamp >> 32) as usize)
+        let len = self.lines.stamp(self.tail).load(Acquire).wrapping_sub(self.tail) as isize;
+        (len > 0).then_some(len as usize)
     }
 
     /// Moves past the next frame. Its room stays taken until [`release`](Self::release).

@@ -87,17 +87,21 @@ impl Rank {
         let fill = |room: &mut [std::mem::MaybeUninit<u8>]| {
             room.write_copy_of_slice(frame);
         };
-        if frame.len() <= ONE_LINE {
-            // SAFETY: `fill` writes every byte.
-            if let Some(wake) = unsafe { self.network.send_quick(Peer(peer), frame.len(), fill) } {
-                if wake {
-                    self.network.wake(Peer(peer));
-                }
-                return Ok(());
+        if frame.len() <= ONE_LINE
+            && let Some(mut line) = self.network.reserve_quick(Peer(peer))
+        {
+            // SAFETY: the line has room for the frame.
+            unsafe {
+                line.room().copy_from(frame.as_ptr(), frame.len());
+                line.commit(frame.len());
             }
+            return Ok(());
         }
-        // SAFETY: as above.
-        unsafe { self.network.send(Peer(peer), frame.len(), fill) }.map(drop)
+        // SAFETY: `fill` writes every byte.
+        unsafe { self.network.send(Peer(peer), frame.len(), fill) }?;
+        self.network.end_quick(Peer(peer));
+        self.network.allow_quick(Peer(peer), 500);
+        Ok(())
     }
 
     pub fn send(&mut self, peer: u32, frame: &[u8]) {
