@@ -1,6 +1,7 @@
 # make install [PREFIX=DIR]   the commands, the C and Fortran library and its headers
 # make test                   linters and every test; test-full adds each mode's whole suite
 # make suite SUITE=NAME       one script of ci/suites
+# make soak                   half an hour of random traffic, and 2,000 short jobs
 # make dist                   a tarball that works wherever it is unpacked
 # make compare [COMPARE=ARGS] measures Headway beside Open MPI, UCX, MPICH and Intel MPI
 # make docs                   rewrites the generated parts of docs/
@@ -19,7 +20,7 @@ $(if $(filter-out 0 1,$(VERBS)),$(error VERBS=$(VERBS) is not valid; use 0 or 1,
 # Recipes take paths from the environment, so that a path may hold any character.
 export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR FEATURES
 
-.PHONY: features build install test test-full suite dist compare docs clean
+.PHONY: features build install test test-full suite soak dist compare docs clean
 
 build:
 	$(if $(verbs_lacks),@echo "Building without the verbs transport. It needs: $(verbs_lacks)")
@@ -39,6 +40,9 @@ test-full:
 
 suite:
 	ci/test $(or $(DEPTH),quick) $(or $(SUITE),$(error name a script of ci/suites: make suite SUITE=NAME))
+
+soak:
+	SOAK_SECONDS=$${SOAK_SECONDS:-1800} SOAK_JOBS=$${SOAK_JOBS:-2000} ci/test quick soak
 
 dist: build
 	ci/dist "$$CARGO_TARGET_DIR/dist"
