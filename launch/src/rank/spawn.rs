@@ -2,13 +2,12 @@
 
 use std::io;
 use std::os::fd::AsFd;
-use std::process::Stdio;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use headway_settings::Settings;
 
 use super::Job;
-use crate::supervisor::{self, Parent};
+use crate::supervisor::{self, Parent, Streams};
 use crate::{BindTo, Children, LaunchError, Plan, Program, variables};
 
 impl Job {
@@ -43,11 +42,11 @@ impl Parent for Job {
     }
 
     /// Headway's `mpiexec` carries a spawned rank's output like any other. Otherwise it goes where ours does.
-    fn output(&self, rank: usize) -> io::Result<[Stdio; 2]> {
+    fn output(&self, rank: usize) -> io::Result<Streams> {
         let ((from_output, output), (from_error, error)) = (io::pipe()?, io::pipe()?);
         let pipes = [from_output.as_fd(), from_error.as_fd()];
         let carried = self.member.client.as_ref().is_some_and(|client| client.carry_output(rank, pipes));
-        Ok(if carried { [output.into(), error.into()] } else { [Stdio::inherit(), Stdio::inherit()] })
+        Ok(carried.then(|| [output.into(), error.into()]))
     }
 
     fn end_job(&self, status: u8, cause: &str) -> ! {

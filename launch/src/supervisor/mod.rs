@@ -5,11 +5,12 @@
 //! the ranks and adopts whatever they orphan. All stay in the user's process group and rank 0 inherits
 //! standard input itself, so terminals and job control behave as with any command.
 //!
-//! Read `front`, then `watch` (the supervisor's loop) and what it calls: `start` (a rank's process),
+//! Read `front`, then `watch` (the supervisor's loop) and what it calls: `start` and `exec` (a rank's process),
 //! `world` (ranks and their PMI), `ending` (the steps by which a job is ended) and `output`.
 //! `spawn` is a smaller loop over the same parts, which a rank runs for the ranks that it spawns.
 
 mod ending;
+mod exec;
 mod failure;
 mod family;
 mod front;
@@ -26,6 +27,7 @@ use std::io::Write;
 use crate::Plan;
 pub use spawn::{Children, SpawnState};
 pub(crate) use spawn::{Parent, spawn, wait_for_spawned};
+pub(crate) use start::Streams;
 
 /// Runs a job to its end and returns the exit status for it. A failure has had its one line on standard
 /// error by then. The caller should have no other thread, or signals may end it while the job runs.

@@ -29,12 +29,10 @@ pub(super) struct Arrival {
 impl Signals {
     pub(super) fn take_over() -> io::Result<Self> {
         let (mut set, mut before) = (MaybeUninit::<sigset_t>::zeroed(), MaybeUninit::<sigset_t>::zeroed());
-        let mut hangup = MaybeUninit::<libc::sigaction>::zeroed();
+        let under_nohup = action(SIGHUP) == libc::SIG_IGN;
         // SAFETY: every pointer is to a local of the right type, for which zeroes are a valid value, and
         // the new descriptor gets exactly one owner.
         unsafe {
-            libc::sigaction(SIGHUP, std::ptr::null(), hangup.as_mut_ptr());
-            let under_nohup = hangup.assume_init().sa_sigaction == libc::SIG_IGN;
             for signal in [SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGHUP] {
                 if signal != SIGHUP || !under_nohup {
                     libc::sigaddset(set.as_mut_ptr(), signal);
@@ -96,7 +94,7 @@ impl Mask {
         mask
     }
 
-    /// Makes this the calling thread's mask, and returns the old one. It is safe between `fork` and `exec`.
+    /// Makes this the calling thread's mask, and returns the old one.
     pub(super) fn apply(&self) -> Self {
         let mut before = Self::of_none();
         // SAFETY: both sets are valid.
@@ -113,4 +111,24 @@ pub(super) fn send(pid: Pid, signal: i32) {
 pub(super) fn describe(signal: i32) -> String {
     // SAFETY: `strsignal` returns a string for any number, and it is copied at once.
     unsafe { std::ffi::CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().into_owned()
+}
+
+/// Gives every signal that has a handler its default action, and also `SIGPIPE`, which Rust programs ignore.
+/// It is safe in a child that shares its parent's memory.
+pub(super) fn drop_handlers() {
+    for signal in 1..=libc::SIGRTMAX() {
+        if signal == libc::SIGPIPE || ![libc::SIG_DFL, libc::SIG_IGN].contains(&action(signal)) {
+            // SAFETY: the default action runs no code of ours.
+            unsafe { libc::signal(signal, libc::SIG_DFL) };
+        }
+    }
+}
+
+fn action(signal: i32) -> libc::sighandler_t {
+    let mut action = MaybeUninit::<libc::sigaction>::zeroed();
+    // SAFETY: this only reads, into a structure for which zeroes are a valid value.
+    unsafe {
+        libc::sigaction(signal, std::ptr::null(), action.as_mut_ptr());
+        action.assume_init().sa_sigaction
+    }
 }

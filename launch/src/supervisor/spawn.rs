@@ -5,7 +5,6 @@
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
-use std::process::Stdio;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
@@ -17,7 +16,7 @@ use super::failure::Failure;
 use super::family;
 use super::prepare::Prepared;
 use super::signals::{self, Mask};
-use super::start::Starter;
+use super::start::{Starter, Streams};
 use super::world::{News, World};
 use crate::pmi::server::Server;
 use crate::{Plan, cpus};
@@ -33,7 +32,7 @@ pub(crate) trait Parent: Send + 'static {
     /// Where spawned ranks may run.
     fn cpus(&self) -> Vec<usize>;
     /// The standard output and error of a spawned rank.
-    fn output(&self, rank: usize) -> io::Result<[Stdio; 2]>;
+    fn output(&self, rank: usize) -> io::Result<Streams>;
     fn end_job(&self, status: u8, cause: &str) -> !;
 }
 
@@ -160,7 +159,7 @@ impl Spawn {
         // The ranks inherit this thread's mask. If it cannot be widened they share the spawning rank's.
         let _ = cpus::bind_thread(&parent.cpus());
         let job = Prepared::new(plan)?;
-        let starter = Starter::new(Mask::of_none())?;
+        let starter = Starter::new(&job, Mask::of_none())?;
         let mut server = Server::new(job.appnums());
         server.set_parent(greeting);
         self.world = World::new(server);
@@ -168,8 +167,7 @@ impl Spawn {
             if self.is_cancelled() {
                 break;
             }
-            let streams = || parent.output(rank).map(|[output, error]| [Stdio::null(), output, error]);
-            let (pid, socket) = starter.start(&job, (rank, appnum), streams)?;
+            let (pid, socket) = starter.start(&job, (rank, appnum), false, parent.output(rank))?;
             self.world.add(pid, socket);
             self.exits.push(exit_pipe(pid)?);
         }

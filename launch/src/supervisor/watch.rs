@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
 use headway_settings::format_cores;
@@ -47,8 +47,10 @@ struct Supervisor<'a> {
 
 /// Runs the job and returns its exit status.
 pub(super) fn supervise(job: Prepared, ties: Ties) -> Result<u8, Failure> {
+    let starter = Starter::new(&job, ties.signals.original_mask())?;
+    starter.make_room();
     let mut supervisor = Supervisor {
-        starter: Starter::new(ties.signals.original_mask())?,
+        starter,
         epoll: epoll::create(CreateFlags::CLOEXEC)?,
         output: Output::start(job.plan.tag_output)?,
         ties,
@@ -76,14 +78,12 @@ impl Supervisor<'_> {
     }
 
     fn start(&mut self, job: &Prepared) -> Result<(), Failure> {
-        self.starter.raise_own_limit();
         if job.settings.report_placement {
             self.report_placement(job);
         }
         for (rank, appnum) in job.appnums().enumerate() {
-            let input = if rank == 0 { Stdio::inherit() } else { Stdio::null() };
-            let streams = || self.output.attach(rank).map(|[output, error]| [input, output, error]);
-            let (pid, socket) = self.starter.start(job, (rank, appnum), streams)?;
+            let streams = self.output.attach(rank).map(Some);
+            let (pid, socket) = self.starter.start(job, (rank, appnum), rank == 0, streams)?;
             self.watch(&socket, rank as u64, EventFlags::IN)?;
             self.world.add(pid, socket);
         }

@@ -7,7 +7,7 @@ mod merge;
 mod relay;
 
 use std::io::{self, PipeReader};
-use std::process::Stdio;
+use std::os::fd::OwnedFd;
 use std::thread::JoinHandle;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -46,7 +46,7 @@ impl Output {
     }
 
     /// Makes the standard output and error of `rank`.
-    pub(super) fn attach(&self, rank: usize) -> io::Result<[Stdio; 2]> {
+    pub(super) fn attach(&self, rank: usize) -> io::Result<[OwnedFd; 2]> {
         let (reader, output) = io::pipe()?;
         let (other, error) =
             if self.joined { (None, output.try_clone()?) } else { io::pipe().map(|(r, w)| (Some(r), w))? };
