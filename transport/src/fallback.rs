@@ -41,3 +41,30 @@ fn notice(directory: &Directory, mine: &Card, failure: Option<&Error>) -> Option
     let why = failure.cloned().or_else(|| verbs::joins(&mine.verbs, &first.verbs).err())?;
     Some(format!("using tcp, not verbs, to {}: {why}", directory.name(Peer(0))))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::LocalRoster;
+
+    /// The ranks that speak, of a job with a host for each rank, none of which has verbs.
+    fn speakers(devices: &[bool]) -> Vec<u32> {
+        let rosters = LocalRoster::job((0..devices.len() as u32).collect());
+        let cards: Vec<_> =
+            devices.iter().map(|&has_rdma_device| Card { has_rdma_device, ..Card::default() }).collect();
+        rosters.iter().zip(&cards).for_each(|(roster, card)| card.publish(&**roster).unwrap());
+        let speaks = |&rank: &u32| {
+            let directory = Directory::new(rosters[rank as usize].clone(), 1, [0; 32]);
+            notice(&directory, &cards[rank as usize], Some(&Error("its port is down".into()))).is_some()
+        };
+        (0..devices.len() as u32).filter(speaks).collect()
+    }
+
+    #[test]
+    fn one_rank_speaks_and_only_if_there_is_a_device() {
+        assert_eq!(speakers(&[false; 4]), [0; 0]);
+        assert_eq!(speakers(&[true; 4]), [0]);
+        assert_eq!(speakers(&[true, false, true, false]), [0]);
+        assert_eq!(speakers(&[false, false, true, true]), [2]);
+    }
+}

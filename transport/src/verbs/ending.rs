@@ -105,9 +105,7 @@ impl Verbs {
         }
         self.post_reads();
         let moved = !due.is_empty() || !self.losses.is_empty();
-        for (peer, why) in self.losses.drain(..) {
-            sink.lost(peer, Error(format!("lost {} over verbs: {why}", self.directory.name(peer))));
-        }
+        self.losses.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
         moved
     }
 

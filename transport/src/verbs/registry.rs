@@ -12,6 +12,7 @@ use slab::Slab;
 use super::adapter::{Adapter, locked_memory_limit};
 use super::break_even;
 use super::ibv::{Domain, Registration, Rights, Window};
+use super::slots::FRAME;
 use super::windows::Windows;
 use crate::{Key, Region};
 
@@ -128,7 +129,8 @@ impl Registry {
     /// # Safety
     /// As for [`expose`](Self::expose).
     unsafe fn window(&mut self, adapter: &Adapter, region: Region) -> Option<Window> {
-        if matches!(self.windows, Some(None)) || region.len > Windows::LONGEST {
+        // One frame costs less than a read.
+        if matches!(self.windows, Some(None)) || !(FRAME..=Windows::LONGEST).contains(&region.len) {
             return None;
         }
         let memory = self.lasting(region)?;

@@ -84,12 +84,32 @@ fn a_forgotten_peer_gets_its_frames_leaves_nothing_and_can_connect_again() {
 
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
-fn a_peer_whose_card_stops_answering_is_lost_by_name() {
+fn a_peer_whose_card_stops_answering_is_lost() {
     let mut job = Job::new(2, &[("verbs_timeout", "0.2")]);
     job.ranks[1].links[0].sender.pair.halt();
     job.send(1, b"anybody there?");
     job.until(|job| !job.seen[0].lost.is_empty());
     let (peer, Error(why)) = &job.seen[0].lost[0];
     assert!(*peer == Peer(1) && why.contains("does not answer"), "{why}");
+    assert_eq!(job.try_write(1, b"again"), Err(NoRoom::Lost));
+}
+
+#[test]
+#[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
+fn a_fatal_event_loses_every_peer() {
+    let mut job = Job::new(3, &[]);
+    // Overrunning a completion queue is the one fatal event that a program can cause.
+    let adapter = &job.ranks[0].adapter;
+    let tiny = ibv::CompletionQueue::new(&adapter.domain, 1, 0).unwrap();
+    let (pair, endpoint) = adapter.pair(&tiny, 128).unwrap();
+    pair.connect(&adapter.path, &endpoint, &endpoint).unwrap();
+    for id in 0..100 {
+        // SAFETY: the request has no bytes.
+        let _ = unsafe { pair.post(ibv::Request { id, signalled: true, work: ibv::Work::Empty }) };
+    }
+    job.until(|job| job.seen.iter().map(|seen| seen.lost.len()).eq([2, 1, 1]));
+    for (_, Error(why)) in job.seen.iter().flat_map(|seen| &seen.lost) {
+        assert!(why.contains("the RDMA device") && why.contains("failed"), "{why}");
+    }
     assert_eq!(job.try_write(1, b"again"), Err(NoRoom::Lost));
 }

@@ -2,6 +2,7 @@
 //!
 //! One thread drives all the ranks of a test, so each test decides who stands still.
 
+mod allocations;
 mod frames;
 mod memory;
 
@@ -13,6 +14,8 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::*;
 use crate::{Card, Flow, LocalRoster};
+
+const PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 struct Seen {
@@ -70,7 +73,6 @@ impl Job {
 
     /// Polls all ranks until `done`. It sleeps when nothing moves, so a lost wake-up fails the test.
     fn until(&mut self, mut done: impl FnMut(&mut Self) -> bool) {
-        const PATIENCE: Duration = Duration::from_secs(60);
         let start = Instant::now();
         while !done(self) {
             let polls = self.ranks.iter_mut().zip(&mut self.seen).map(|(rank, seen)| rank.poll(seen));
