@@ -37,19 +37,25 @@ pub enum Kind {
 /// The live objects of one kind.
 pub struct Table<T> {
     /// Most programs never leave this segment, which is reached with no pointer.
-    first: [Slot<T>; SEGMENT],
-    later: [OnceLock<Box<[Slot<T>]>>; SLOTS / SEGMENT],
+    first: Segment<T>,
+    later: [OnceLock<Box<Segment<T>>>; SLOTS / SEGMENT],
     /// Held for every change to a slot.
     spare: Mutex<Spare>,
     kind: Kind,
     owns: PhantomData<Arc<T>>,
 }
 
-struct Slot<T> {
+/// Two arrays of words take fewer instructions to index than one of pairs.
+struct Segment<T> {
+    handles: [AtomicUsize; SEGMENT],
+    objects: [AtomicPtr<T>; SEGMENT],
+}
+
+struct Slot<'a, T> {
     /// The handle that is valid here, else 0. Its release store publishes `object`.
-    handle: AtomicUsize,
+    handle: &'a AtomicUsize,
     /// From `Arc::into_raw`.
-    object: AtomicPtr<T>,
+    object: &'a AtomicPtr<T>,
 }
 
 struct Spare {
@@ -59,17 +65,25 @@ struct Spare {
     fresh: usize,
 }
 
-impl<T> Slot<T> {
+impl<T> Segment<T> {
     const fn empty() -> Self {
-        Self { handle: AtomicUsize::new(0), object: AtomicPtr::new(null_mut()) }
+        Self {
+            handles: [const { AtomicUsize::new(0) }; SEGMENT],
+            objects: [const { AtomicPtr::new(null_mut()) }; SEGMENT],
+        }
+    }
+
+    #[inline(always)]
+    fn slot(&self, index: usize) -> Slot<'_, T> {
+        Slot { handle: &self.handles[index], object: &self.objects[index] }
     }
 }
 
 impl<T> Table<T> {
     pub const fn new(kind: Kind) -> Self {
-        let mut first = [const { Slot::empty() }; SEGMENT];
+        let mut first = Segment::empty();
         // The handle 0 would match an empty slot 0. The handle 1 never looks there.
-        first[0].handle = AtomicUsize::new(1);
+        first.handles[0] = AtomicUsize::new(1);
         Self {
             first,
             later: [const { OnceLock::new() }; SLOTS / SEGMENT],
@@ -91,9 +105,13 @@ impl<T> Table<T> {
     /// Like [`Self::get`], but calls nothing, and so finds only the first thousand or so live objects.
     #[inline(always)]
     pub fn get_quickly(&self, handle: usize) -> Option<&T> {
-        let slot = &self.first[handle % SEGMENT];
+        let slot = self.first.slot(handle % SEGMENT);
         // SAFETY: as in `get`.
-        (slot.handle.load(Acquire) == handle).then(|| unsafe { &*slot.object.load(Relaxed) })
+        (slot.handle.load(Acquire) == handle).then(|| unsafe {
+            let object = slot.object.load(Relaxed);
+            std::hint::assert_unchecked(!object.is_null());
+            &*object
+        })
     }
 
     /// The object, kept alive even if its handle is freed.
@@ -172,7 +190,7 @@ impl<T> Table<T> {
     fn fill(&self, handle: usize, object: T) {
         let index = handle % SLOTS;
         if index >= SEGMENT {
-            self.later[index / SEGMENT].get_or_init(|| (0..SEGMENT).map(|_| Slot::empty()).collect());
+            self.later[index / SEGMENT].get_or_init(|| Box::new(Segment::empty()));
         }
         let slot = self.slot(index).expect("its segment exists");
         slot.object.store(Arc::into_raw(Arc::new(object)).cast_mut(), Relaxed);
@@ -180,19 +198,20 @@ impl<T> Table<T> {
     }
 
     #[inline(always)]
-    fn slot_of(&self, handle: usize) -> Option<&Slot<T>> {
-        let slot = &self.first[handle % SEGMENT];
+    fn slot_of(&self, handle: usize) -> Option<Slot<'_, T>> {
+        let slot = self.first.slot(handle % SEGMENT);
         if slot.handle.load(Acquire) == handle { Some(slot) } else { self.later_slot_of(handle) }
     }
 
     #[cold]
     #[inline(never)]
-    fn later_slot_of(&self, handle: usize) -> Option<&Slot<T>> {
+    fn later_slot_of(&self, handle: usize) -> Option<Slot<'_, T>> {
         self.slot(handle % SLOTS).filter(|slot| slot.handle.load(Acquire) == handle)
     }
 
-    fn slot(&self, index: usize) -> Option<&Slot<T>> {
-        self.first.get(index).or_else(|| Some(&self.later[index / SEGMENT].get()?[index % SEGMENT]))
+    fn slot(&self, index: usize) -> Option<Slot<'_, T>> {
+        let segment = if index < SEGMENT { &self.first } else { self.later[index / SEGMENT].get()? };
+        Some(segment.slot(index % SEGMENT))
     }
 }
 

@@ -147,14 +147,19 @@ pub(crate) unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     }
     // SAFETY: every arm stays within `len` bytes.
     unsafe {
-        if (8..=16).contains(&len) {
-            ends::<8>(from, to, len);
-        } else if len > SHORT {
+        // One double, index or pointer is the commonest short message.
+        if len == 8 {
+            return to.copy_from_nonoverlapping(from, 8);
+        }
+        std::hint::cold_path();
+        if len > SHORT {
             to.copy_from_nonoverlapping(from, len);
         } else if len > 32 {
             ends::<32>(from, to, len);
         } else if len > 16 {
             ends::<16>(from, to, len);
+        } else if len > 8 {
+            ends::<8>(from, to, len);
         } else if len >= 4 {
             ends::<4>(from, to, len);
         } else if len >= 2 {

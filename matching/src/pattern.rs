@@ -50,7 +50,10 @@ impl Pattern {
     /// Whether a message with this `key` is asked for.
     #[inline(always)]
     pub fn matches(self, key: u64) -> bool {
-        self.0 == key || self.0 == key | SHAPES[self.shape()]
+        self.0 == key || {
+            std::hint::cold_path();
+            self.0 == key | SHAPES[self.shape()]
+        }
     }
 
     /// Its index in [`SHAPES`].

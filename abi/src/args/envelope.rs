@@ -21,20 +21,14 @@ pub fn destination(rank: c_int, tag: c_int) -> Result<Option<(u32, u32)>> {
 /// What a receive or a probe asks for, or `None` for `MPI_PROC_NULL`.
 #[inline(always)]
 pub fn pattern(rank: c_int, tag: c_int) -> Result<Option<Pattern>> {
-    match quick_pattern(rank, tag) {
-        Some(pattern) => Ok(Some(pattern)),
+    let part =
+        |value: c_int, any| if value == any { Some(None) } else { u32::try_from(value).ok().map(Some) };
+    match part(rank, MPI_ANY_SOURCE).zip(part(tag, MPI_ANY_TAG)) {
+        Some((rank, tag)) => Ok(Some(Pattern::new(rank, tag))),
         None if rank < MPI_ANY_SOURCE && rank != MPI_PROC_NULL => Err(bad_rank(rank)),
         None if tag < 0 && tag != MPI_ANY_TAG => Err(bad_tag(tag)),
         None => Ok(None),
     }
-}
-
-/// The pattern, if there is one and nothing is wrong.
-#[inline(always)]
-pub fn quick_pattern(rank: c_int, tag: c_int) -> Option<Pattern> {
-    let part =
-        |value: c_int, any| if value == any { Some(None) } else { u32::try_from(value).ok().map(Some) };
-    Some(Pattern::new(part(rank, MPI_ANY_SOURCE)?, part(tag, MPI_ANY_TAG)?))
 }
 
 #[cold]

@@ -4,7 +4,7 @@ use headway_mpi::Communicator;
 use headway_mpi::raw::{Buffer, Pattern, RequestId, SendMode};
 
 use super::sends::Sending;
-use crate::args::envelope::{pattern, quick_pattern};
+use crate::args::envelope::pattern;
 use crate::objects::request::{Outcome, with_nobody};
 use crate::prelude::*;
 use crate::process;
@@ -63,7 +63,7 @@ pub fn quick_irecv(
 ) -> Option<()> {
     let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
     // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
-    request?.set(unsafe { context.try_start_receive(quick_pattern(source, tag)?, buf, len) }?.into());
+    request?.set(unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) }?.into());
     Some(())
 }
 

@@ -72,7 +72,7 @@ pub fn quick_send(
     tag: c_int,
     comm: CommHandle,
 ) -> Option<()> {
-    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    let (len, context) = (datatype.short_len(buf, count)?, comm.get_quickly()?.context());
     // SAFETY: the caller of the export vouches for the buffer. The engine declines a negative rank or tag.
     unsafe { context.try_send(dest as u32, tag as u32, buf, len) }.then_some(())
 }
@@ -87,11 +87,10 @@ pub fn quick_isend(
     comm: CommHandle,
     request: Option<Out<RequestHandle>>,
 ) -> Option<()> {
-    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
-    let request = request?;
+    let (len, context) = (datatype.short_len(buf, count)?, comm.get_quickly()?.context());
+    let request = request.map(RequestHandle::id_cell);
     // SAFETY: as in `quick_send`.
-    unsafe { context.try_start_send(dest as u32, tag as u32, buf, len, |id| request.set(id.into())) }
-        .then_some(())
+    unsafe { context.try_start_send(dest as u32, tag as u32, buf, len, request) }.then_some(())
 }
 
 #[inline(always)]

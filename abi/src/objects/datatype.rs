@@ -163,6 +163,20 @@ impl TypeHandle {
         }
     }
 
+    /// Like [`plain_len`](Self::plain_len), but for a caller that takes only short lengths: a negative
+    /// count gives 2 GiB or more, and there is at least one byte.
+    #[inline(always)]
+    pub fn short_len<N: Number>(self, address: Address, count: N) -> Option<usize> {
+        let count =
+            if size_of::<N>() == 4 { count.wide() as u32 } else { u32::try_from(count.wide()).ok()? };
+        if address.addr() < FIRST_PAGE {
+            std::hint::cold_path();
+            return None;
+        }
+        // A type that is not plain has the size 0.
+        Some(count as usize * self.plain_size()).filter(|&len| len != 0)
+    }
+
     /// The bytes in a buffer of a predefined type that has no gaps, if nothing is unusual.
     #[inline(always)]
     pub fn plain_len(self, address: Address, count: i64) -> Option<usize> {

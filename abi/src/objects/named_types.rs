@@ -46,15 +46,14 @@ named! {
     MPI_2INTEGER=TwoInteger MPI_2REAL=TwoReal MPI_2DOUBLE_PRECISION=TwoDoublePrecision
 }
 
-/// The size of each type that has no gaps, and 0 for the rest.
-static PLAIN_SIZES: [u8; RANGE] = {
-    let (mut sizes, mut index) = ([0; RANGE], 0);
+/// By handle: the size of each type that has no gaps, and 0 for the rest.
+static PLAIN_SIZES: [u8; MPI_DATATYPE_NULL.0 + RANGE] = {
+    let (mut sizes, mut index) = ([0; _], 0);
     while index < Predefined::ALL.len() {
         let named = Predefined::ALL[index];
         // A type that the list above lacks fails here, when compiling.
         assert!(HANDLES[index].0 != MPI_DATATYPE_NULL.0);
-        sizes[HANDLES[index].0 - MPI_DATATYPE_NULL.0] =
-            if named.has_padding() { 0 } else { named.size() as u8 };
+        sizes[HANDLES[index].0] = if named.has_padding() { 0 } else { named.size() as u8 };
         index += 1;
     }
     sizes
@@ -69,7 +68,7 @@ impl TypeHandle {
     /// The size of a predefined type that has no gaps, and 0 for any other handle.
     #[inline(always)]
     pub(super) fn plain_size(self) -> usize {
-        PLAIN_SIZES.get(self.0.wrapping_sub(MPI_DATATYPE_NULL.0)).map_or(0, |&size| size.into())
+        PLAIN_SIZES.get(self.0).map_or(0, |&size| size.into())
     }
 }
 

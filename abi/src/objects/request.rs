@@ -1,5 +1,6 @@
 //! Requests. Most handles are the engine's own ids; persistent and generalized requests are in a table.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -75,6 +76,12 @@ pub fn with_nobody() -> Result<RequestId> {
 }
 
 impl RequestHandle {
+    /// The place of a handle, as one for the engine to store an id in.
+    #[inline(always)]
+    pub fn id_cell(place: &Cell<Self>) -> &Cell<RequestId> {
+        // SAFETY: both are one word in which any value is valid.
+        unsafe { &*std::ptr::from_ref(place).cast() }
+    }
     /// An inactive request on `comm`, each start of which calls `start`.
     pub fn persistent(comm: CommHandle, start: Starter) -> Result<Self> {
         let request = Persistent { comm, start: Mutex::new(start), active: AtomicU64::new(0) };

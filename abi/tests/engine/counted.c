@@ -1,18 +1,18 @@
 /* Work for callgrind to count. It runs as one rank that sends to itself, so no instruction is spent waiting.
- * usage: counted window | counted PENDING exact|wildcard|mixed|powers|asserted posted|unexpected */
+ * usage: counted window [asserted] | counted PENDING exact|wildcard|mixed|powers|asserted posted|unexpected */
 #include <valgrind/callgrind.h>
 
 #include "../c/check.h"
 
 enum { WINDOW = 64, ROUNDS = 1000 };
 
-static void windows(void) {
+static void windows(MPI_Comm comm) {
     long out = 0, in[WINDOW];
     MPI_Request requests[2 * WINDOW];
     for (int round = 0; round < ROUNDS; round++) {
         out++;
-        for (int n = 0; n < WINDOW; n++) MPI_Irecv(&in[n], 1, MPI_LONG, 0, n, MPI_COMM_WORLD, &requests[WINDOW + n]);
-        for (int n = 0; n < WINDOW; n++) MPI_Isend(&out, 1, MPI_LONG, 0, n, MPI_COMM_WORLD, &requests[n]);
+        for (int n = 0; n < WINDOW; n++) MPI_Irecv(&in[n], 1, MPI_LONG, 0, n, comm, &requests[WINDOW + n]);
+        for (int n = 0; n < WINDOW; n++) MPI_Isend(&out, 1, MPI_LONG, 0, n, comm, &requests[n]);
         MPI_Waitall(2 * WINDOW, requests, MPI_STATUSES_IGNORE);
         EQUAL(in[WINDOW - 1], out);
     }
@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
     MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm);
     for (int warm = 0; warm < 2; warm++) {
         if (warm) CALLGRIND_START_INSTRUMENTATION;
-        if (argc == 2) windows();
+        if (strcmp(argv[1], "window") == 0) windows(comm);
         else deep(comm, atoi(argv[1]), argv[2], strcmp(argv[3], "posted") == 0);
     }
     CALLGRIND_STOP_INSTRUMENTATION;

@@ -54,40 +54,40 @@ impl Context {
         (body.key, body.context, body.stage) = (pattern.bits(), self.id, stage);
     }
 
+    /// Leaves a receive whose pattern is allowed, if no message waits and nothing is unusual.
     #[inline(always)]
     fn post_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
-        if !self.allows(pattern) {
-            return None;
-        }
         let mut lane = self.engine.enter()?;
         let core = &mut lane.core;
-        let space = core.spaces.get(self.id).filter(|space| !space.needs_care)?;
-        if space.is_exact() || !space.ordered.is_ready_for_receive() {
-            return None;
-        }
-        let (request, id) = core.free.try_begin(REPORTS)?;
-        space.ordered.leave_receive(pattern, request);
+        let space = core.spaces.get(self.id)?;
+        let (request, id) = core.free.begin_if(REPORTS, |request| space.try_leave(pattern, request))?;
         request.set_buffer(Buffer::contiguous(bytes, len));
         self.describe(request, pattern, Stage::Posted);
         Some((request, id))
     }
 
-    /// Starts a receive, if that takes only the straight line. Otherwise it does nothing, whatever is wrong.
+    /// Starts a receive with no wildcard, if that takes only the straight line. Otherwise it does nothing,
+    /// whatever is wrong.
     ///
     /// # Safety
     /// `len` bytes from `bytes` must be writable, and left alone, until the request is complete.
     #[inline(always)]
     pub unsafe fn try_start_receive(
         &self,
-        pattern: Pattern,
+        from: u32,
+        tag: u32,
         bytes: *mut u8,
         len: usize,
     ) -> Option<RequestId> {
-        self.post_quick(pattern, bytes, len).map(|(_, id)| id)
+        if from as usize >= self.members.len() || tag > MAX_TAG {
+            return None;
+        }
+        self.post_quick(Pattern::new(Some(from), Some(tag)), bytes, len).map(|(_, id)| id)
     }
 
     #[inline(always)]
     fn post(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
+        self.check(pattern)?;
         match buffer.start().and_then(|start| self.post_quick(pattern, start, buffer.len)) {
             Some(posted) => Ok(posted),
             None => self.post_any(pattern, buffer),
@@ -118,7 +118,6 @@ impl Context {
 
     #[inline(never)]
     fn post_any(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
-        self.check(pattern)?;
         let engine = &*self.engine;
         let is_shared = self.open.is_shared.load(Acquire) && engine.is_plain;
         let lane =

@@ -1,5 +1,7 @@
 //! Sends.
 
+use std::cell::Cell;
+
 use super::{Context, MAX_TAG, no_such_tag};
 use crate::buffer::SHORT;
 use crate::progress::Driver;
@@ -44,11 +46,15 @@ impl Context {
         tag: u32,
         bytes: *const u8,
         len: usize,
-        request: impl FnOnce(RequestId),
+        request: Option<&Cell<RequestId>>,
     ) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.send_quick(to, tag, bytes, len, |free| free.try_begin_complete().map(request)) }
-            .is_some()
+        unsafe {
+            self.send_quick(to, tag, bytes, len, |free| {
+                request.and_then(|request| free.try_begin_complete().map(|id| request.set(id)))
+            })
+        }
+        .is_some()
     }
 
     /// # Safety
@@ -62,7 +68,7 @@ impl Context {
         len: usize,
         last_check: impl FnOnce(&mut FreeList) -> Option<()>,
     ) -> Option<()> {
-        let member = self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
+        let member = *self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
         let lane = &mut *self.engine.enter()?;
         let line = lane.network.reserve_quick(member.peer)?;
         last_check(&mut lane.core.free)?;
@@ -97,12 +103,12 @@ impl Context {
     pub unsafe fn start_send(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<RequestId> {
         // SAFETY: the caller's promise.
         unsafe {
-            let mut id = RequestId(0);
+            let id = Cell::new(RequestId(0));
             if mode == SendMode::Standard
                 && buffer.layout.is_none()
-                && self.try_start_send(to, tag, buffer.base, buffer.len, |started| id = started)
+                && self.try_start_send(to, tag, buffer.base, buffer.len, Some(&id))
             {
-                return Ok(id);
+                return Ok(id.get());
             }
             let started = self.start_any_send(to, tag, buffer, mode, false)?;
             Ok(started.map_or(RequestId(0), |(_, id)| id))

@@ -22,8 +22,6 @@ pub struct Spaces {
     free: VecDeque<u32>,
     /// Spaces whose context has gone while receives still wait.
     closed: Vec<u32>,
-    /// Whether arrivals and receives must all take the general path.
-    pub is_watched: bool,
 }
 
 impl Spaces {
@@ -35,7 +33,7 @@ impl Spaces {
     /// The receive in context `id` for `key`, if finding it is quick.
     #[inline(always)]
     pub fn take_next_receive(&mut self, id: u32, key: u64) -> Option<Request> {
-        if self.is_watched { None } else { self.get(id)?.take_next_receive(key) }
+        self.get(id)?.take_next_receive(key)
     }
 
     /// Makes a pair of spaces, and returns the first one's id.

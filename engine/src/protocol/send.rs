@@ -23,7 +23,7 @@ pub unsafe fn send_quick(mut line: Line<'_>, context: u32, key: u64, bytes: *con
     let room = line.room();
     // SAFETY: the envelope and the payload fit a line, and are the frame.
     unsafe {
-        room.cast::<[u64; 2]>().write_unaligned(zerocopy::transmute!(Envelope { context, kind: EAGER, key }));
+        room.cast::<[u64; 2]>().write_unaligned([u64::from(context) | u64::from(EAGER) << 32, key]);
         copy(bytes, room.add(ENVELOPE), len);
         line.commit(ENVELOPE + len);
     }

@@ -160,8 +160,8 @@ impl Request {
     /// Makes a free slot a complete request that reports no message.
     #[inline(always)]
     pub(super) fn begin_complete(self) -> RequestId {
-        let id = self.state() ^ FREE;
-        self.slot().state.store(id | COMPLETE, Relaxed);
+        let id = self.state() - FREE;
+        self.slot().state.store(id + COMPLETE, Relaxed);
         RequestId(id)
     }
 
@@ -191,7 +191,7 @@ impl Request {
     /// Whether this is `id`, complete, the lane's own and with nothing more to tell than its body.
     #[inline(always)]
     pub fn is_plainly_complete(self, id: RequestId) -> bool {
-        self.slot().state.load(Acquire) ^ COMPLETE == id.0 && id.0 & FLAGS == 0
+        self.slot().state.load(Acquire) == id.0 | COMPLETE && id.0 & FLAGS == 0
     }
 
     #[inline(always)]

@@ -143,7 +143,12 @@ impl FreeList {
 
     #[inline(always)]
     fn pop(&mut self) -> Option<Request> {
-        let request = self.top?;
+        self.pop_if(|_| true)
+    }
+
+    #[inline(always)]
+    fn pop_if(&mut self, wanted: impl FnOnce(Request) -> bool) -> Option<Request> {
+        let request = self.top.filter(|&request| wanted(request))?;
         // SAFETY: `push` wrote it.
         self.top = unsafe { Request::from_token(request.body().link) };
         Some(request)
@@ -155,10 +160,14 @@ impl FreeList {
         self.top = Some(request);
     }
 
-    /// A pending request, unless the list is empty.
+    /// A pending request, unless the list is empty or `place` cannot put it where it will wait.
     #[inline(always)]
-    pub fn try_begin(&mut self, reports: u64) -> Option<(Request, RequestId)> {
-        self.pop().map(|request| (request, request.begin(reports, false)))
+    pub fn begin_if(
+        &mut self,
+        reports: u64,
+        place: impl FnOnce(Request) -> bool,
+    ) -> Option<(Request, RequestId)> {
+        self.pop_if(place).map(|request| (request, request.begin(reports, false)))
     }
 
     /// A complete request that reports no message, unless the list is empty.

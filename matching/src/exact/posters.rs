@@ -17,15 +17,20 @@ impl<M: Summarize> Posters<M> {
     /// Takes the oldest message under `key`, or else leaves the receive `token` there and returns `None`.
     #[inline(always)]
     pub fn post<A: Access>(&self, access: A, key: u64, token: u64) -> Result<Option<M>, Refusal> {
-        if A::ALONE
-            && let Some(place) = self.0.directory.peek(access, &mut Pin::none(), key)
-            && let word = place.load(access)
-            && word.is_live(Kind::Empty)
-            && place.swap(access, word, word.with_token(token))
-        {
+        if self.try_leave(access, key, token) {
             return Ok(None);
         }
         self.post_in_any_state(access, key, token)
+    }
+
+    /// Leaves the receive `token` if `key` has been used before and nothing waits under it, and `access` is alone.
+    #[inline(always)]
+    pub fn try_leave<A: Access>(&self, access: A, key: u64, token: u64) -> bool {
+        A::ALONE
+            && self.0.directory.peek(access, &mut Pin::none(), key).is_some_and(|place| {
+                let word = place.load(access);
+                word.is_live(Kind::Empty) && place.swap(access, word, word.with_token(token))
+            })
     }
 
     #[inline(never)]

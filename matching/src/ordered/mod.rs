@@ -8,19 +8,21 @@
 //! entries. A message is in one bin for each shape of pattern in use, so shapes never used cost nothing.
 
 mod bins;
+mod queue;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
 use std::collections::{TryReserveError, VecDeque};
 
 use bins::{Bins, Place};
+use queue::Queue;
 
 use crate::Pattern;
 use crate::pattern::SHAPES;
 
 /// The receives `R` and messages `M` of one context that wait for a partner.
 pub struct Ordered<R, M> {
-    fresh_receives: VecDeque<(Pattern, R)>,
+    fresh_receives: Queue<(Pattern, R)>,
     /// How many messages wait, fresh or binned.
     messages: usize,
     binned_receives: Bins<R, 1>,
@@ -38,7 +40,7 @@ enum Found {
 impl<R, M> Default for Ordered<R, M> {
     fn default() -> Self {
         Self {
-            fresh_receives: VecDeque::new(),
+            fresh_receives: Queue::default(),
             messages: 0,
             binned_receives: Bins::default(),
             shapes: [0; 4],
@@ -49,18 +51,18 @@ impl<R, M> Default for Ordered<R, M> {
 }
 
 impl<R: Copy + PartialEq, M> Ordered<R, M> {
-    /// Whether a receive can be left at once: no message waits, and no memory is needed.
+    /// Leaves a receive if no message waits and no memory is needed.
     #[inline(always)]
-    pub fn is_ready_for_receive(&self) -> bool {
-        self.messages == 0 && self.fresh_receives.len() < self.fresh_receives.capacity()
+    pub fn try_leave_receive(&mut self, pattern: Pattern, receive: R) -> bool {
+        self.messages == 0 && self.fresh_receives.try_push((pattern, receive))
     }
 
     /// Makes room for one more receive, in the bins too, so that an arrival need not allocate.
     #[inline]
     pub fn reserve_receive(&mut self) -> Result<(), TryReserveError> {
-        if self.fresh_receives.len() == self.fresh_receives.capacity() {
-            self.fresh_receives.try_reserve(1)?;
-            self.binned_receives.reserve(self.fresh_receives.capacity())?;
+        if !self.fresh_receives.has_room() {
+            let capacity = self.fresh_receives.make_room()?;
+            self.binned_receives.reserve(capacity)?;
         }
         Ok(())
     }
@@ -68,7 +70,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     /// Leaves a receive for which [`take_message`](Self::take_message) has found nothing.
     #[inline(always)]
     pub fn leave_receive(&mut self, pattern: Pattern, receive: R) {
-        self.fresh_receives.push_back((pattern, receive));
+        self.fresh_receives.push((pattern, receive));
     }
 
     /// Leaves a message for which [`take_receive`](Self::take_receive) has found nothing.
@@ -81,9 +83,9 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     /// [`take_receive`](Self::take_receive), if the oldest receive of all is the one.
     #[inline(always)]
     pub fn take_first_receive(&mut self, key: u64) -> Option<R> {
-        let &(pattern, receive) = self.fresh_receives.front()?;
+        let &(pattern, receive) = self.fresh_receives.first()?;
         (self.binned_receives.is_empty() && pattern.matches(key)).then(|| {
-            self.fresh_receives.pop_front();
+            self.fresh_receives.pop();
             receive
         })
     }
@@ -102,7 +104,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
                 return Some(self.unbin_receive(place).1);
             }
         }
-        while let Some((pattern, receive)) = self.fresh_receives.pop_front() {
+        while let Some((pattern, receive)) = self.fresh_receives.pop() {
             if pattern.matches(key) {
                 return Some(receive);
             }
@@ -160,7 +162,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
 
     /// Removes a `receive` that was left with `pattern`, and tells whether it was still there.
     pub fn remove_receive(&mut self, pattern: Pattern, receive: R) -> bool {
-        while let Some((pattern, receive)) = self.fresh_receives.pop_front() {
+        while let Some((pattern, receive)) = self.fresh_receives.pop() {
             self.bin_receive(pattern, receive);
         }
         let place = self.binned_receives.find(pattern.0, |&other| other == receive);
@@ -180,13 +182,15 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
 
     /// Whether any receive waits.
     pub fn has_receives(&self) -> bool {
-        !self.fresh_receives.is_empty() || !self.binned_receives.is_empty()
+        !self.fresh_receives.items().is_empty() || !self.binned_receives.is_empty()
     }
 
     /// The waiting receives, in no order.
     pub fn receives(&self) -> impl Iterator<Item = (Pattern, R)> {
         let binned = self.binned_receives.places().map(|place| self.binned_receives.get(place));
-        binned.map(|(bits, &receive)| (Pattern(bits), receive)).chain(self.fresh_receives.iter().copied())
+        binned
+            .map(|(bits, &receive)| (Pattern(bits), receive))
+            .chain(self.fresh_receives.items().iter().copied())
     }
 
     /// The waiting messages, in no order.
@@ -199,7 +203,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     pub fn into_entries(mut self) -> (Vec<(Pattern, R)>, Vec<M>) {
         let receives = self.binned_receives.by_age().into_iter().map(|place| self.unbin_receive(place));
         let mut receives: Vec<_> = receives.collect();
-        receives.extend(self.fresh_receives);
+        receives.extend(self.fresh_receives.items());
         let binned =
             self.binned_messages.by_age().into_iter().map(|place| self.binned_messages.remove(place));
         (receives, binned.chain(self.fresh_messages).map(|(_, message)| message).collect())

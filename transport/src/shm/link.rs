@@ -49,6 +49,7 @@ pub struct Link {
 /// Room for a frame of at most [`ONE_LINE`] bytes.
 pub struct Line<'a> {
     link: &'a mut Link,
+    circle: Circle,
     position: u64,
 }
 
@@ -57,7 +58,7 @@ impl Line<'_> {
     #[inline(always)]
     pub fn room(&mut self) -> *mut u8 {
         // SAFETY: the line is reserved.
-        unsafe { self.link.ring.lines().room(self.position, ONE_LINE) }.as_mut_ptr().cast()
+        unsafe { self.circle.room(self.position, ONE_LINE) }.as_mut_ptr().cast()
     }
 
     /// Sends the frame.
@@ -66,7 +67,7 @@ impl Line<'_> {
     /// Its `len` bytes, at least one, must have been written.
     #[inline(always)]
     pub unsafe fn commit(self, len: usize) {
-        self.link.ring.publish_quick(self.position, len);
+        self.link.ring.publish_quick(&self.circle, self.position, len);
         if self.link.header().bell.is_wary() {
             self.link.wake();
         }
@@ -117,7 +118,7 @@ impl Link {
 
     #[inline(always)]
     pub fn reserve_quick(&mut self) -> Option<Line<'_>> {
-        Some(Line { position: self.ring.reserve_quick()?, link: self })
+        Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), link: self })
     }
 
     #[inline]

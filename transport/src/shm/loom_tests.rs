@@ -122,7 +122,7 @@ fn loom_a_quick_frame_wakes_a_reader_that_was_relaxed() {
         let writing = thread::spawn(move || {
             let position = writer.reserve_quick().unwrap();
             writer.lines().payload(position).set(7);
-            writer.publish_quick(position, 8);
+            writer.publish_quick(&writer.lines().clone(), position, 8);
             let bell = &writer.lines().0.reader;
             assert!(!(bell.is_wary() && bell.ring()));
         });

@@ -21,6 +21,24 @@ pub struct Lent {
     reviewed: u64,
 }
 
+/// Reads frames up to the next quarter of the ring. It stands alone so that its loop has the registers.
+#[inline(never)]
+fn read_quarter<S: Sink + ?Sized>(shared: &mut ring::Reader<Circle>, peer: Peer, sink: &mut S) -> Flow {
+    let (mut reader, mut flow) = (*shared, Flow::More);
+    let end = (reader.position() + 1).next_multiple_of(Circle::SIZE / 4);
+    while let Some(len) = reader.peek() {
+        // SAFETY: the stamp says so, and the room is given back below.
+        flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
+        reader.advance(len);
+        if flow != Flow::More || reader.position() >= end {
+            break;
+        }
+    }
+    reader.release();
+    *shared = reader;
+    flow
+}
+
 impl Shm {
     /// Whether any frame is ready.
     #[inline(always)]
@@ -55,30 +73,22 @@ impl Shm {
     /// Reads at most a lap.
     #[inline(always)]
     fn drain_ring<S: Sink + ?Sized>(&mut self, at: usize, sink: &mut S) -> Flow {
-        let mut flow = Flow::More;
         for _ in 0..5 {
             let Lent { reader, peer, .. } = &mut self.rings[at];
             let (start, peer) = (reader.position(), *peer);
-            let mut passed = false;
-            while flow == Flow::More
-                && !passed
-                && let Some(len) = reader.peek()
-            {
-                // SAFETY: the stamp says so, and the room is given back below.
-                flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
-                reader.advance(len);
-                passed = passed_a_quarter::<Circle>(start, reader.position());
-            }
-            reader.release();
+            let flow = read_quarter(reader, peer, sink);
+            let passed = passed_a_quarter::<Circle>(start, reader.position());
             if flow == Flow::Malformed {
                 self.reject(peer);
             }
-            if !passed {
-                break;
+            if passed {
+                self.made_room();
             }
-            self.made_room();
+            if !passed || flow != Flow::More {
+                return flow;
+            }
         }
-        flow
+        Flow::More
     }
 
     #[cold]

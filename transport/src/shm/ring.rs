@@ -65,11 +65,11 @@ impl<L: Lines> Writer<L> {
         (self.head < self.quick_until).then_some(self.head)
     }
 
-    /// Publishes the one-line frame at `position`.
+    /// Publishes the one-line frame at `position`. The caller has `lines` at hand already.
     #[inline(always)]
-    pub fn publish_quick(&mut self, position: u64, len: usize) {
+    pub fn publish_quick(&mut self, lines: &L, position: u64, len: usize) {
         self.head = position + LINE;
-        self.lines.stamp(position).store(position + len as u64, Release);
+        lines.stamp(position).store(position + len as u64, Release);
     }
 
     /// Where a frame of `len` bytes can go.
@@ -94,12 +94,13 @@ impl<L: Lines> Writer<L> {
         if next < self.dirty_until {
             self.lines.stamp(next).store(0, Relaxed);
         }
-        self.publish_quick(position, len);
+        self.lines.stamp(position).store(position + len as u64, Release);
         self.head = next;
     }
 }
 
 /// The reading end.
+#[derive(Clone, Copy)]
 pub struct Reader<L> {
     lines: L,
     tail: u64,
