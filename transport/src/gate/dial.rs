@@ -12,7 +12,7 @@ const LONG_HEAD_START: Duration = Duration::from_millis(250);
 /// The pause before an address is tried again.
 const RETRY: Duration = Duration::from_millis(100);
 /// How long the other addresses still have after the likeliest has refused: one lost packet's worth.
-const AFTER_REFUSAL: Duration = Duration::from_millis(1200);
+const AFTER_REFUSAL: Duration = Duration::from_millis(1100);
 /// The longest time between looks. A longer gap means that this process was not looking, and is not counted.
 const TICK: Duration = Duration::from_millis(500);
 
@@ -125,9 +125,11 @@ impl Dial {
     pub(super) fn hopeless(&self) -> Option<String> {
         let timed_out = self.patience.is_zero() && !self.any(State::Connected) && !self.any(State::Untried);
         (timed_out || self.routes.iter().all(|route| route.state == State::Barred)).then(|| {
-            let each: Vec<_> =
-                self.routes.iter().map(|route| format!("{}: {}", route.address, route.why)).collect();
-            each.join("; ")
+            let each = self.routes.chunk_by(|a, b| a.why == b.why).map(|alike| {
+                let addresses: Vec<_> = alike.iter().map(|route| route.address.to_string()).collect();
+                format!("{}: {}", addresses.join(", "), alike[0].why)
+            });
+            each.collect::<Vec<_>>().join("; ")
         })
     }
 }

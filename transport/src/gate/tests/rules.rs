@@ -173,7 +173,7 @@ fn a_dial_waits_out_an_outage_but_not_a_death_and_for_ever_for_a_busy_peer() {
     };
     assert_eq!(after(&|_| {}), Some(10_000));
     assert_eq!(after(&|dial| dial.failed(0, Setback::Passing, String::new(), now)), Some(10_000));
-    assert_eq!(after(&|dial| dial.failed(0, Setback::Absent, String::new(), now)), Some(1200));
+    assert_eq!(after(&|dial| dial.failed(0, Setback::Absent, String::new(), now)), Some(1100));
     assert_eq!(after(&|dial| dial.failed(2, Setback::Absent, String::new(), now)), Some(10_000));
     assert_eq!(after(&|dial| dial.connected(0, now)), None);
 }
