@@ -30,6 +30,8 @@ pub struct Recorder {
     /// Where in the window the next record goes.
     next: usize,
     clock: Clock,
+    /// What a new window is written out with. Never stored to, so it takes no memory.
+    zeros: Box<[u8]>,
 }
 
 impl Recorder {
@@ -66,7 +68,15 @@ impl Recorder {
             clock: monotonic().into(),
             ..Header::new_zeroed()
         };
-        let mut recorder = Self { path, file, header, window: None, next: HEADER, clock: Clock::new() };
+        let mut recorder = Self {
+            path,
+            file,
+            header,
+            window: None,
+            next: HEADER,
+            clock: Clock::new(),
+            zeros: vec![0; WINDOW].into(),
+        };
         if let Err(error) = recorder.write_header(state::RUNNING, 0).and_then(|()| recorder.map_next_window())
         {
             recorder.stop(HEADER as u64, &error);
@@ -163,7 +173,7 @@ impl Recorder {
 
     fn map_next_window(&mut self) -> io::Result<()> {
         let start = self.header.length.get();
-        self.write(&vec![0; WINDOW - self.next], start + self.next as u64)?;
+        self.write(&self.zeros[self.next..], start + self.next as u64)?;
         // SAFETY: the file is this rank's own; a later job replaces it by name and leaves its bytes alone.
         let window = unsafe { MmapOptions::new().offset(start).len(WINDOW).map_mut(&self.file) }?;
         // One call in the place of a fault for each page. Kernels before 5.14 do not know it.
