@@ -1,7 +1,7 @@
 //! Turns a description into a process, as `posix_spawn` does but with what that cannot set.
 //!
-//! `std::process::Command` would fork, and a fork copies page tables. That is most of the cost of starting a
-//! small rank, and may not be possible at all when a rank that fills the host's memory spawns.
+//! `std::process::Command` would fork, and a fork copies page tables. That slows the start of every rank, and
+//! may not be possible at all when a rank that fills the host's memory spawns.
 
 use std::convert::Infallible;
 use std::ffi::{CString, c_char, c_int, c_void};

@@ -44,7 +44,7 @@ impl Starter {
     }
 
     /// Lets this process have as many descriptors as it may. Call it before starting a thread: from then
-    /// on, each growth of the kernel's table waits some 10 ms for a grace period.
+    /// on, each growth of the kernel's table waits for an RCU grace period.
     pub(super) fn make_room(&self) {
         // If either is refused, a job that needs the descriptors fails with the cure when they run out.
         let _ = setrlimit(Resource::Nofile, Rlimit { current: self.limit.maximum, ..self.limit });
