@@ -10,6 +10,8 @@ use crate::times::Times;
 use crate::{Result, payload};
 
 const WINDOW: usize = 64;
+/// Windows that are timed together.
+const RUN: u64 = 32;
 /// Large messages get a smaller window, so that the receiver's buffers stay within this.
 const WINDOW_BYTES: usize = 32 << 20;
 
@@ -20,7 +22,7 @@ pub struct Rate {
     pub matching: &'static str,
     /// The size of each.
     pub bytes: usize,
-    /// The median over batches.
+    /// The median over runs of windows.
     pub messages_per_second: f64,
 }
 
@@ -29,7 +31,7 @@ pub struct Rate {
 pub struct Bandwidth {
     /// The size of each message.
     pub bytes: usize,
-    /// The median over batches.
+    /// The median over runs of windows.
     pub bytes_per_second: f64,
 }
 
@@ -84,14 +86,22 @@ pub(crate) fn bandwidth(pair: &Pair, bytes: usize) -> Result<Bandwidth> {
     Ok(Bandwidth { bytes, bytes_per_second: per_second(window * bytes, &times) })
 }
 
-/// Records the mean time of the batch's windows.
-fn time_windows(pair: &Pair, batch: Batch, times: &mut Times, window: impl FnMut(u64) -> Result) -> Result {
+/// Records the mean time of a window in each short run of them, so that the median ignores interruptions.
+fn time_windows(
+    pair: &Pair,
+    batch: Batch,
+    times: &mut Times,
+    mut window: impl FnMut(u64) -> Result,
+) -> Result {
     pair.meet()?;
-    let start = Instant::now();
     // Stamps go on from batch to batch, so that a batch of one window cannot pass on the last one's.
-    (batch.number..batch.number + batch.iterations).try_for_each(window)?;
-    if batch.counts {
-        times.record(start.elapsed().div_f64(batch.iterations as f64));
+    let end = batch.number + batch.iterations;
+    for first in (batch.number..end).step_by(RUN as usize) {
+        let (count, start) = (RUN.min(end - first), Instant::now());
+        (first..first + count).try_for_each(&mut window)?;
+        if batch.counts {
+            times.record(start.elapsed() / count as u32);
+        }
     }
     Ok(())
 }
