@@ -127,8 +127,8 @@ impl Buffer {
     }
 }
 
-/// The most bytes that [`copy`] moves without a call.
-pub(crate) const SHORT: usize = 40;
+/// The most bytes that take the straight line. They share one cache line with their envelope.
+pub const SHORT: usize = 40;
 
 /// `memcpy`, with no call for short lengths.
 ///

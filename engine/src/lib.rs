@@ -24,7 +24,7 @@ mod thread;
 mod trace;
 mod valgrind;
 
-pub use buffer::{Buffer, Layout};
+pub use buffer::{Buffer, Layout, SHORT};
 pub use context::{Assertions, Context, Contexts, MAX_TAG, Member, Message, Reservation, SendMode};
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};

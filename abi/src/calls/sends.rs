@@ -2,9 +2,10 @@
 
 use headway_mpi::Communicator;
 use headway_mpi::raw::SendMode::{self, Standard, Synchronous};
-use headway_mpi::raw::{Buffer, RequestId};
+use headway_mpi::raw::{Buffer, Context, RequestId};
 
 use crate::args::envelope::destination;
+use crate::objects::datatype::FIRST_PAGE;
 use crate::objects::request::with_nobody;
 use crate::prelude::*;
 
@@ -63,6 +64,18 @@ impl Sending {
     }
 }
 
+/// The length and the context of a send that may take the straight line.
+#[inline(always)]
+fn quick_parts(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    comm: CommHandle,
+) -> Option<(usize, &'static Context)> {
+    let (len, comm) = (datatype.short_len(count)?, comm.get_quickly()?);
+    (buf.addr() >= FIRST_PAGE).then(|| (len, comm.context()))
+}
+
 #[inline(always)]
 pub fn quick_send(
     buf: Address,
@@ -72,7 +85,7 @@ pub fn quick_send(
     tag: c_int,
     comm: CommHandle,
 ) -> Option<()> {
-    let (len, context) = (datatype.short_len(buf, count)?, comm.get_quickly()?.context());
+    let (len, context) = quick_parts(buf, count, datatype, comm)?;
     // SAFETY: the caller of the export vouches for the buffer. The engine declines a negative rank or tag.
     unsafe { context.try_send(dest as u32, tag as u32, buf, len) }.then_some(())
 }
@@ -87,7 +100,7 @@ pub fn quick_isend(
     comm: CommHandle,
     request: Option<Out<RequestHandle>>,
 ) -> Option<()> {
-    let (len, context) = (datatype.short_len(buf, count)?, comm.get_quickly()?.context());
+    let (len, context) = quick_parts(buf, count, datatype, comm)?;
     let request = request.map(RequestHandle::id_cell);
     // SAFETY: as in `quick_send`.
     unsafe { context.try_start_send(dest as u32, tag as u32, buf, len, request) }.then_some(())

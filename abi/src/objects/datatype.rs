@@ -21,7 +21,7 @@ static HOLDING: Mutex<()> = Mutex::new(());
 const LARGE: usize = 1 << 32;
 
 /// Nothing is ever mapped below this address. Null and the standard's sentinels lie there.
-const FIRST_PAGE: usize = 4096;
+pub const FIRST_PAGE: usize = 4096;
 
 pub struct TypeObject {
     datatype: Datatype,
@@ -163,18 +163,13 @@ impl TypeHandle {
         }
     }
 
-    /// Like [`plain_len`](Self::plain_len), but for a caller that takes only short lengths: a negative
-    /// count gives 2 GiB or more, and there is at least one byte.
+    /// The bytes in `count` of a predefined type that has no gaps, if they are few but not none.
     #[inline(always)]
-    pub fn short_len<N: Number>(self, address: Address, count: N) -> Option<usize> {
+    pub fn short_len<N: Number>(self, count: N) -> Option<usize> {
         let count =
             if size_of::<N>() == 4 { count.wide() as u32 } else { u32::try_from(count.wide()).ok()? };
-        if address.addr() < FIRST_PAGE {
-            std::hint::cold_path();
-            return None;
-        }
         // A type that is not plain has the size 0.
-        Some(count as usize * self.plain_size()).filter(|&len| len != 0)
+        Some(count as usize * self.plain_size()).filter(|len| (1..=headway_mpi::raw::SHORT).contains(len))
     }
 
     /// The bytes in a buffer of a predefined type that has no gaps, if nothing is unusual.

@@ -79,13 +79,14 @@ impl Space {
     /// Leaves a receive, if that takes only a few stores.
     #[inline(always)]
     pub fn try_leave(&mut self, pattern: Pattern, request: Request) -> bool {
-        if !(self.needs_care | self.is_exact) {
+        if self.needs_care {
+            return false;
+        }
+        if !self.is_exact {
             return self.ordered.try_leave_receive(pattern, request);
         }
-        let posters = self
-            .exact_for(pattern)
-            .filter(|_| !self.needs_care && !self.is_shared)
-            .and_then(|_| self.open.posters.get());
+        let posters =
+            self.exact_for(pattern).filter(|_| !self.is_shared).and_then(|_| self.open.posters.get());
         // SAFETY: until the space is shared, only the lane touches its table.
         let alone = unsafe { Alone::new() };
         posters.is_some_and(|posters| posters.try_leave(alone, pattern.bits(), request.token()))

@@ -24,6 +24,12 @@ pub unsafe fn send_quick(mut line: Line<'_>, context: u32, key: u64, bytes: *con
     // SAFETY: the envelope and the payload fit a line, and are the frame.
     unsafe {
         room.cast::<[u64; 2]>().write_unaligned([u64::from(context) | u64::from(EAGER) << 32, key]);
+        // With a constant length, the commonest case needs no arithmetic.
+        if len == 8 {
+            copy(bytes, room.add(ENVELOPE), 8);
+            return line.commit(ENVELOPE + 8);
+        }
+        std::hint::cold_path();
         copy(bytes, room.add(ENVELOPE), len);
         line.commit(ENVELOPE + len);
     }
