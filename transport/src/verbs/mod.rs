@@ -327,7 +327,8 @@ impl Transport for Verbs {
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
-        self.route(peer) == Route::Departed
+        // The last frames of a halted link may still be in the completion queue.
+        self.route(peer) == Route::Departed && self.halted.iter().all(|&id| self.links[id].peer != Some(peer))
     }
 
     fn forget(&mut self, peer: Peer) {
