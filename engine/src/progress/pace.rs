@@ -19,8 +19,13 @@ const SHARED: Duration = Duration::from_nanos(1500);
 const SWITCH: Duration = Duration::from_micros(2);
 /// How long a peer may ignore an operation before its helper is prodded.
 const STALL: Duration = Duration::from_micros(60);
-/// Polls between looks at the clock.
-const STRIDE: u32 = 32;
+
+/// Polls between looks at the clock, a power of two. Where the clock is a device, as in some virtual
+/// machines, a look is a system call that can hold up the other cores too, so looks are rarer.
+fn stride() -> u32 {
+    let cost = (0..4).map(|_| Instant::now().elapsed()).min().unwrap_or_default();
+    ((cost.as_nanos() / 2).clamp(32, 2048) as u32).next_power_of_two()
+}
 
 /// What a rank knows about how to wait. All of it is only hints.
 pub struct Pacing {
@@ -31,12 +36,20 @@ pub struct Pacing {
     shares_core: AtomicBool,
     /// Tests in a row that found nothing.
     idle_tests: AtomicU32,
+    /// One less than the [`stride`].
+    stride_mask: u32,
 }
 
 impl Pacing {
     pub fn new(policy: Wait, is_crowded: bool) -> Self {
         let policy = AtomicU8::new(policy as u8);
-        Self { policy, is_crowded, shares_core: AtomicBool::new(false), idle_tests: AtomicU32::new(0) }
+        Self {
+            policy,
+            is_crowded,
+            shares_core: AtomicBool::new(false),
+            idle_tests: AtomicU32::new(0),
+            stride_mask: stride() - 1,
+        }
     }
 
     pub fn set(&self, policy: Wait) {
@@ -105,7 +118,7 @@ impl Pace {
     pub fn idle(&mut self, pacing: &Pacing) -> Advice {
         self.polls = self.polls.wrapping_add(1);
         (0..self.pauses).for_each(|_| headway_sync::spin_loop());
-        if self.polls.is_multiple_of(STRIDE) || pacing.is_crowded || pacing.is(Wait::Sleep) {
+        if self.polls & pacing.stride_mask == 0 || pacing.is_crowded || pacing.is(Wait::Sleep) {
             self.look_at_the_clock(pacing)
         } else {
             Advice::default()
