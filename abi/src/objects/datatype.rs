@@ -48,8 +48,7 @@ impl TypeObject {
 
 /// Whether the standard counts the type as predefined, although it may have no name.
 fn is_permanent(datatype: &Datatype) -> bool {
-    use Constructor::{FortranKind, Predefined, ValueIndex};
-    matches!(datatype.constructor(), Predefined(_) | FortranKind { .. } | ValueIndex { .. })
+    matches!(datatype.constructor(), Constructor::Predefined(_) | Constructor::FortranKind { .. })
 }
 
 impl TypeHandle {

@@ -139,7 +139,7 @@ static void a_part_outlives_its_handle(void) {
 }
 
 static void types_are_found_by_their_properties(void) {
-    MPI_Datatype t, again, parts[2];
+    MPI_Datatype t, again;
     int arguments[2];
     MPI_Type_create_f90_real(10, MPI_UNDEFINED, &t);
     MPI_Type_create_f90_real(10, MPI_UNDEFINED, &again);
@@ -152,8 +152,7 @@ static void types_are_found_by_their_properties(void) {
     MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &t);
     CHECK(t == MPI_DOUBLE_INT);
     MPI_Type_get_value_index(MPI_FLOAT, MPI_INT64_T, &t);
-    MPI_Type_get_contents(t, 0, 0, 2, NULL, NULL, parts);
-    CHECK(has_shape(t, 12, 0, 16) && parts[0] == MPI_FLOAT && parts[1] == MPI_INT64_T);
+    CHECK(t == MPI_DATATYPE_NULL);
 }
 
 static void names_are_kept(void) {
@@ -162,6 +161,10 @@ static void names_are_kept(void) {
     int len;
     MPI_Type_get_name(MPI_2DOUBLE_PRECISION, name, &len);
     CHECK(strcmp(name, "MPI_2DOUBLE_PRECISION") == 0 && len == 21);
+    MPI_Type_get_name(MPI_LONG_LONG, name, &len); /* A synonym has the name of the original. */
+    CHECK(strcmp(name, "MPI_LONG_LONG_INT") == 0);
+    MPI_Type_get_name(MPI_C_FLOAT_COMPLEX, name, &len);
+    CHECK(strcmp(name, "MPI_C_COMPLEX") == 0);
     MPI_Type_dup(MPI_INT, &t);
     MPI_Type_get_name(t, name, &len);
     CHECK(len == 0);

@@ -60,9 +60,8 @@ static void predefined_operations_agree_with_c(void) {
     } while (0)
 
 static void pairs_are_c_structs(void) {
-    MPI_Datatype unnamed;
-    MPI_Type_get_value_index(MPI_FLOAT, MPI_INT64_T, &unnamed);
-    LOCATES(float, int64_t, unnamed);
+    LOCATES(double, int, MPI_DOUBLE_INT);
+    LOCATES(long, int, MPI_LONG_INT);
     LOCATES(short, int, MPI_SHORT_INT);
     LOCATES(long double, int, MPI_LONG_DOUBLE_INT);
     LOCATES(float, float, MPI_2REAL);

@@ -33,8 +33,6 @@ pub enum Constructor {
     Resized { lower_bound: isize, extent: isize, element: Datatype },
     /// The kind of a Fortran `family`, as selected by decimal `precision` and exponent `range`.
     FortranKind { family: Family, precision: Option<i32>, range: Option<i32> },
-    /// A `value` and an `index` laid out as a C struct, for [`Op::MINLOC`](crate::op::Op::MINLOC).
-    ValueIndex { value: Predefined, index: Predefined },
 }
 
 /// What strides and displacements count.
@@ -80,9 +78,6 @@ impl Constructor {
             Constructor::FortranKind { family, precision, range } => {
                 family.select(*precision, *range)?.datatype().clone()
             }
-            Constructor::ValueIndex { value, index } => {
-                Datatype::new(Constructor::Struct(Field::pair(*value, *index).into()))?
-            }
             _ => return Ok(None),
         }))
     }
@@ -90,7 +85,7 @@ impl Constructor {
 
 impl Field {
     /// The two members of a value-index pair.
-    pub(crate) fn pair(value: Predefined, index: Predefined) -> [Field; 2] {
+    pub(super) fn pair(value: Predefined, index: Predefined) -> [Field; 2] {
         let (value, index) = (value.datatype().clone(), index.datatype().clone());
         let offset = value.size().next_multiple_of(index.size()) as isize;
         [Field { offset: 0, count: 1, datatype: value }, Field { offset, count: 1, datatype: index }]
@@ -126,15 +121,8 @@ impl Datatype {
                     displacements.len()
                 )));
             }
-            Constructor::ValueIndex { value, index } if !(value.is_ordered() && index.is_ordered()) => {
-                return Err(invalid(format!(
-                    "{} and {} make no value-index pair",
-                    value.name(),
-                    index.name()
-                )));
-            }
             Constructor::Duplicate(original) => original.is_committed(),
-            Constructor::FortranKind { .. } | Constructor::ValueIndex { .. } => true,
+            Constructor::FortranKind { .. } => true,
             _ => false,
         };
         let equivalent = constructor.equivalent()?;

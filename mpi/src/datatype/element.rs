@@ -156,10 +156,10 @@ impl Datatype {
         array
     }
 
-    /// What a predefined operation sees in one element: a named type or pair, and how many of it.
-    pub(crate) fn operand(&self) -> Option<(&Datatype, usize)> {
+    /// What a predefined operation sees in one element: a named type, and how many of it.
+    pub(crate) fn operand(&self) -> Option<(Predefined, usize)> {
         match self.constructor() {
-            Constructor::Predefined(_) | Constructor::ValueIndex { .. } => Some((self, 1)),
+            Constructor::Predefined(named) => Some((*named, 1)),
             Constructor::FortranKind { .. } | Constructor::Duplicate(_) => {
                 self.node().equivalent.as_ref()?.operand()
             }

@@ -1,6 +1,6 @@
 //! Types chosen by their properties: Fortran's kinds, and value-index pairs.
 
-use super::{Class, Constructor, Datatype, Predefined};
+use super::{Class, Predefined};
 use crate::error::{Result, error};
 
 /// A family of Fortran's numeric types.
@@ -57,20 +57,9 @@ impl Family {
 }
 
 impl Predefined {
-    /// Whether `MINLOC` and `MAXLOC` can compare its values.
-    pub(crate) fn is_ordered(self) -> bool {
-        matches!(self.class(), Class::Integer | Class::FortranInteger | Class::Real)
-    }
-}
-
-impl Datatype {
-    /// The committed pair type for [`Op::MINLOC`](crate::Op::MINLOC) and [`Op::MAXLOC`](crate::Op::MAXLOC):
-    /// a named one if there is one, and `None` unless `value` is an integer or real and `index` an integer.
-    pub fn value_index(value: Predefined, index: Predefined) -> Option<Datatype> {
-        if let Some(named) = Predefined::ALL.iter().find(|named| named.class() == Class::Pair(value, index)) {
-            return Some(named.datatype().clone());
-        }
-        let valid = value.is_ordered() && index.is_ordered() && index.class() != Class::Real;
-        valid.then(|| Datatype::new(Constructor::ValueIndex { value, index }).ok())?
+    /// The named pair of these two types, for [`Op::MINLOC`](crate::Op::MINLOC) and
+    /// [`Op::MAXLOC`](crate::Op::MAXLOC), if there is one.
+    pub fn pair(value: Predefined, index: Predefined) -> Option<Predefined> {
+        Predefined::ALL.iter().copied().find(|named| named.class() == Class::Pair(value, index))
     }
 }

@@ -117,7 +117,7 @@ predefined! {
     Unsigned UNSIGNED "MPI_UNSIGNED": Class::Integer, U32;
     Long LONG "MPI_LONG": Class::Integer, I64;
     UnsignedLong UNSIGNED_LONG "MPI_UNSIGNED_LONG": Class::Integer, U64;
-    LongLong LONG_LONG "MPI_LONG_LONG": Class::Integer, I64;
+    LongLong LONG_LONG "MPI_LONG_LONG_INT": Class::Integer, I64;
     UnsignedLongLong UNSIGNED_LONG_LONG "MPI_UNSIGNED_LONG_LONG": Class::Integer, U64;
     Int8 INT8_T "MPI_INT8_T": Class::Integer, I8;
     Uint8 UINT8_T "MPI_UINT8_T": Class::Integer, U8;
@@ -133,7 +133,7 @@ predefined! {
     Float FLOAT "MPI_FLOAT": Class::Real, F32;
     Double DOUBLE "MPI_DOUBLE": Class::Real, F64;
     LongDouble LONG_DOUBLE "MPI_LONG_DOUBLE": Class::Real, LongDouble;
-    CFloatComplex C_FLOAT_COMPLEX "MPI_C_FLOAT_COMPLEX": Class::Complex, F32;
+    CFloatComplex C_FLOAT_COMPLEX "MPI_C_COMPLEX": Class::Complex, F32;
     CDoubleComplex C_DOUBLE_COMPLEX "MPI_C_DOUBLE_COMPLEX": Class::Complex, F64;
     CLongDoubleComplex C_LONG_DOUBLE_COMPLEX "MPI_C_LONG_DOUBLE_COMPLEX": Class::Complex, LongDouble;
     CxxFloatComplex CXX_FLOAT_COMPLEX "MPI_CXX_FLOAT_COMPLEX": Class::Complex, F32;

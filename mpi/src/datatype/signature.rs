@@ -22,13 +22,9 @@ impl Datatype {
     }
 
     /// The value and index types, if this is a pair of them.
-    pub(crate) fn pair(&self) -> Option<(Predefined, Predefined)> {
-        match *self.constructor() {
-            Constructor::ValueIndex { value, index } => Some((value, index)),
-            Constructor::Predefined(predefined) => match predefined.class() {
-                Class::Pair(value, index) => Some((value, index)),
-                _ => None,
-            },
+    pub(super) fn pair(&self) -> Option<(Predefined, Predefined)> {
+        match self.predefined()?.class() {
+            Class::Pair(value, index) => Some((value, index)),
             _ => None,
         }
     }

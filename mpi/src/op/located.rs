@@ -1,11 +1,11 @@
 //! `MINLOC` and `MAXLOC`: the extreme value, with the lowest index that has it.
 
-use std::ptr;
+use std::mem::offset_of;
 
 use super::Function;
 use super::number::Number;
-use super::wide::{Half, LongDouble, Quad};
-use crate::datatype::{Datatype, Element, Predefined, Scalar};
+use super::wide::LongDouble;
+use crate::datatype::{Datatype, Element, Predefined};
 
 /// A value and where it came from, for [`Op::MINLOC`](super::Op::MINLOC) and
 /// [`Op::MAXLOC`](super::Op::MAXLOC). An [`Element`] for `i16`, `i32`, `i64`, `f32` and `f64`.
@@ -40,63 +40,45 @@ macro_rules! elements {
 
 elements!(i16: ShortInt, i32: TwoInt, i64: LongInt, f32: FloatInt, f64: DoubleInt);
 
-/// Calls a generic function with the Rust type of a scalar.
-macro_rules! with_number {
-    ($scalar:expr, $function:ident $(, $argument:ident)?) => {
-        match $scalar {
-            Scalar::I8 => $function::<i8 $(, $argument)?>,
-            Scalar::I16 => $function::<i16 $(, $argument)?>,
-            Scalar::I32 => $function::<i32 $(, $argument)?>,
-            Scalar::I64 => $function::<i64 $(, $argument)?>,
-            Scalar::I128 => $function::<i128 $(, $argument)?>,
-            Scalar::U8 => $function::<u8 $(, $argument)?>,
-            Scalar::U16 => $function::<u16 $(, $argument)?>,
-            Scalar::U32 => $function::<u32 $(, $argument)?>,
-            Scalar::U64 => $function::<u64 $(, $argument)?>,
-            Scalar::F16 => $function::<Half $(, $argument)?>,
-            Scalar::F32 => $function::<f32 $(, $argument)?>,
-            Scalar::F64 => $function::<f64 $(, $argument)?>,
-            Scalar::F128 => $function::<Quad $(, $argument)?>,
-            Scalar::LongDouble => $function::<LongDouble $(, $argument)?>,
-        }
-    };
+pub(super) fn function<const MAX: bool>(pair: Predefined) -> Option<Function> {
+    Some(match pair {
+        Predefined::ShortInt => extreme::<i16, i32, MAX>,
+        Predefined::TwoInt | Predefined::TwoInteger => extreme::<i32, i32, MAX>,
+        Predefined::LongInt => extreme::<i64, i32, MAX>,
+        Predefined::FloatInt => extreme::<f32, i32, MAX>,
+        Predefined::DoubleInt => extreme::<f64, i32, MAX>,
+        Predefined::LongDoubleInt => extreme::<LongDouble, i32, MAX>,
+        Predefined::TwoReal => extreme::<f32, f32, MAX>,
+        Predefined::TwoDoublePrecision => extreme::<f64, f64, MAX>,
+        _ => return None,
+    })
 }
 
-pub(super) fn function<const MAX: bool>(operand: &Datatype) -> Option<Function> {
-    Some(with_number!(operand.pair()?.0.scalar(), extreme, MAX))
-}
+#[repr(C)]
+struct Pair<V, I>(V, I);
 
-/// # Safety
-/// Both addresses hold a `T`.
-unsafe fn less<T: Number>(a: *const u8, b: *const u8) -> bool {
-    // SAFETY: the caller's promise.
-    unsafe { a.cast::<T>().read_unaligned().less(b.cast::<T>().read_unaligned()) }
-}
-
-/// Only the value's type is compiled in, since indices are compared on ties alone.
-unsafe fn extreme<V: Number, const MAX: bool>(
+/// Goes member by member, because the last pair's padding may lie outside its buffer.
+unsafe fn extreme<V: Number, I: Number, const MAX: bool>(
     a: *const u8,
     b: *const u8,
     out: *mut u8,
     count: usize,
-    pair: &Datatype,
 ) {
-    let index = pair.pair().expect("chosen for a pair").1.scalar();
-    let index_less: unsafe fn(*const u8, *const u8) -> bool = with_number!(index, less);
-    let (index_at, extent) = (size_of::<V>().next_multiple_of(index.size()), pair.extent() as usize);
-    for at in (0..count).map(|number| number * extent) {
+    let index_at = offset_of!(Pair<V, I>, 1);
+    for at in (0..count).map(|number| number * size_of::<Pair<V, I>>()) {
         // SAFETY: each buffer holds `count` pairs, and only their two members are touched.
         unsafe {
-            let (a, b, out) = (a.add(at), b.add(at), out.add(at));
-            let (low, high) = if MAX { (b, a) } else { (a, b) };
-            let a_wins = less::<V>(low, high)
-                || (!less::<V>(high, low) && index_less(a.add(index_at), b.add(index_at)));
-            let winner = if a_wins { a } else { b };
-            ptr::copy(winner, out, size_of::<V>());
-            match index.size() {
-                4 => ptr::copy(winner.add(index_at), out.add(index_at), 4),
-                size => ptr::copy(winner.add(index_at), out.add(index_at), size),
-            }
+            let read = |pairs: *const u8| {
+                Pair(
+                    pairs.add(at).cast::<V>().read_unaligned(),
+                    pairs.add(at + index_at).cast::<I>().read_unaligned(),
+                )
+            };
+            let (a, b) = (read(a), read(b));
+            let (low, high) = if MAX { (b.0, a.0) } else { (a.0, b.0) };
+            let winner = if low.less(high) || (!high.less(low) && a.1.less(b.1)) { a } else { b };
+            out.add(at).cast::<V>().write_unaligned(winner.0);
+            out.add(at + index_at).cast::<I>().write_unaligned(winner.1);
         }
     }
 }

@@ -3,17 +3,10 @@
 //! Every function here has the contract of [`Function`](super::Function), for values of type `T`.
 
 use super::number::Binary;
-use crate::datatype::Datatype;
 
 /// One value at a time, for arithmetic that no vector unit has.
 #[inline(always)]
-pub(super) unsafe fn scalar<T: Copy, O: Binary<T>>(
-    a: *const u8,
-    b: *const u8,
-    out: *mut u8,
-    count: usize,
-    _: &Datatype,
-) {
+pub(super) unsafe fn scalar<T: Copy, O: Binary<T>>(a: *const u8, b: *const u8, out: *mut u8, count: usize) {
     let (a, b, out) = (a.cast::<T>(), b.cast::<T>(), out.cast::<T>());
     for index in 0..count {
         // SAFETY: each buffer holds `count` values, and both operands are read before the write.
@@ -30,15 +23,14 @@ pub(super) unsafe fn vector<T: Copy, O: Binary<T>, const LANES: usize>(
     b: *const u8,
     out: *mut u8,
     count: usize,
-    datatype: &Datatype,
 ) {
     #[cfg(target_arch = "x86_64")]
     if count >= LANES && is_x86_feature_detected!("avx2") {
         // SAFETY: the caller's promise, and the processor has AVX2.
-        return unsafe { avx2::<T, O, LANES>(a, b, out, count, datatype) };
+        return unsafe { avx2::<T, O, LANES>(a, b, out, count) };
     }
     // SAFETY: the caller's promise.
-    unsafe { baseline::<T, O, LANES>(a, b, out, count, datatype) }
+    unsafe { baseline::<T, O, LANES>(a, b, out, count) }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -48,10 +40,9 @@ unsafe fn avx2<T: Copy, O: Binary<T>, const LANES: usize>(
     b: *const u8,
     out: *mut u8,
     count: usize,
-    datatype: &Datatype,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { baseline::<T, O, LANES>(a, b, out, count, datatype) }
+    unsafe { baseline::<T, O, LANES>(a, b, out, count) }
 }
 
 /// Reading whole groups before writing lets the compiler use vectors although `out` may be an operand.
@@ -61,14 +52,13 @@ pub(super) unsafe fn baseline<T: Copy, O: Binary<T>, const LANES: usize>(
     b: *const u8,
     out: *mut u8,
     count: usize,
-    datatype: &Datatype,
 ) {
     let groups = count / LANES;
     let done = groups * size_of::<[T; LANES]>();
     // SAFETY: the groups and the rest together are the caller's `count` values.
     unsafe {
-        scalar::<[T; LANES], Lanes<O>>(a, b, out, groups, datatype);
-        scalar::<T, O>(a.add(done), b.add(done), out.add(done), count % LANES, datatype);
+        scalar::<[T; LANES], Lanes<O>>(a, b, out, groups);
+        scalar::<T, O>(a.add(done), b.add(done), out.add(done), count % LANES);
     }
 }
 

@@ -79,8 +79,8 @@ operators! {
 
 pub use located::Located;
 
-/// `out[i] = a[i] op b[i]` for `count` values of the given type. `out` is `a`, `b` or apart from both.
-type Function = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, count: usize, &Datatype);
+/// `out[i] = a[i] op b[i]` for `count` values. `out` is `a`, `b` or apart from both.
+type Function = unsafe fn(a: *const u8, b: *const u8, out: *mut u8, count: usize);
 
 impl Op {
     /// Whether operands may be combined in any order. If not, they are combined in rank order.
@@ -117,14 +117,11 @@ impl Op {
         let kernel = match &self.0 {
             Kind::Predefined(operator) => datatype.operand().and_then(|(operand, each)| {
                 let (function, parts) = table::function(*operator, operand)?;
-                Some(Kernel {
-                    code: Code::Native { function, each: each * parts },
-                    datatype: operand.clone(),
-                })
+                Some(Kernel(Code::Native { function, each: each * parts }))
             }),
-            Kind::User(user) => user
-                .accepts(datatype)
-                .then(|| Kernel { code: Code::User(user.clone()), datatype: datatype.clone() }),
+            Kind::User(user) => {
+                user.accepts(datatype).then(|| Kernel(Code::User(user.clone(), datatype.clone())))
+            }
         };
         kernel.ok_or_else(|| self.undefined_on(datatype))
     }
@@ -152,11 +149,7 @@ impl fmt::Debug for Op {
 /// An operation bound to a datatype. Its buffers are laid out by that type, at any alignment.
 #[doc(hidden)]
 #[derive(Clone)]
-pub struct Kernel {
-    code: Code,
-    /// For native code, the named type inside the one asked for.
-    datatype: Datatype,
-}
+pub struct Kernel(Code);
 
 #[derive(Clone)]
 enum Code {
@@ -165,7 +158,7 @@ enum Code {
         function: Function,
         each: usize,
     },
-    User(Arc<User>),
+    User(Arc<User>, Datatype),
 }
 
 impl Kernel {
@@ -188,9 +181,9 @@ impl Kernel {
     pub unsafe fn combine(&self, a: *const u8, b: *const u8, out: *mut u8, count: usize) {
         // SAFETY: the caller's promise, and the code was chosen for this type.
         unsafe {
-            match &self.code {
-                Code::Native { function, each } => function(a, b, out, count * each, &self.datatype),
-                Code::User(user) => user.combine(a, b, out, count, &self.datatype),
+            match &self.0 {
+                Code::Native { function, each } => function(a, b, out, count * each),
+                Code::User(user, datatype) => user.combine(a, b, out, count, datatype),
             }
         }
     }

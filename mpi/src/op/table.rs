@@ -5,7 +5,7 @@ use super::number::{
 };
 use super::wide::{Half, LongDouble, Quad};
 use super::{Function, Operator, located, loops};
-use crate::datatype::{Class, Datatype, Scalar};
+use crate::datatype::{Class, Predefined, Scalar};
 
 /// A loop that takes 64 bytes at a time.
 macro_rules! vector {
@@ -53,15 +53,15 @@ macro_rules! by_order {
     };
 }
 
-/// The code for `operator` on a named type or pair, and how many values it sees in one element.
-pub(super) fn function(operator: Operator, operand: &Datatype) -> Option<(Function, usize)> {
+/// The code for `operator` on a named type, and how many values it sees in one element.
+pub(super) fn function(operator: Operator, operand: Predefined) -> Option<(Function, usize)> {
     use Class::{Byte, Complex, FortranInteger, Integer, Logical, Real};
     match operator {
         Operator::MinLocation => return Some((located::function::<false>(operand)?, 1)),
         Operator::MaxLocation => return Some((located::function::<true>(operand)?, 1)),
         _ => {}
     }
-    let (class, scalar) = operand.predefined().map(|named| (named.class(), named.scalar()))?;
+    let (class, scalar) = (operand.class(), operand.scalar());
     let function = match (operator, class) {
         (Operator::Sum, Integer | FortranInteger | Real | Complex) => {
             return Some((

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::number::{Number, Real, Sum};
 use super::wide::{Half, Quad};
 use super::{Located, Op, loops};
-use crate::datatype::{Element, Predefined};
+use crate::datatype::Element;
 use crate::{Datatype, ErrorClass};
 
 /// All three ways to alias the result, on misaligned buffers with a guard byte at each end.
@@ -85,7 +85,7 @@ proptest! {
         let (a, b): (Vec<u8>, Vec<u8>) = bytes[..bytes.len() / 4 * 4].iter().copied().unzip();
         let mut out = vec![0; a.len()];
         // SAFETY: each buffer holds that many floats.
-        unsafe { loops::baseline::<f32, Sum, 16>(a.as_ptr(), b.as_ptr(), out.as_mut_ptr(), a.len() / 4, &Datatype::FLOAT) };
+        unsafe { loops::baseline::<f32, Sum, 16>(a.as_ptr(), b.as_ptr(), out.as_mut_ptr(), a.len() / 4) };
         prop_assert_eq!(out, combine(&Op::SUM, &Datatype::FLOAT, &a, &b));
     }
 
@@ -134,8 +134,6 @@ fn a_tie_goes_to_the_lower_index() {
         op.apply(&input, &mut inout).unwrap();
         assert_eq!(inout, located(expected));
     }
-    let bytes = Datatype::value_index(Predefined::Int8, Predefined::Uint8).unwrap();
-    assert_eq!(combine(&Op::MAXLOC, &bytes, &[0xff, 0, 5, 200], &[1, 7, 5, 100]), [1, 7, 5, 100]);
 }
 
 #[test]

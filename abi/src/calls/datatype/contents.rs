@@ -123,10 +123,6 @@ impl Contents {
                     Family::Complex => MPI_COMBINER_F90_COMPLEX,
                 }
             }
-            Constructor::ValueIndex { value, index } => {
-                self.datatypes.extend([value.datatype(), index.datatype()]);
-                MPI_COMBINER_VALUE_INDEX
-            }
             _ => return Err(fail!(MPI_ERR_TYPE, "the standard has no combiner for this datatype")),
         })
     }

@@ -1,7 +1,7 @@
 //! Making, committing and freeing datatypes.
 
 use std::any::TypeId;
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use headway_mpi::Datatype;
@@ -254,26 +254,16 @@ pub fn mpi_type_free(datatype: Out<TypeHandle>) -> Result {
     Ok(())
 }
 
-/// The types that are predefined but have no name. Asking again gives the same handle.
-#[derive(PartialEq, Eq, Hash)]
-enum Unnamed {
-    Kind(Family, c_int, c_int),
-    Pair(Predefined, Predefined),
-}
-
-fn unnamed(key: Unnamed, datatype: &Datatype) -> Result<TypeHandle> {
-    static MADE: LazyLock<Mutex<HashMap<Unnamed, TypeHandle>>> = LazyLock::new(Mutex::default);
-    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
-    let handle = made.get(&key).map_or_else(|| TypeHandle::hold(datatype), |&handle| Ok(handle))?;
-    made.insert(key, handle);
-    Ok(handle)
-}
-
+/// These types count as predefined, so asking again gives the same handle.
 fn fortran_kind(family: Family, precision: c_int, range: c_int, new: Out<TypeHandle>) -> Result {
+    type Made = HashMap<(Family, c_int, c_int), TypeHandle>;
+    static MADE: LazyLock<Mutex<Made>> = LazyLock::new(Mutex::default);
     let given = |value| (value != MPI_UNDEFINED).then_some(value);
-    let datatype =
-        Datatype::new(Constructor::FortranKind { family, precision: given(precision), range: given(range) })?;
-    new.set(unnamed(Unnamed::Kind(family, precision, range), &datatype)?);
+    let kind = Constructor::FortranKind { family, precision: given(precision), range: given(range) };
+    new.set(match MADE.lock().unwrap_or_else(PoisonError::into_inner).entry((family, precision, range)) {
+        Entry::Occupied(made) => *made.get(),
+        Entry::Vacant(place) => *place.insert(TypeHandle::create(Datatype::new(kind)?, false)?),
+    });
     Ok(())
 }
 
@@ -301,10 +291,10 @@ pub fn mpi_type_match_size(class: c_int, size: c_int, datatype: Out<TypeHandle>)
     Ok(())
 }
 
+/// Gives only the named pairs. The standard allows others, but mpi4py 4.1 fails on them.
 pub fn mpi_type_get_value_index(value: TypeHandle, index: TypeHandle, pair: Out<TypeHandle>) -> Result {
     let parts = value.get()?.predefined().zip(index.get()?.predefined());
-    let found = parts
-        .and_then(|(value, index)| Some((Unnamed::Pair(value, index), Datatype::value_index(value, index)?)));
-    pair.set(found.map_or(Ok(MPI_DATATYPE_NULL), |(key, datatype)| unnamed(key, &datatype))?);
+    let named = parts.and_then(|(value, index)| Predefined::pair(value, index));
+    pair.set(named.map_or(MPI_DATATYPE_NULL, TypeHandle::from));
     Ok(())
 }
