@@ -183,7 +183,9 @@ impl TypeHandle {
     #[cold]
     #[inline(never)]
     fn any_buffer(self, address: Address, count: usize) -> Result<Buffer> {
-        Ok(self.check(address, count)?.buffer(address, count)?)
+        // Making the buffer checks all that `check` does, but for the address.
+        let datatype = if address.addr() < FIRST_PAGE { self.check(address, count)? } else { self.get()? };
+        Ok(datatype.buffer(address, count)?)
     }
 
     #[inline]

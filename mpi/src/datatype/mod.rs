@@ -227,7 +227,10 @@ impl Datatype {
     #[inline(never)]
     fn derived_buffer(&self, base: *const u8, count: usize) -> Result<Buffer> {
         self.require_committed()?;
-        self.span(count)?;
+        if count > 1 {
+            // One element was checked when the type was made.
+            self.span(count)?;
+        }
         Ok(self.unchecked_buffer(base, count))
     }
 
