@@ -244,7 +244,8 @@ unsafe fn run<const PACK: bool>(memory: *mut u8, range: Range) {
 
 /// Copies `count` blocks of `len` bytes. A short block is one or two moves of a fixed width, which may
 /// overlap each other but never leave the block.
-#[inline(always)]
+// With no optimiser, inlining would put all these loops in each frame of a deep type's recursion.
+#[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn blocks<const PACK: bool>(
     len: usize,
     count: usize,

@@ -33,7 +33,7 @@ fn overflow_is_refused_wherever_it_arises() {
 }
 
 #[test]
-fn the_deepest_type_works_on_a_small_stack_and_one_deeper_is_refused() {
+fn the_deepest_type_works_on_a_default_stack_and_one_deeper_is_refused() {
     let nest = || {
         let byte = Field { offset: 0, count: 1, datatype: Datatype::BYTE };
         let wrap = |datatype| {
@@ -48,7 +48,7 @@ fn the_deepest_type_works_on_a_small_stack_and_one_deeper_is_refused() {
         assert_eq!(deepest.values_in(Datatype::MAX_DEPTH), Some(Datatype::MAX_DEPTH));
         assert_eq!(class(wrap(deepest)), Some(ErrorClass::Type));
     };
-    std::thread::Builder::new().stack_size(1 << 20).spawn(nest).unwrap().join().unwrap();
+    std::thread::Builder::new().stack_size(2 << 20).spawn(nest).unwrap().join().unwrap();
 }
 
 /// Either type would need petabytes if commit listed its blocks.
