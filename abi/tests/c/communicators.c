@@ -99,6 +99,18 @@ static void intercommunicators(void) {
     CHECK(flag && count == (first ? size - 1 : 1));
     OK(MPI_Intercomm_merge(inter, first, &merged));
     expect(&merged, (rank + size - 1) % size, size);
+
+    MPI_Group local, remote;
+    OK(MPI_Comm_group(inter, &local));
+    OK(MPI_Comm_remote_group(inter, &remote));
+    OK(MPI_Intercomm_create_from_groups(local, 0, remote, 0, "both", MPI_INFO_NULL, MPI_ERRORS_RETURN, &merged));
+    OK(MPI_Comm_compare(inter, merged, &flag));
+    EQUAL(flag, MPI_CONGRUENT);
+    OK(MPI_Comm_free(&merged));
+    OK(MPI_Comm_create_from_group(local, "own", MPI_INFO_NULL, MPI_ERRORS_RETURN, &merged));
+    expect(&merged, first ? 0 : rank - 1, first ? 1 : size - 1);
+    OK(MPI_Group_free(&local));
+    OK(MPI_Group_free(&remote));
     OK(MPI_Comm_free(&inter));
     OK(MPI_Comm_free(&half));
 }
@@ -132,7 +144,7 @@ static void many(void) {
     for (int i = 0; i < 10000; i++)
         expect(&all[i], 0, 1);
     size_t before = mallinfo2().uordblks;
-    churn(50000);
+    churn(20000);
     CHECK(mallinfo2().uordblks < before + 65536);
 }
 

@@ -44,8 +44,8 @@ fn divisors(number: usize) -> Vec<usize> {
     all
 }
 
-/// Goes through the factorings in dictionary order, so the first of two equal spreads has the
-/// smaller large factors. Factors of 1 are left implicit, which bounds the depth by 32.
+/// Goes through the factorings in dictionary order. Of two equal spreads, the one between larger factors
+/// is the smaller ratio, and wins. Factors of 1 are left implicit, which bounds the depth by 32.
 struct Search {
     divisors: Vec<usize>,
     chosen: Vec<usize>,
@@ -60,14 +60,14 @@ impl Search {
         let last = self.chosen.last().copied().unwrap_or(rest);
         if rest == 1 {
             let spread = largest - if open == 0 { last } else { 1 };
-            if spread < self.spread {
+            if spread < self.spread || (spread == self.spread && self.best.first() < Some(&largest)) {
                 (self.best, self.spread) = (self.chosen.clone(), spread);
             }
             return;
         }
         let power = |base: usize| base.saturating_pow(open.min(64) as u32);
-        // To beat the best, every factor to come must be at least this.
-        let least = (largest + 1).saturating_sub(self.spread);
+        // To match the best, every factor to come must be at least this.
+        let least = largest.saturating_sub(self.spread);
         if power(least) > rest {
             return;
         }
@@ -95,7 +95,8 @@ mod tests {
     fn three_sides_are_as_close_as_trying_all_finds() {
         for n in 1..400usize {
             let all = (1..=n).flat_map(|a| (1..=a).map(move |b| [a, b, n / (a * b)]));
-            let best = all.filter(|&[a, b, c]| a * b * c == n && c <= b).min_by_key(|&[a, _, c]| a - c);
+            let best =
+                all.filter(|&[a, b, c]| a * b * c == n && c <= b).min_by_key(|&[a, _, c]| (a - c, n - c));
             assert_eq!(balanced(n, [0; 3]).ok(), best, "{n} processes");
         }
     }
@@ -103,6 +104,7 @@ mod tests {
     #[test]
     fn large_numbers_and_many_sides() {
         assert_eq!(balanced(2_147_483_647, [0, 0]), Ok([2_147_483_647, 1]));
+        assert_eq!(balanced(5040, [0; 3]), Ok([21, 16, 15]));
         assert_eq!(balanced(1 << 30, [0; 6]), Ok([32; 6]));
         assert_eq!(balanced(2_095_133_040, [0; 1000]).unwrap()[..7], [19, 17, 13, 11, 7, 5, 3]);
         assert_eq!(balanced(1, []), Ok([]));
