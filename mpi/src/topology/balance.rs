@@ -44,8 +44,8 @@ fn divisors(number: usize) -> Vec<usize> {
     all
 }
 
-/// Goes through the factorings in dictionary order. Of two equal spreads, the one between larger factors
-/// is the smaller ratio, and wins. Factors of 1 are left implicit, which bounds the depth by 32.
+/// Goes through the factorings. Of two equal spreads, the one whose small factors are larger wins.
+/// Factors of 1 are left implicit, which bounds the depth by 32.
 struct Search {
     divisors: Vec<usize>,
     chosen: Vec<usize>,
@@ -60,7 +60,9 @@ impl Search {
         let last = self.chosen.last().copied().unwrap_or(rest);
         if rest == 1 {
             let spread = largest - if open == 0 { last } else { 1 };
-            if spread < self.spread || (spread == self.spread && self.best.first() < Some(&largest)) {
+            let (own, best) = (&self.chosen, &self.best);
+            let fuller = own.len().cmp(&best.len()).then_with(|| own.iter().rev().cmp(best.iter().rev()));
+            if self.spread.cmp(&spread).then(fuller).is_gt() {
                 (self.best, self.spread) = (self.chosen.clone(), spread);
             }
             return;
@@ -105,6 +107,7 @@ mod tests {
     fn large_numbers_and_many_sides() {
         assert_eq!(balanced(2_147_483_647, [0, 0]), Ok([2_147_483_647, 1]));
         assert_eq!(balanced(5040, [0; 3]), Ok([21, 16, 15]));
+        assert_eq!(balanced(98_784, [0; 5]), Ok([14, 14, 9, 8, 7]));
         assert_eq!(balanced(1 << 30, [0; 6]), Ok([32; 6]));
         assert_eq!(balanced(2_095_133_040, [0; 1000]).unwrap()[..7], [19, 17, 13, 11, 7, 5, 3]);
         assert_eq!(balanced(1, []), Ok([]));
