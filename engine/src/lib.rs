@@ -20,6 +20,7 @@ mod report;
 mod request;
 mod status;
 mod stop;
+mod stores;
 mod thread;
 mod trace;
 mod valgrind;

@@ -7,9 +7,10 @@ use headway_sync::thread_id;
 use headway_transport::Peer;
 
 use super::{Context, MAX_TAG, Message, no_such_tag};
+use crate::buffer::copy;
 use crate::lane::Deferred;
 use crate::progress::Driver;
-use crate::protocol::{Arrival, Summary, cost};
+use crate::protocol::{Arrival, Payload, Summary, cost};
 use crate::request::{REPORTS, Request, RequestId, Stage};
 use crate::{Buffer, Error, ErrorKind, Result, Status};
 
@@ -66,6 +67,35 @@ impl Context {
         Some((request, id))
     }
 
+    /// Completes a receive whose pattern is allowed, if a short message waits for it and nothing is unusual.
+    #[inline(never)]
+    fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<(Request, RequestId)> {
+        let mut lane = self.engine.enter()?;
+        let core = &mut lane.core;
+        let (space, mut found) = (core.spaces.get(self.id)?, None);
+        let (request, id) = core.free.begin_if(REPORTS, |_| {
+            found = space.take_short_message(pattern, room);
+            found.is_some()
+        })?;
+        if let Some(Arrival { summary, payload: Payload::Short(short) }) = &found {
+            // SAFETY: the receive's buffer is writable and long enough.
+            unsafe { copy(short.as_ptr(), bytes, summary.len) };
+            let body = request.body();
+            (body.key, body.len, body.context) = (summary.key, summary.len, self.id);
+            core.unhold(summary.peer, cost(0));
+        }
+        request.mark_complete();
+        Some((request, id))
+    }
+
+    #[inline(always)]
+    fn start_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
+        self.post_quick(pattern, bytes, len).or_else(|| {
+            std::hint::cold_path();
+            self.take_quick(pattern, bytes, len)
+        })
+    }
+
     /// Starts a receive with no wildcard, if that takes only the straight line. Otherwise it does nothing,
     /// whatever is wrong.
     ///
@@ -82,13 +112,13 @@ impl Context {
         if from as usize >= self.members.len() || tag > MAX_TAG {
             return None;
         }
-        self.post_quick(Pattern::new(Some(from), Some(tag)), bytes, len).map(|(_, id)| id)
+        self.start_quick(Pattern::new(Some(from), Some(tag)), bytes, len).map(|(_, id)| id)
     }
 
     #[inline(always)]
     fn post(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
         self.check(pattern)?;
-        match buffer.start().and_then(|start| self.post_quick(pattern, start, buffer.len)) {
+        match buffer.start().and_then(|start| self.start_quick(pattern, start, buffer.len)) {
             Some(posted) => Ok(posted),
             None => self.post_any(pattern, buffer),
         }

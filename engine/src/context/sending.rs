@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use headway_transport::Line;
+
 use super::{Context, MAX_TAG, no_such_tag};
 use crate::buffer::SHORT;
 use crate::progress::Driver;
@@ -31,7 +33,13 @@ impl Context {
     #[must_use]
     pub unsafe fn try_send(&self, to: u32, tag: u32, bytes: *const u8, len: usize) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.send_quick(to, tag, bytes, len, |_| Some(())) }.is_some()
+        unsafe {
+            self.send_quick(to, tag, bytes, len, |line, _| {
+                line.prefer_reply();
+                Some(())
+            })
+        }
+        .is_some()
     }
 
     /// Like [`try_send`](Self::try_send), and stores in `request` one that is complete already.
@@ -50,7 +58,7 @@ impl Context {
     ) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
-            self.send_quick(to, tag, bytes, len, |free| {
+            self.send_quick(to, tag, bytes, len, |_, free| {
                 request.and_then(|request| free.try_begin_complete().map(|id| request.set(id)))
             })
         }
@@ -66,12 +74,12 @@ impl Context {
         tag: u32,
         bytes: *const u8,
         len: usize,
-        last_check: impl FnOnce(&mut FreeList) -> Option<()>,
+        prepare: impl FnOnce(&mut Line<'_>, &mut FreeList) -> Option<()>,
     ) -> Option<()> {
         let member = *self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
         let lane = &mut *self.engine.enter()?;
-        let line = lane.network.reserve_quick(member.peer)?;
-        last_check(&mut lane.core.free)?;
+        let mut line = lane.network.reserve_quick(member.peer)?;
+        prepare(&mut line, &mut lane.core.free)?;
         // SAFETY: the caller's promise.
         unsafe { send_quick(line, member.context | self.plane, self.source | u64::from(tag), bytes, len) };
         Some(())

@@ -9,7 +9,7 @@ use headway_sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::protocol::{Arrival, Summary};
 use crate::request::Request;
-use crate::{Error, Member, Result};
+use crate::{Error, Member, Result, SHORT};
 
 /// What threads use of a space without the lane.
 #[derive(Default)]
@@ -92,6 +92,15 @@ impl Space {
         posters.is_some_and(|posters| posters.try_leave(alone, pattern.bits(), request.token()))
     }
 
+    /// Takes the message for a receive, if it is short, needs no answer and fits in `room` bytes.
+    #[inline(always)]
+    pub fn take_short_message(&mut self, pattern: Pattern, room: usize) -> Option<Arrival> {
+        if self.needs_care || self.is_exact {
+            return None;
+        }
+        self.ordered.take_message_if(pattern, |it| it.summary.send == 0 && it.summary.len <= room.min(SHORT))
+    }
+
     /// Notes that `thread` posts, and lets threads post without the lane once several do, or if `contended`.
     #[inline]
     pub fn note_poster(&mut self, thread: usize, contended: bool) {
@@ -104,10 +113,19 @@ impl Space {
         }
     }
 
-    /// The receive for `key`, if finding it is quick.
+    /// The receive for a message with this `key`.
     #[inline(always)]
-    pub fn take_next_receive(&mut self, key: u64) -> Option<Request> {
-        if self.is_exact { self.take_exact_receive(key) } else { self.ordered.take_first_receive(key) }
+    pub fn take_receive(&mut self, key: u64) -> Option<Request> {
+        if self.is_exact {
+            self.take_exact_receive(key)
+        } else {
+            self.ordered.take_first_receive(key).or_else(|| self.search_receives(key))
+        }
+    }
+
+    #[inline(never)]
+    fn search_receives(&mut self, key: u64) -> Option<Request> {
+        self.ordered.take_receive(key)
     }
 
     #[inline(always)]
@@ -117,13 +135,8 @@ impl Space {
         request(with_access!(self, |access| table.take_receive(access, key)).ok()??)
     }
 
-    #[inline]
-    pub fn take_receive(&mut self, key: u64) -> Option<Request> {
-        if self.is_exact { self.take_exact_receive(key) } else { self.ordered.take_receive(key) }
-    }
-
     /// Leaves a message, or returns it with a receive that was posted since [`take_receive`](Self::take_receive).
-    #[inline]
+    #[inline(always)]
     pub fn leave_message(&mut self, mut arrival: Arrival) -> Option<(Request, Arrival)> {
         let key = arrival.summary.key;
         if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {

@@ -30,10 +30,10 @@ impl Spaces {
         self.all.get_mut((id % INDICES) as usize)?.as_deref_mut().filter(|space| space.id == id)
     }
 
-    /// The receive in context `id` for `key`, if finding it is quick.
+    /// The receive in context `id` for a message with this `key`.
     #[inline(always)]
-    pub fn take_next_receive(&mut self, id: u32, key: u64) -> Option<Request> {
-        self.get(id)?.take_next_receive(key)
+    pub fn take_receive(&mut self, id: u32, key: u64) -> Option<Request> {
+        self.get(id)?.take_receive(key)
     }
 
     /// Makes a pair of spaces, and returns the first one's id.

@@ -78,7 +78,7 @@ pub struct Store {
 }
 
 impl Store {
-    #[inline]
+    #[inline(always)]
     pub fn keep(&mut self, bytes: &[u8]) -> Payload {
         if bytes.len() <= SHORT {
             let mut short = [0; SHORT];

@@ -17,7 +17,7 @@ mod receive;
 mod rendezvous;
 mod send;
 
-pub use arrival::{Arrival, Store, Summary};
+pub use arrival::{Arrival, Payload, Store, Summary};
 pub use credit::{cost, share_out};
 pub use frame::EAGER;
 pub use operations::{Address, Operations, Role, SendStage};

@@ -3,7 +3,7 @@
 //! Between two waiting ranks on one host the fastest way differs by machine, by size and even by where
 //! the two cores lie. So the receiver times each way, uses the best, and now and then tries the others.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use headway_settings::SingleCopy;
 use headway_transport::{Presence, Remote};
@@ -14,6 +14,8 @@ use crate::progress::Driver;
 const SMALL: usize = 8 << 10;
 /// From here on, it is worth waking a sleeping sender to do the copy.
 const WORTH_A_WAKE_UP: usize = 1 << 20;
+/// Below this, the program is likely to find a message still in the cache, which timing it cannot tell.
+const BEYOND_THE_CACHE: usize = 2 << 20;
 /// Messages in one measurement.
 const BLOCK: usize = 8;
 /// A way that is twice as slow is tried once in this many blocks.
@@ -27,17 +29,30 @@ pub enum Method {
     Split,
     /// It goes through the transport's frames, both sides copying at once.
     Stream,
+    /// The same, and the receiver's stores pass by its cache.
+    StreamPastCache,
     /// The sender writes it all.
     Write,
 }
 
-const CANDIDATES: [Method; 3] = [Method::Read, Method::Split, Method::Stream];
+const CANDIDATES: [Method; 4] = [Method::Read, Method::Split, Method::Stream, Method::StreamPastCache];
+
+/// How long to wait for a sender's help with `len` bytes: a tenth or so of the time that reading takes.
+pub fn patience(len: usize) -> Duration {
+    Duration::from_nanos((len / 64).min(20_000) as u64)
+}
 
 /// A transfer that is being timed.
 #[derive(Clone, Copy)]
 pub struct Trial {
     candidate: usize,
     began: Instant,
+}
+
+impl Trial {
+    pub fn method(self) -> Method {
+        CANDIDATES[self.candidate]
+    }
 }
 
 #[derive(Default)]
@@ -136,7 +151,10 @@ impl Planner {
             (_, Driver::Helper) if sender_is_idle && len >= SMALL => Method::Write,
             (_, Driver::Waiter) if sender_is_idle && len < SMALL => Method::Stream,
             (_, Driver::Waiter) if sender_is_idle => {
-                let candidates = CANDIDATES.len() - usize::from(self.setting == SingleCopy::Always);
+                let candidates = match self.setting {
+                    SingleCopy::Always => 2,
+                    _ => 3 + usize::from(len >= BEYOND_THE_CACHE),
+                };
                 let candidate = self.class(len).choose(candidates);
                 return (CANDIDATES[candidate], Some(Trial { candidate, began: Instant::now() }));
             }

@@ -1,5 +1,6 @@
 //! Frames as they arrive, and the meeting of a message with its receive.
 
+use headway_matching::Pattern;
 use headway_transport::{Flow, Peer, Sink};
 use zerocopy::FromBytes;
 
@@ -11,28 +12,33 @@ use crate::lane::Core;
 use crate::request::Request;
 use crate::{Error, ErrorKind};
 
+/// The bits that no message's key has.
+const WILDCARDS: u64 = Pattern::ANY_SOURCE | Pattern::ANY_TAG;
+
 impl Sink for Core {
     #[inline(always)]
     fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
-        // The straight line: a short message for the receive that is next.
-        if let Ok((envelope, bytes)) = Envelope::read_from_prefix(frame)
-            && envelope.kind == self.quick_kind
-            && bytes.len() <= SHORT
-            && let Some(request) = self.spaces.take_next_receive(envelope.context, envelope.key)
-        {
-            let body = request.body();
-            if request.has_extra() || bytes.len() > body.len {
-                self.deliver(request, envelope.key, bytes);
-            } else {
-                (body.key, body.len) = (envelope.key, bytes.len());
-                // SAFETY: the receive's buffer is contiguous, writable and long enough.
-                unsafe { copy(bytes.as_ptr(), body.base, bytes.len()) };
-                request.mark_complete();
-            }
-            self.consumed(peer, BOOKKEEPING);
-            return if Some(request) == self.focus { Flow::Enough } else { Flow::More };
+        // The straight line: a short message.
+        let Ok((Envelope { context, kind, key }, bytes)) = Envelope::read_from_prefix(frame) else {
+            return Flow::Malformed;
+        };
+        if kind != self.quick_kind || bytes.len() > SHORT || key & WILDCARDS != 0 {
+            return self.any_frame(peer, frame);
         }
-        self.any_frame(peer, frame)
+        let Some(request) = self.spaces.take_receive(context, key) else {
+            return self.on_short_unexpected(peer, context, key, bytes);
+        };
+        let body = request.body();
+        if request.has_extra() || bytes.len() > body.len {
+            self.deliver(request, key, bytes);
+        } else {
+            (body.key, body.len) = (key, bytes.len());
+            // SAFETY: the receive's buffer is contiguous, writable and long enough.
+            unsafe { copy(bytes.as_ptr(), body.base, bytes.len()) };
+            request.mark_complete();
+        }
+        self.consumed(peer, BOOKKEEPING);
+        if Some(request) == self.focus { Flow::Enough } else { Flow::More }
     }
 
     fn transferred(&mut self, token: u64) {
@@ -50,6 +56,16 @@ impl Sink for Core {
 
 impl Core {
     #[inline(never)]
+    fn on_short_unexpected(&mut self, peer: Peer, context: u32, key: u64, bytes: &[u8]) -> Flow {
+        self.serial += 1;
+        let summary = Summary { key, len: bytes.len(), send: 0, serial: self.serial, sequence: 0, peer };
+        self.hold(peer, BOOKKEEPING);
+        let payload = self.store.keep(bytes);
+        self.leave(context, Arrival { summary, payload });
+        Flow::More
+    }
+
+    #[inline(never)]
     fn any_frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
         match self.dispatch(peer, frame) {
             None => Flow::Malformed,
@@ -66,7 +82,7 @@ impl Core {
             let (control, bytes) = Control::decode(frame)?;
             return self.on_control(peer, control, bytes);
         }
-        if key & (1 << 63 | 1 << 31) != 0 {
+        if key & WILDCARDS != 0 {
             return None;
         }
         self.serial += 1;
@@ -111,7 +127,7 @@ impl Core {
     /// A message that came with its payload.
     #[inline(always)]
     fn on_whole(&mut self, context: u32, summary: Summary, bytes: &[u8]) {
-        if let Some(request) = self.spaces.get(context).and_then(|space| space.take_receive(summary.key)) {
+        if let Some(request) = self.spaces.take_receive(context, summary.key) {
             self.trace(|tracer| tracer.met(request, &summary));
             self.deliver(request, summary.key, bytes);
             self.acknowledge(summary);
@@ -125,14 +141,14 @@ impl Core {
 
     /// An announcement.
     fn on_unexpected(&mut self, context: u32, arrival: Arrival) {
-        match self.spaces.get(context).and_then(|space| space.take_receive(arrival.summary.key)) {
+        match self.spaces.take_receive(context, arrival.summary.key) {
             Some(request) => self.meet(request, arrival),
             None => self.leave(context, arrival),
         }
     }
 
     /// Leaves a message for which no receive was found.
-    #[inline]
+    #[inline(always)]
     pub fn leave(&mut self, context: u32, arrival: Arrival) {
         let Some(space) = self.spaces.get(context) else { return self.discard(arrival) };
         let has_probes = !space.probes.is_empty();

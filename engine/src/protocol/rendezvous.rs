@@ -4,22 +4,25 @@
 //! `Pull`s the rest, which the sender writes into its buffer or streams in `Data` frames. A read or a
 //! write that fails falls back to frames. Each side counts bytes, and ends when none remain.
 
-use headway_transport::{Access, Copy, Key, Peer, Region, Started, Transfer};
+use std::time::Instant;
+
+use headway_transport::{Access, Copy, Key, Peer, Presence, Region, Remote, Started, Transfer};
 
 use super::arrival::Summary;
 use super::frame::Control;
 use super::operations::{Moving, Operation, OperationId, Role, SendStage};
 use super::outbox::Stream;
-use super::plan::Method;
+use super::plan::{Method, patience};
 use super::receive::note_message;
 use crate::lane::{Core, Lane};
 use crate::progress::Driver;
 use crate::request::Request;
+use crate::stores::copy_past_cache;
 
 /// A step that needs the network, which a poll has borrowed when the need arises.
 pub enum Step {
-    /// Decide how a matched receive gets its bytes.
-    Plan(OperationId),
+    /// Decide how a matched receive gets its bytes, at the latest at this time.
+    Plan(OperationId, Option<Instant>),
     /// Start the write that a send has been asked for.
     Write(OperationId, Key),
 }
@@ -51,7 +54,7 @@ impl Core {
             failure: None,
         };
         let receive = self.operations.insert(operation);
-        self.steps.push_back(Step::Plan(receive));
+        self.steps.push_back(Step::Plan(receive, None));
         self.busy = true;
     }
 
@@ -117,8 +120,14 @@ impl Core {
         bytes: &[u8],
     ) -> Option<()> {
         let operation = self.pulling_receive(peer, receive, offset, bytes.len())?;
+        let is_past_cache = matches!(operation.role, Role::Receive { trial: Some(trial), .. } if trial.method() == Method::StreamPastCache);
         // SAFETY: the receive is pending, and the range has just been checked.
-        unsafe { operation.buffer.write(offset, bytes) };
+        unsafe {
+            match operation.buffer.start().filter(|_| is_past_cache) {
+                Some(start) => copy_past_cache(bytes.as_ptr(), start.add(offset), bytes.len()),
+                None => operation.buffer.write(offset, bytes),
+            }
+        }
         self.account(receive, bytes.len());
         Some(())
     }
@@ -202,20 +211,37 @@ impl Lane {
             if self.core.copy.is_some() {
                 break;
             }
-            let Some(step) = self.core.steps.pop_front() else { break };
-            let (Step::Plan(id) | Step::Write(id, _)) = step;
-            let Some(peer) = self.core.operations.get(id).map(|operation| operation.peer) else { continue };
-            if !driver.copies() && self.limits(peer).remote == headway_transport::Remote::Copy {
+            let Some(mut step) = self.core.steps.pop_front() else { break };
+            let (Step::Plan(id, _) | Step::Write(id, _)) = step;
+            let Some((peer, len)) =
+                self.core.operations.get(id).map(|operation| (operation.peer, operation.remaining))
+            else {
+                continue;
+            };
+            if self.limits(peer).remote == Remote::Copy
+                && (!driver.copies() || self.should_linger(&mut step, peer, len, driver))
+            {
                 self.core.steps.push_back(step);
                 continue;
             }
             moved = true;
             match step {
-                Step::Plan(receive) => self.plan(receive, peer, driver),
+                Step::Plan(receive, _) => self.plan(receive, peer, driver),
                 Step::Write(send, key) => self.transfer(send, Access::Write, key),
             }
         }
         moved
+    }
+
+    /// Whether to put off a plan: a sender that has just started a send is often about to wait and help.
+    fn should_linger(&mut self, step: &mut Step, peer: Peer, len: usize, driver: Driver) -> bool {
+        let Step::Plan(_, deadline) = step else { return false };
+        driver == Driver::Waiter
+            && !matches!(self.network.presence(peer), Presence::Free | Presence::Asleep)
+            && {
+                let now = Instant::now();
+                now < *deadline.get_or_insert(now + patience(len))
+            }
     }
 
     fn plan(&mut self, receive: OperationId, peer: Peer, driver: Driver) {
@@ -233,7 +259,7 @@ impl Lane {
         let read = match method {
             Method::Read => len,
             Method::Split => (len / 2).next_multiple_of(4096).min(len),
-            Method::Write | Method::Stream => 0,
+            Method::Write | Method::Stream | Method::StreamPastCache => 0,
         };
         if let (Method::Write | Method::Split, Some(start)) = (method, start) {
             // SAFETY: it is concealed before the receive completes.

@@ -73,7 +73,7 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, key: u64, value: T) {
         self.clock += 1;
         self.len += 1;
@@ -100,7 +100,7 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn link(&mut self, at: u32, way: usize) {
         match self.lists.entry(self.nodes[at as usize].key | SHAPES[way]) {
             Entry::Vacant(list) => drop(list.insert(Ends { oldest: at, newest: at })),
@@ -145,7 +145,7 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
         (node.key, node.value.as_ref().expect("a place is not used after its removal"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, Place(at): Place) -> (u64, T) {
         for way in 0..WAYS {
             if self.in_use[way] {

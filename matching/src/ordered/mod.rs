@@ -152,9 +152,17 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     /// Takes the oldest message that `pattern` matches.
     #[inline]
     pub fn take_message(&mut self, pattern: Pattern) -> Option<M> {
+        self.take_message_if(pattern, |_| true)
+    }
+
+    /// The same, if that message is `wanted`.
+    #[inline(always)]
+    pub fn take_message_if(&mut self, pattern: Pattern, wanted: impl FnOnce(&M) -> bool) -> Option<M> {
         let (_, message) = match self.find_message(pattern)? {
-            Found::Binned(place) => self.binned_messages.remove(place),
-            Found::FirstFresh => self.fresh_messages.pop_front()?,
+            Found::Binned(place) => {
+                wanted(self.binned_messages.get(place).1).then(|| self.binned_messages.remove(place))?
+            }
+            Found::FirstFresh => self.fresh_messages.pop_front_if(|(_, message)| wanted(message))?,
         };
         self.messages -= 1;
         Some(message)

@@ -16,22 +16,24 @@ use super::lines::{Lines, STAMP};
 use super::wants::{MAX_WRITERS, Wants};
 use crate::Error;
 
-/// The longest frame: 16 KiB of payload and a header.
-pub const MAX_FRAME: usize = (16 << 10) + 56;
+/// The longest frame: 64 KiB of payload and a header.
+pub const MAX_FRAME: usize = (64 << 10) + 56;
 /// How many rings a rank lends.
 pub const RINGS: usize = 16;
 
 const CIRCLE: usize = 256 << 10;
 /// Room for a circle, its cursors and a frame that runs past its end; whole pages of any size.
-const STRIDE: usize = CIRCLE + (64 << 10);
+const STRIDE: usize = CIRCLE + (128 << 10);
 const HEADER: usize = 64 << 10;
 /// The size of one rank's part.
 pub const HOME: usize = HEADER + (1 + RINGS) * STRIDE;
+/// The header's first page is followed by a mailbox for each later rank, while there is room.
+const MAILBOXES: usize = 4096;
 /// How much of a stride is used.
 const CIRCLE_USED: usize = CURSORS + size_of::<Cursors>();
 const CURSORS: usize = (CIRCLE + STAMP + MAX_FRAME).next_multiple_of(256);
 
-const _: () = assert!(CIRCLE_USED <= STRIDE && 4 * MAX_FRAME < CIRCLE && size_of::<Header>() <= 4096);
+const _: () = assert!(CIRCLE_USED <= STRIDE && 3 * MAX_FRAME < CIRCLE && size_of::<Header>() <= MAILBOXES);
 
 /// The values of [`Header::life`].
 pub mod life {
@@ -79,8 +81,8 @@ impl Home {
         let offset = (index * HOME) as u64;
         let map = MmapOptions::new().offset(offset).len(HOME).map_raw(&segment);
         let home = Self { map: map.map_err(Error::while_trying("map shared memory"))?, offset };
-        home.allocate(segment, 0, 4096)?;
-        home.allocate(segment, HEADER, CIRCLE_USED)?;
+        allocate(segment, offset, MAILBOXES)?;
+        allocate(segment, offset + HEADER as u64, CIRCLE_USED)?;
         // Peers' frames are no use in a core dump, and dumping would give every hole a page.
         let _ = home.map.advise(Advice::DontDump);
         Ok(home)
@@ -90,12 +92,6 @@ impl Home {
     pub fn private() -> Result<Self, Error> {
         let map = MmapOptions::new().len(HEADER + STRIDE).map_anon();
         Ok(Self { map: map.map_err(Error::while_trying("map memory"))?.into(), offset: 0 })
-    }
-
-    /// Asks for the memory now, so that its lack is an error here and not SIGBUS later.
-    fn allocate(&self, segment: BorrowedFd<'_>, from: usize, len: usize) -> Result<(), Error> {
-        let allocate = || fallocate(segment, FallocateFlags::empty(), self.offset + from as u64, len as u64);
-        rustix::io::retry_on_intr(allocate).map_err(Error::while_trying("allocate shared memory"))
     }
 
     #[inline(always)]
@@ -118,7 +114,7 @@ impl Home {
     /// The circle must not outlive this mapping.
     pub unsafe fn ring(&self, segment: BorrowedFd<'_>, index: u8) -> Result<Circle, Error> {
         let from = HEADER + (1 + usize::from(index)) * STRIDE;
-        self.allocate(segment, from, CIRCLE_USED)?;
+        allocate(segment, self.offset + from as u64, CIRCLE_USED)?;
         let circle = self.circle(from);
         // Older kernels lack it, and fault the pages in one by one.
         let _ = self.map.advise_range(Advice::PopulateWrite, from, CIRCLE_USED);
@@ -130,6 +126,43 @@ impl Home {
         // SAFETY: just checked to lie within the mapping.
         Circle(unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(from)) })
     }
+}
+
+/// The line of a pair's mailbox, in a mapping of its own, since either rank's home may be unmapped first.
+pub struct MailboxLine(MmapRaw);
+
+impl MailboxLine {
+    /// The line of the ranks with these two indices, if they have one.
+    pub fn open(segment: BorrowedFd<'_>, one: usize, other: usize) -> Result<Option<Self>, Error> {
+        let from = MAILBOXES + one.abs_diff(other) * 128;
+        if one == other || from >= HEADER {
+            return Ok(None);
+        }
+        let offset = (one.min(other) * HOME + from) as u64;
+        allocate(segment, offset, 64)?;
+        let map = MmapOptions::new().offset(offset).len(64).map_raw(&segment);
+        Ok(Some(Self(map.map_err(Error::while_trying("map shared memory"))?)))
+    }
+
+    /// Where the frame lies.
+    #[inline(always)]
+    pub fn frame(&self) -> *mut u8 {
+        self.0.as_mut_ptr().wrapping_add(STAMP)
+    }
+}
+
+impl AsRef<AtomicU64> for MailboxLine {
+    #[inline(always)]
+    fn as_ref(&self) -> &AtomicU64 {
+        // SAFETY: the line is mapped and aligned.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+/// Asks for memory now, so that its lack is an error here and not SIGBUS later.
+fn allocate(segment: BorrowedFd<'_>, offset: u64, len: usize) -> Result<(), Error> {
+    rustix::io::retry_on_intr(|| fallocate(segment, FallocateFlags::empty(), offset, len as u64))
+        .map_err(Error::while_trying("allocate shared memory"))
 }
 
 /// A ring or an inbox in a [`Home`].

@@ -10,9 +10,10 @@ use headway_sync::atomic::Ordering::{Acquire, Relaxed};
 use zerocopy::IntoBytes;
 
 use super::guests::Hello;
-use super::home::{Circle, Header, Home, life};
+use super::home::{Circle, Header, Home, MailboxLine, life};
 use super::inbox::{self, Kind, Label};
 use super::lines::{LINE, STAMP};
+use super::mailbox::Mailbox;
 use super::ring;
 use super::segment::Segment;
 use super::socket::Socket;
@@ -25,6 +26,8 @@ pub const ONE_LINE: usize = LINE as usize - STAMP;
 pub struct Link {
     /// Without a ring of the peer's, this is a writer on its inbox that is never used.
     ring: ring::Writer<Circle>,
+    /// Made when either of the two first has a ring of the other's.
+    mailbox: Option<Arc<Mailbox<MailboxLine>>>,
     /// Which of the peer's rings that is.
     borrowed: Option<u8>,
     inbox: inbox::Writer<Circle>,
@@ -51,14 +54,26 @@ pub struct Line<'a> {
     link: &'a mut Link,
     circle: Circle,
     position: u64,
+    /// Whether it is the mailbox's line and not the ring's.
+    is_reply: bool,
 }
 
 impl Line<'_> {
+    /// Moves to the line in which the peer's last frame came, if that is possible. It pays for a frame that
+    /// the peer is likely to be waiting for.
+    #[inline(always)]
+    pub fn prefer_reply(&mut self) {
+        self.is_reply = self.link.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_turn());
+    }
+
     /// Where the frame goes.
     #[inline(always)]
     pub fn room(&mut self) -> *mut u8 {
-        // SAFETY: the line is reserved.
-        unsafe { self.circle.room(self.position, ONE_LINE) }.as_mut_ptr().cast()
+        match self.link.mailbox.as_ref().filter(|_| self.is_reply) {
+            Some(mailbox) => mailbox.line.frame(),
+            // SAFETY: the line is reserved.
+            None => unsafe { self.circle.room(self.position, ONE_LINE) }.as_mut_ptr().cast(),
+        }
     }
 
     /// Sends the frame.
@@ -67,7 +82,13 @@ impl Line<'_> {
     /// Its `len` bytes, at least one, must have been written.
     #[inline(always)]
     pub unsafe fn commit(self, len: usize) {
-        self.link.ring.publish_quick(&self.circle, self.position, len);
+        match self.link.mailbox.as_ref().filter(|_| self.is_reply) {
+            Some(mailbox) => {
+                mailbox.publish(self.position, len);
+                self.link.ring.skip_quick(self.position);
+            }
+            None => self.link.ring.publish_quick(&self.circle, self.position, len),
+        }
         if self.link.header().bell.is_wary() {
             self.link.wake();
         }
@@ -87,6 +108,7 @@ impl Link {
         let inbox = unsafe { home.inbox() };
         Ok(Self {
             ring: ring::Writer::new(inbox),
+            mailbox: None,
             borrowed: None,
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
@@ -107,6 +129,16 @@ impl Link {
         self.home.header()
     }
 
+    /// The mailbox of this pair, if it can have one.
+    pub fn mailbox(&mut self) -> Result<Option<Arc<Mailbox<MailboxLine>>>, Error> {
+        if self.mailbox.is_none() && !self.is_guest {
+            let me = usize::from(self.writer);
+            let line = MailboxLine::open(self.segment.as_fd(), me, self.index)?;
+            self.mailbox = line.map(|line| Arc::new(Mailbox::new(line, me < self.index)));
+        }
+        Ok(self.mailbox.clone())
+    }
+
     pub fn allow_quick(&mut self, wanted: u64) -> u64 {
         if self.borrowed.is_some() { self.ring.allow_quick(wanted) } else { 0 }
     }
@@ -118,7 +150,12 @@ impl Link {
 
     #[inline(always)]
     pub fn reserve_quick(&mut self) -> Option<Line<'_>> {
-        Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), link: self })
+        Some(Line {
+            position: self.ring.reserve_quick()?,
+            circle: *self.ring.lines(),
+            is_reply: false,
+            link: self,
+        })
     }
 
     #[inline]
@@ -201,6 +238,8 @@ impl Link {
                     if !self.tell(Kind::Enter(index)) {
                         return false;
                     }
+                    // The ring alone serves if this fails.
+                    let _ = self.mailbox();
                     self.ring.move_to(circle);
                     self.borrowed = Some(index);
                     true

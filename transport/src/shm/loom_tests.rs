@@ -10,6 +10,7 @@ use loom::thread;
 use super::bell::{Bell, Sleep};
 use super::inbox::{self, InboxLines, Kind, Label};
 use super::lines::{LINE, Lines};
+use super::mailbox::Mailbox;
 use super::ring;
 use super::wants::Wants;
 
@@ -183,5 +184,38 @@ fn loom_room_wakes_a_writer_that_wants_it() {
         });
         circle.payload(position).set(1);
         reading.join().unwrap();
+    });
+}
+
+#[test]
+fn loom_two_ranks_take_turns_in_a_mailbox() {
+    struct Line(Circle);
+    impl AsRef<AtomicU64> for Line {
+        fn as_ref(&self) -> &AtomicU64 {
+            self.0.stamp(0)
+        }
+    }
+    // Both rings are at the same positions, so each rank's own stamp looks much like the next that it awaits.
+    fn converse(circle: &Circle, is_first: bool) {
+        let mailbox = Mailbox::new(Line(circle.clone()), is_first);
+        for turn in 0..4 {
+            let position = u64::from(turn / 2) * LINE;
+            if mailbox.has_turn() {
+                circle.payload(0).set(turn);
+                mailbox.publish(position, 8);
+            } else {
+                assert_eq!((spin_for(|| mailbox.peek(position)), circle.payload(0).get()), (8, turn));
+                mailbox.take_turn();
+            }
+        }
+    }
+    model(|| {
+        let circle = Circle::default();
+        let other = thread::spawn({
+            let circle = circle.clone();
+            move || converse(&circle, false)
+        });
+        converse(&circle, true);
+        other.join().unwrap();
     });
 }

@@ -1,11 +1,13 @@
 //! The receiving side: reading the rings and the inbox, and lending the rings.
 
 use std::os::fd::AsFd;
+use std::sync::Arc;
 
-use super::home::Circle;
+use super::home::{Circle, MailboxLine};
 use super::inbox::{Kind, Label};
 use super::lending::Decision;
 use super::lines::{Lines, passed_a_quarter};
+use super::mailbox::Mailbox;
 use super::{Shm, ring};
 use crate::{Error, Flow, Peer, Sink};
 
@@ -14,11 +16,40 @@ const CALM: u32 = 2;
 
 /// A ring that a peer is writing to.
 pub struct Lent {
-    pub reader: ring::Reader<Circle>,
+    reader: ring::Reader<Circle>,
+    mailbox: Option<Arc<Mailbox<MailboxLine>>>,
     peer: Peer,
     index: u8,
     /// Its position at the last review of the loans.
     reviewed: u64,
+}
+
+impl Lent {
+    /// The mailbox and the length of its frame, if that is the next.
+    #[inline(always)]
+    fn mail(&self) -> Option<(&Mailbox<MailboxLine>, usize)> {
+        let mailbox = self.mailbox.as_deref()?;
+        Some((mailbox, mailbox.peek(self.reader.position())?))
+    }
+
+    #[inline(always)]
+    fn has_frame(&self) -> bool {
+        self.mail().is_some() || self.reader.peek().is_some()
+    }
+
+    /// Reads the mailbox's frame, or else the ring's up to its next quarter.
+    #[inline(always)]
+    fn read<S: Sink + ?Sized>(&mut self, sink: &mut S) -> Flow {
+        let Some((mailbox, len)) = self.mail() else {
+            return read_quarter(&mut self.reader, self.peer, sink);
+        };
+        // SAFETY: the stamp says so, and the peer does not write again before it has the turn.
+        let flow = sink.frame(self.peer, unsafe { std::slice::from_raw_parts(mailbox.line.frame(), len) });
+        mailbox.take_turn();
+        self.reader.advance(len);
+        self.reader.release();
+        flow
+    }
 }
 
 /// Reads frames up to the next quarter of the ring. It stands alone so that its loop has the registers.
@@ -43,7 +74,7 @@ impl Shm {
     /// Whether any frame is ready.
     #[inline(always)]
     pub fn has_frames(&self) -> bool {
-        self.rings.iter().any(|ring| ring.reader.peek().is_some()) || self.inbox.peek().is_some()
+        self.rings.iter().any(Lent::has_frame) || self.inbox.peek().is_some()
     }
 
     /// Reads the frames that are ready, until `sink` has had enough. Tells whether there were any.
@@ -56,7 +87,7 @@ impl Shm {
         }
         for at in 0..self.rings.len() {
             let Some(ring) = self.rings.get(at) else { break };
-            if ring.reader.peek().is_some() {
+            if ring.has_frame() {
                 moved = true;
                 if self.drain_ring(at, sink) == Flow::Enough {
                     // The others come first next time.
@@ -73,22 +104,22 @@ impl Shm {
     /// Reads at most a lap.
     #[inline(always)]
     fn drain_ring<S: Sink + ?Sized>(&mut self, at: usize, sink: &mut S) -> Flow {
-        for _ in 0..5 {
-            let Lent { reader, peer, .. } = &mut self.rings[at];
-            let (start, peer) = (reader.position(), *peer);
-            let flow = read_quarter(reader, peer, sink);
-            let passed = passed_a_quarter::<Circle>(start, reader.position());
+        let end = self.rings[at].reader.position() + Circle::SIZE;
+        loop {
+            let ring = &mut self.rings[at];
+            let (start, peer) = (ring.reader.position(), ring.peer);
+            let flow = ring.read(sink);
+            let reached = ring.reader.position();
             if flow == Flow::Malformed {
                 self.reject(peer);
             }
-            if passed {
+            if passed_a_quarter::<Circle>(start, reached) {
                 self.made_room();
             }
-            if !passed || flow != Flow::More {
+            if flow != Flow::More || reached >= end || !self.rings[at].has_frame() {
                 return flow;
             }
         }
-        Flow::More
     }
 
     #[cold]
@@ -139,10 +170,13 @@ impl Shm {
                 self.to_answer.push((peer, label.kind));
                 self.unfinished = true;
             }
-            Kind::Enter(index) => match self.own_ring(index) {
-                Ok(circle) => {
+            Kind::Enter(index) => match self
+                .own_ring(index)
+                .and_then(|circle| Ok((circle, self.link(peer).map_or(Ok(None), |link| link.mailbox())?)))
+            {
+                Ok((circle, mailbox)) => {
                     let reader = ring::Reader::new(circle);
-                    self.rings.push(Lent { reviewed: reader.position(), reader, peer, index });
+                    self.rings.push(Lent { reviewed: reader.position(), reader, mailbox, peer, index });
                 }
                 Err(why) => self.fail(peer, why),
             },
@@ -155,7 +189,7 @@ impl Shm {
     /// Reads what is left in the ring that `peer` has, and frees it.
     fn take_ring_back<S: Sink + ?Sized>(&mut self, peer: Peer, writer: u16, sink: &mut S) {
         if let Some(at) = self.rings.iter().position(|ring| ring.peer == peer) {
-            while self.rings[at].reader.peek().is_some() {
+            while self.rings[at].has_frame() {
                 self.drain_ring(at, sink);
             }
             self.rings.remove(at);

@@ -68,8 +68,14 @@ impl<L: Lines> Writer<L> {
     /// Publishes the one-line frame at `position`. The caller has `lines` at hand already.
     #[inline(always)]
     pub fn publish_quick(&mut self, lines: &L, position: u64, len: usize) {
-        self.head = position + LINE;
+        self.skip_quick(position);
         lines.stamp(position).store(position + len as u64, Release);
+    }
+
+    /// Uses up the line at `position` for a frame that travels another way.
+    #[inline(always)]
+    pub fn skip_quick(&mut self, position: u64) {
+        self.head = position + LINE;
     }
 
     /// Where a frame of `len` bytes can go.
