@@ -9,8 +9,6 @@
 //! the parameters that `table/functions.txt` gives it. Its exports are generated from that table. A
 //! `quick_send` beside `mpi_send` is tried first, with the arguments unchecked, and may decline.
 
-// Until every chapter is in.
-#![allow(dead_code, unused_imports)]
 // The standard fixes each function's parameters.
 #![allow(clippy::too_many_arguments)]
 

@@ -109,16 +109,23 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
-/// What `MPI_INFO_ENV` holds for a program with this command line.
+/// What `MPI_INFO_ENV` holds.
+pub fn whole_environment() -> Result<Info> {
+    let mut info = environment(arguments());
+    if let Some(process) = PROCESS.get() {
+        info.set("maxprocs", &process.engine.size().to_string())?;
+        for (_, name) in THREAD_LEVELS.iter().filter(|(level, _)| *level == process.thread_level) {
+            info.set("thread_level", name)?;
+        }
+    }
+    Ok(info)
+}
+
+/// The part that is the same before and after `MPI_Init`, for a program with this command line.
 pub fn environment(arguments: Vec<String>) -> Info {
-    let process = PROCESS.get();
-    let level =
-        process.and_then(|process| THREAD_LEVELS.iter().find(|(level, _)| *level == process.thread_level));
     let pairs = [
         ("command", arguments.first().cloned()),
         ("argv", arguments.get(1..).map(|rest| rest.join(" "))),
-        ("maxprocs", process.map(|process| process.engine.size().to_string())),
-        ("thread_level", level.map(|(_, name)| (*name).to_owned())),
         ("host", Some(host_name())),
         ("arch", Some(std::env::consts::ARCH.to_owned())),
         ("wdir", std::env::current_dir().ok().map(|path| path.display().to_string())),

@@ -75,10 +75,7 @@ pub fn mpi_abi_get_fortran_info(info: Out<InfoHandle>) -> Result {
     let sizes = sizes.map(|(name, size)| (format!("mpi_{name}_size"), size.to_string()));
     let optional = "logical1 logical2 logical4 logical8 logical16 integer1 integer2 integer4 integer8 integer16 \
                     real2 real4 real8 real16 complex4 complex8 complex16 complex32 double_complex";
-    let optional = optional.split(' ').map(|name| {
-        // gfortran has no two-byte real.
-        (format!("mpi_{name}_supported"), (!matches!(name, "real2" | "complex4")).to_string())
-    });
+    let optional = optional.split(' ').map(|name| (format!("mpi_{name}_supported"), "true".to_owned()));
     hand_out(info, sizes.into_iter().chain(optional))
 }
 

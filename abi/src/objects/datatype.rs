@@ -183,6 +183,10 @@ impl TypeHandle {
     #[cold]
     #[inline(never)]
     fn any_buffer(self, address: Address, count: usize) -> Result<Buffer> {
+        // Older programs send and receive empty messages so, and other libraries accept it.
+        if count == 0 && self == MPI_DATATYPE_NULL {
+            return Ok(Buffer::empty());
+        }
         // Making the buffer checks all that `check` does, but for the address.
         let datatype = if address.addr() < FIRST_PAGE { self.check(address, count)? } else { self.get()? };
         Ok(datatype.buffer(address, count)?)

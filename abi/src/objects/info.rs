@@ -21,7 +21,7 @@ impl InfoHandle {
 
     pub fn read<T>(self, reader: impl FnOnce(&Info) -> T) -> Result<T> {
         if self == MPI_INFO_ENV {
-            return Ok(reader(&process::environment(process::arguments())));
+            return Ok(reader(&process::whole_environment()?));
         }
         self.change(|info| reader(info))
     }

@@ -51,6 +51,15 @@ static void info_objects(const char *command) {
     MPI_Info_free(&info);
     MPI_Info_free(&copy);
     CHECK(info == MPI_INFO_NULL && holds(MPI_INFO_ENV, "command", command));
+    static int keys_at_first;
+    MPI_Info_create_env(0, NULL, &info);
+    MPI_Info_get_nkeys(info, &len);
+    if (!keys_at_first) keys_at_first = len;
+    CHECK(len == keys_at_first && holds(info, "command", command));
+    MPI_Info_free(&info);
+    MPI_Abi_get_fortran_info(&info);
+    CHECK(holds(info, "mpi_real2_supported", "true"));
+    MPI_Info_free(&info);
     MPI_Abi_get_info(&info);
     CHECK(holds(info, "mpi_count_size", "8"));
     MPI_Info_free(&info);

@@ -99,6 +99,8 @@ static void with_nobody(void) {
     MPI_Ssend(&value, 1, MPI_INT, MPI_PROC_NULL, 0, world);
     MPI_Recv(&value, 1, MPI_INT, MPI_PROC_NULL, 0, world, &status);
     is_from_nobody(&status);
+    MPI_Recv(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, world, &status);
+    is_from_nobody(&status);
     MPI_Isend(&value, 1, MPI_INT, MPI_PROC_NULL, 0, world, &requests[0]);
     MPI_Irecv(&value, 1, MPI_INT, MPI_PROC_NULL, 0, world, &requests[1]);
     CHECK(requests[0] != MPI_REQUEST_NULL && requests[1] != MPI_REQUEST_NULL);
