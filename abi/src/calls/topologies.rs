@@ -59,7 +59,11 @@ pub fn mpi_cart_map(
     periods: Array<c_int>,
     rank: Out<c_int>,
 ) -> Result {
-    rank.set(rank_or(comm.get()?.place_among(grid_from(ndims, dims, periods)?.size())?, MPI_UNDEFINED));
+    let comm = comm.get()?;
+    // A grid with an empty axis cannot be made, but programs ask where they would stand in one: nowhere.
+    let is_empty = ndims > 0 && dims.slice(ndims as usize)?.iter().min() == Some(&0);
+    let place = if is_empty { None } else { comm.place_among(grid_from(ndims, dims, periods)?.size())? };
+    rank.set(rank_or(place, MPI_UNDEFINED));
     Ok(())
 }
 

@@ -25,6 +25,8 @@ static void grids(void) {
     CHECK(found == 0);
     OK(MPI_Cart_map(MPI_COMM_WORLD, 1, dims, periods, &found));
     CHECK(found == (rank ? MPI_UNDEFINED : 0));
+    OK(MPI_Cart_map(MPI_COMM_WORLD, 2, (int[]){2, 0}, periods, &found));
+    CHECK(found == MPI_UNDEFINED);
 
     coords[1] = size;
     FAILS(MPI_Cart_rank(grid, coords, &found), MPI_ERR_ARG);
