@@ -204,6 +204,15 @@ impl Network {
         self.others.iter_mut().for_each(|other| other.flush());
     }
 
+    /// Spins for a frame, for a fraction of a microsecond at most, if all peers are reached by shared memory.
+    /// This loop notices one sooner than a loop of polls.
+    #[inline(always)]
+    pub fn linger(&self) {
+        if self.others.is_empty() {
+            self.shm.linger();
+        }
+    }
+
     /// See [`Transport::poll`]. A caller that is `spinning` will poll again at once.
     #[inline(always)]
     pub fn poll<S: Sink>(&mut self, sink: &mut S, spinning: bool) -> bool {

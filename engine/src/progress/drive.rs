@@ -27,7 +27,8 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn drive(&self, driver: Driver, focus: Option<Request>) -> bool {
         let lane = if driver.spins() { self.try_lane(driver) } else { Some(self.lane(driver)) };
-        let moved = lane.is_some_and(|lane| self.drive_lane(lane, driver, focus));
+        let Some(lane) = lane else { return self.tasks.has_any() && self.run_tasks(driver) };
+        let moved = self.drive_lane(lane, driver, focus);
         (self.tasks.has_any() && self.run_tasks(driver)) | moved
     }
 
@@ -35,6 +36,10 @@ impl Engine {
     fn drive_lane(&self, mut lane: Guard<'_>, driver: Driver, focus: Option<Request>) -> bool {
         if driver.attends() {
             self.polls.store(self.polls.load(Relaxed).wrapping_add(1), Relaxed);
+        }
+        if driver == Driver::Waiter && !lane.core.busy && self.pacing.has_own_core() && !self.tasks.has_any()
+        {
+            lane.network.linger();
         }
         let moved = lane.pass(driver, focus);
         if moved && let Some(errand) = lane.core.copy.take() {

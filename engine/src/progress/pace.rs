@@ -61,6 +61,12 @@ impl Pacing {
         self.policy.load(Relaxed) == policy as u8
     }
 
+    /// Whether spinning keeps no other thread from running.
+    #[inline(always)]
+    pub fn has_own_core(&self) -> bool {
+        !self.is_crowded && !self.shares_core.load(Relaxed)
+    }
+
     /// Yields, and learns whether this core is shared.
     fn give_way(&self, now: Instant) -> Instant {
         headway_sync::yield_now();

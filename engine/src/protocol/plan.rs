@@ -17,9 +17,10 @@ const WORTH_A_WAKE_UP: usize = 1 << 20;
 /// Below this, the program is likely to find a message still in the cache, which timing it cannot tell.
 const BEYOND_THE_CACHE: usize = 2 << 20;
 /// Messages in one measurement.
-const BLOCK: usize = 8;
-/// A way that is twice as slow is tried once in this many blocks.
-const PATIENCE: f32 = 128.0;
+const BLOCK: usize = 6;
+/// A way that is twice as slow as the best is tried again after four blocks, in case it was only unlucky.
+/// While it keeps losing, that interval is multiplied by four this many times.
+const BACK_OFFS: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -63,6 +64,8 @@ struct Record {
     sampled: usize,
     /// Blocks since it was last chosen.
     rested: u32,
+    /// How often it has been tried since it was last the best.
+    losses: u32,
 }
 
 /// What is known about messages of one power of two in size.
@@ -83,14 +86,21 @@ impl Class {
                 (0..candidates).filter(known).min_by(|&a, &b| records[a].cost.total_cmp(&records[b].cost));
             let is_due = |record: &Record| match best {
                 Some(best) if record.cost > 0.0 => {
-                    record.rested as f32 > PATIENCE / 2.0 * record.cost / records[best].cost
+                    record.rested as f32
+                        > (2 << (2 * record.losses)) as f32 * record.cost / records[best].cost
                 }
                 _ => record.rested >= candidates as u32 - 1,
             };
             let next = (self.current + 1) % candidates;
             self.current = records.iter().position(is_due).or(best).unwrap_or(next);
             records.iter_mut().for_each(|record| record.rested += 1);
-            (records[self.current].rested, self.left) = (0, BLOCK);
+            let chosen = &mut records[self.current];
+            chosen.losses = if best.is_none_or(|best| best == self.current) || chosen.cost == 0.0 {
+                0
+            } else {
+                BACK_OFFS.min(chosen.losses + 1)
+            };
+            (chosen.rested, self.left) = (0, BLOCK);
         }
         self.left -= 1;
         self.current

@@ -63,14 +63,17 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
     }
 
     /// Keeps the lists of `way` from now on, until there are no entries left.
-    #[inline]
+    #[inline(always)]
     pub fn use_way(&mut self, way: usize) {
         if !self.in_use[way] {
-            self.in_use[way] = true;
-            if self.len > 0 {
-                self.by_age().into_iter().for_each(|place| self.link(place.0, way));
-            }
+            self.open_way(way);
         }
+    }
+
+    #[cold]
+    fn open_way(&mut self, way: usize) {
+        self.in_use[way] = true;
+        self.by_age().into_iter().for_each(|place| self.link(place.0, way));
     }
 
     #[inline(always)]
@@ -145,10 +148,40 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
         (node.key, node.value.as_ref().expect("a place is not used after its removal"))
     }
 
+    /// Removes the oldest entry on the list `name` of `way`, if it is `wanted`, with one look-up of that list.
+    /// The outer `None` says that the list is empty.
     #[inline(always)]
-    pub fn remove(&mut self, Place(at): Place) -> (u64, T) {
+    pub fn take_oldest(
+        &mut self,
+        name: u64,
+        way: usize,
+        wanted: impl FnOnce(&T) -> bool,
+    ) -> Option<Option<T>> {
+        let Entry::Occupied(mut list) = self.lists.entry(name) else { return None };
+        let at = list.get().oldest;
+        let node = &self.nodes[at as usize];
+        if !node.value.as_ref().is_some_and(wanted) {
+            return Some(None);
+        }
+        match node.links[way].newer {
+            NONE => drop(list.remove()),
+            newer => {
+                list.get_mut().oldest = newer;
+                self.nodes[newer as usize].links[way].older = NONE;
+            }
+        }
+        Some(Some(self.remove_but_from(at, way).1))
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: Place) -> (u64, T) {
+        self.remove_but_from(place.0, WAYS)
+    }
+
+    #[inline(always)]
+    fn remove_but_from(&mut self, at: u32, unlinked: usize) -> (u64, T) {
         for way in 0..WAYS {
-            if self.in_use[way] {
+            if way != unlinked && self.in_use[way] {
                 self.unlink(at, way);
             }
         }

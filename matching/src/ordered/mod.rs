@@ -20,6 +20,9 @@ use queue::Queue;
 use crate::Pattern;
 use crate::pattern::SHAPES;
 
+/// How many messages make a queue deep.
+const DEEP: usize = if cfg!(test) { 3 } else { 64 };
+
 /// The receives `R` and messages `M` of one context that wait for a partner.
 pub struct Ordered<R, M> {
     fresh_receives: Queue<(Pattern, R)>,
@@ -30,11 +33,8 @@ pub struct Ordered<R, M> {
     shapes: [usize; 4],
     fresh_messages: VecDeque<(u64, M)>,
     binned_messages: Bins<M, 4>,
-}
-
-enum Found {
-    Binned(Place),
-    FirstFresh,
+    /// The shape of the last search that passed over many messages. Deep queues then skip the fresh one.
+    scattered: Option<usize>,
 }
 
 impl<R, M> Default for Ordered<R, M> {
@@ -46,6 +46,7 @@ impl<R, M> Default for Ordered<R, M> {
             shapes: [0; 4],
             fresh_messages: VecDeque::new(),
             binned_messages: Bins::default(),
+            scattered: None,
         }
     }
 }
@@ -74,10 +75,24 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     }
 
     /// Leaves a message for which [`take_receive`](Self::take_receive) has found nothing.
-    #[inline]
+    #[inline(always)]
     pub fn leave_message(&mut self, key: u64, message: M) {
         self.messages += 1;
-        self.fresh_messages.push_back((key, message));
+        match self.scattered.filter(|_| self.messages > DEEP) {
+            Some(shape) => {
+                self.bin_all_messages(shape);
+                self.binned_messages.push(key, message);
+            }
+            None => self.fresh_messages.push_back((key, message)),
+        }
+    }
+
+    #[inline(always)]
+    fn bin_all_messages(&mut self, shape: usize) {
+        self.binned_messages.use_way(shape);
+        while let Some((key, message)) = self.fresh_messages.pop_front() {
+            self.binned_messages.push(key, message);
+        }
     }
 
     /// [`take_receive`](Self::take_receive), if the oldest receive of all is the one.
@@ -93,8 +108,15 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     /// Takes the oldest receive that matches a message with this `key`.
     #[inline]
     pub fn take_receive(&mut self, key: u64) -> Option<R> {
-        let bins = &self.binned_receives;
-        if !bins.is_empty() {
+        let bins = &mut self.binned_receives;
+        if self.shapes[1..] == [0; 3] {
+            if let Some(Some(receive)) =
+                (!bins.is_empty()).then(|| bins.take_oldest(key, 0, |_| true)).flatten()
+            {
+                self.shapes[0] -= 1;
+                return Some(receive);
+            }
+        } else {
             let firsts = (0..4)
                 .filter(|&shape| self.shapes[shape] > 0)
                 .filter_map(|shape| bins.oldest(key | SHAPES[shape]));
@@ -126,27 +148,42 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         (Pattern(bits), receive)
     }
 
-    #[inline]
-    fn find_message(&mut self, pattern: Pattern) -> Option<Found> {
-        if !self.binned_messages.is_empty() {
-            self.binned_messages.use_way(pattern.shape());
-            if let Some(place) = self.binned_messages.oldest(pattern.0) {
-                return Some(Found::Binned(place));
-            }
+    #[inline(always)]
+    fn take_binned_message(
+        &mut self,
+        pattern: Pattern,
+        wanted: impl FnOnce(&M) -> bool,
+    ) -> Option<Option<M>> {
+        if self.binned_messages.is_empty() {
+            return None;
         }
+        self.binned_messages.use_way(pattern.shape());
+        self.binned_messages.take_oldest(pattern.0, pattern.shape(), wanted)
+    }
+
+    /// Bins the fresh messages that are older than the first one that `pattern` matches.
+    #[inline]
+    fn bin_messages_before(&mut self, pattern: Pattern) {
+        let before = self.fresh_messages.len();
         while let Some((key, message)) = self.fresh_messages.pop_front_if(|(key, _)| !pattern.matches(*key)) {
             self.binned_messages.use_way(pattern.shape());
             self.binned_messages.push(key, message);
         }
-        (!self.fresh_messages.is_empty()).then_some(Found::FirstFresh)
+        if before > self.fresh_messages.len() + DEEP {
+            self.scattered = Some(pattern.shape());
+        }
     }
 
     /// The oldest message that `pattern` matches.
     pub fn peek_message(&mut self, pattern: Pattern) -> Option<&M> {
-        match self.find_message(pattern)? {
-            Found::Binned(place) => Some(self.binned_messages.get(place).1),
-            Found::FirstFresh => self.fresh_messages.front().map(|(_, message)| message),
+        if !self.binned_messages.is_empty() {
+            self.binned_messages.use_way(pattern.shape());
+            if let Some(place) = self.binned_messages.oldest(pattern.0) {
+                return Some(self.binned_messages.get(place).1);
+            }
         }
+        self.bin_messages_before(pattern);
+        self.fresh_messages.front().map(|(_, message)| message)
     }
 
     /// Takes the oldest message that `pattern` matches.
@@ -157,12 +194,13 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
 
     /// The same, if that message is `wanted`.
     #[inline(always)]
-    pub fn take_message_if(&mut self, pattern: Pattern, wanted: impl FnOnce(&M) -> bool) -> Option<M> {
-        let (_, message) = match self.find_message(pattern)? {
-            Found::Binned(place) => {
-                wanted(self.binned_messages.get(place).1).then(|| self.binned_messages.remove(place))?
+    pub fn take_message_if(&mut self, pattern: Pattern, wanted: impl Fn(&M) -> bool) -> Option<M> {
+        let message = match self.take_binned_message(pattern, &wanted) {
+            Some(oldest) => oldest?,
+            None => {
+                self.bin_messages_before(pattern);
+                self.fresh_messages.pop_front_if(|(_, message)| wanted(message))?.1
             }
-            Found::FirstFresh => self.fresh_messages.pop_front_if(|(_, message)| wanted(message))?,
         };
         self.messages -= 1;
         Some(message)
@@ -179,10 +217,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
 
     /// Removes a message with this `key` that is `wanted`.
     pub fn remove_message(&mut self, key: u64, wanted: impl FnMut(&M) -> bool) -> Option<M> {
-        self.binned_messages.use_way(0);
-        while let Some((key, message)) = self.fresh_messages.pop_front() {
-            self.binned_messages.push(key, message);
-        }
+        self.bin_all_messages(0);
         let place = self.binned_messages.find(key, wanted)?;
         self.messages -= 1;
         Some(self.binned_messages.remove(place).1)

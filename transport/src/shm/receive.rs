@@ -77,6 +77,16 @@ impl Shm {
         self.rings.iter().any(Lent::has_frame) || self.inbox.peek().is_some()
     }
 
+    /// Spins until a frame is ready, or for a moment.
+    #[inline(always)]
+    pub fn linger(&self) {
+        const LOOKS: usize = 128;
+        match &self.rings[..] {
+            [ring] => (0..LOOKS).any(|_| ring.has_frame() || self.inbox.peek().is_some()),
+            rings => (0..LOOKS / (rings.len() + 1)).any(|_| self.has_frames()),
+        };
+    }
+
     /// Reads the frames that are ready, until `sink` has had enough. Tells whether there were any.
     #[inline(always)]
     pub fn drain<S: Sink + ?Sized>(&mut self, sink: &mut S) -> bool {
