@@ -158,6 +158,11 @@ impl Engine {
         self.size
     }
 
+    /// The launcher's job, unless this rank is simulated.
+    pub fn job(&self) -> Option<&Job> {
+        self.job.as_ref()
+    }
+
     /// Which of the job's programs this process runs.
     pub fn appnum(&self) -> u32 {
         self.job.as_ref().map_or(0, Job::appnum)

@@ -35,3 +35,4 @@ pub use headway_transport::{Identity, Peer, Simulation};
 pub use progress::{CallbackId, Runs};
 pub use request::{Completion, RequestId};
 pub use status::Status;
+pub use thread::spawn as spawn_thread;

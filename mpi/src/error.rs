@@ -91,6 +91,8 @@ pub enum ErrorClass {
     InfoNoKey = 32,
     /// An info value is too long, or means nothing for its key.
     InfoValue = 33,
+    /// An info object is invalid.
+    Info = 34,
     /// A service name is not published.
     Name = 38,
     /// Memory ran out.

@@ -18,11 +18,12 @@
 //! [`datatype`] says what can be sent, and [`collective`] and [`op`] what all ranks can do together.
 //!
 //! The crate knows nothing of C, or of how messages travel. Read its source in this order: `startup`,
-//! `communicator`, `messages`, `requests`, then `datatype`, `op`, `collective` and `topology`.
+//! `communicator`, `messages`, `requests`, then `datatype`, `op`, `collective`, `topology` and `dynamic`.
 
 pub mod collective;
 mod communicator;
 pub mod datatype;
+mod dynamic;
 mod error;
 mod group;
 mod info;
@@ -37,6 +38,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use communicator::{Assertions, Attribute, Communicator};
 pub use datatype::{Datatype, Element};
+pub use dynamic::{MAX_PORT_NAME, Program};
 pub use error::{Error, ErrorClass, Result};
 pub use group::{Group, Likeness};
 pub use info::Info;
@@ -52,6 +54,7 @@ pub use topology::{Adjacency, Axis, Edge, Graph, Grid, Neighbor, Topology, balan
 pub mod raw {
     pub use headway_engine::*;
 
+    pub use crate::dynamic::{Stop, Work};
     pub use crate::messages::{Destination, Exchange};
 }
 

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use headway_engine::{Contexts, Engine, Peer, Settings};
 
+use crate::dynamic::{Ports, Published};
 use crate::error::{Result, error};
 use crate::messages::Pool;
 use crate::{Buffering, Communicator, Group};
@@ -17,6 +18,8 @@ static RUNNING: AtomicBool = AtomicBool::new(false);
 pub(crate) struct Process {
     pub engine: Arc<Engine>,
     pub pool: Pool,
+    pub ports: Ports,
+    pub published: Published,
 }
 
 /// Starts MPI with the settings in the environment. All ranks of the job must call it.
@@ -39,6 +42,7 @@ pub fn run<T, E: From<crate::Error>>(body: impl FnOnce(&Mpi) -> Result<T, E>) ->
 pub struct Mpi {
     world: Communicator,
     alone: Communicator,
+    parent: Option<Communicator>,
     stopped: AtomicBool,
 }
 
@@ -78,7 +82,9 @@ impl Builder {
             return Err(error!(Other, "MPI is already running in this process; share it, or stop it first"));
         }
         let engine = Engine::start(settings).inspect_err(|_| RUNNING.store(false, Ordering::Release))?;
-        Ok(Mpi::over(engine))
+        let mut mpi = Mpi::over(engine);
+        mpi.parent = mpi.world.meet_parent().inspect_err(|_| mpi.abandon())?;
+        Ok(mpi)
     }
 
     /// Starts MPI, runs `body`, and stops MPI. If `body` fails, MPI is [abandoned](Mpi::abandon), so that a
@@ -99,7 +105,8 @@ impl Mpi {
 
     pub(crate) fn over(engine: Arc<Engine>) -> Self {
         let own = Peer(engine.rank());
-        let process = Arc::new(Process { engine: engine.clone(), pool: Pool::default() });
+        let (pool, ports, published) = Default::default();
+        let process = Arc::new(Process { engine: engine.clone(), pool, ports, published });
         let predefined = |name, contexts: Contexts, peers: std::ops::Range<u32>| {
             let communicator =
                 Communicator::intra(process.clone(), contexts, Group::new(peers.map(Peer), Some(own)), None);
@@ -109,6 +116,7 @@ impl Mpi {
         Self {
             world: predefined("MPI_COMM_WORLD", engine.world(), 0..engine.size()),
             alone: predefined("MPI_COMM_SELF", engine.alone(), own.0..own.0 + 1),
+            parent: None,
             stopped: AtomicBool::new(false),
         }
     }
@@ -123,6 +131,11 @@ impl Mpi {
     #[inline]
     pub fn alone(&self) -> &Communicator {
         &self.alone
+    }
+
+    /// The intercommunicator with the ranks that [spawned](Communicator::spawn) this job, if any did.
+    pub fn parent(&self) -> Option<&Communicator> {
+        self.parent.as_ref()
     }
 
     /// Changes `wait` or `progress` while running, from any thread. After an error the old value stays.
@@ -173,6 +186,7 @@ impl Mpi {
             return Ok(());
         }
         let outcome = how(self.engine());
+        self.world.process().published.withdraw_all();
         RUNNING.store(false, Ordering::Release);
         Ok(outcome?)
     }

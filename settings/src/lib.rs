@@ -63,6 +63,8 @@ pub struct Settings {
     pub assertions: Assertions,
     /// The directory that receives the trace.
     pub trace: Option<PathBuf>,
+    /// The directory of published names, if not the user's own.
+    pub name_dir: Option<PathBuf>,
     /// How long the job may run before it explains itself and ends.
     pub timeout: Option<Duration>,
     /// Whether large messages within a host are copied from process to process.
@@ -99,6 +101,7 @@ impl Default for Settings {
             unmatched_limit: 64 << 20,
             assertions: Assertions::Honour,
             trace: None,
+            name_dir: None,
             timeout: None,
             single_copy: SingleCopy::Auto,
             sleep_timer: true,

@@ -144,6 +144,13 @@ pub const TABLE: &[Row] = &[
         store: |s, v| values::optional(v, values::text).map(|v| s.trace = v),
     },
     Row {
+        name: "name_dir",
+        values: "a directory whose name is valid UTF-8",
+        default: "",
+        meaning: "Where `MPI_Publish_name` keeps names. Set it to share them between hosts or users.",
+        store: |s, v| values::optional(v, values::text).map(|v| s.name_dir = v),
+    },
+    Row {
         name: "timeout",
         values: "a number of seconds, such as 30 or 0.5, or 0 for no limit",
         default: "0",

@@ -1,7 +1,8 @@
 //! Strings.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, OsStr, c_char, c_int};
+use std::os::unix::ffi::OsStrExt;
 
 use super::pointers::null;
 use crate::error::Result;
@@ -22,11 +23,16 @@ impl Text {
     }
 
     pub fn get<'a>(self) -> Result<Cow<'a, str>> {
+        Ok(self.os_str()?.to_string_lossy())
+    }
+
+    /// The bytes as they are, for a path or a program's argument.
+    pub fn os_str<'a>(self) -> Result<&'a OsStr> {
         if self.is_null() {
             return Err(null(&"a string argument"));
         }
         // SAFETY: the pointer is not null, and the caller of the export vouches for the terminator.
-        Ok(unsafe { CStr::from_ptr(self.0) }.to_string_lossy())
+        Ok(OsStr::from_bytes(unsafe { CStr::from_ptr(self.0) }.to_bytes()))
     }
 }
 

@@ -6,6 +6,7 @@ pub mod collective;
 pub mod communicators;
 pub mod completion;
 pub mod datatype;
+pub mod dynamic;
 pub mod environment;
 pub mod errors;
 pub mod exchanges;

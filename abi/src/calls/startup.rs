@@ -19,7 +19,7 @@ pub fn mpi_init_thread(_argc: Address, _argv: Address, required: c_int, provided
     let level = THREAD_LEVELS.iter().map(|&(level, _)| level).find(|&level| level >= required);
     let level = level.unwrap_or(MPI_THREAD_MULTIPLE);
     let mpi = Mpi::builder().start()?;
-    comm::predefine(&mpi);
+    comm::predefine(&mpi)?;
     process::note_started(mpi, level);
     provided.set(level);
     Ok(())

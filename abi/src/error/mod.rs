@@ -34,6 +34,11 @@ macro_rules! fail {
 pub(crate) use fail;
 
 impl Failure {
+    /// What went wrong, in words.
+    pub fn cause(&self) -> &str {
+        &self.0.cause
+    }
+
     #[cold]
     #[inline(never)]
     pub fn new(code: c_int, cause: std::fmt::Arguments) -> Self {

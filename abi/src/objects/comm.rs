@@ -138,9 +138,10 @@ impl Drop for Promise {
     }
 }
 
-pub fn predefine(mpi: &Mpi) {
+pub fn predefine(mpi: &Mpi) -> Result {
     COMMS.predefine(MPI_COMM_WORLD.0, CommObject::new(mpi.world().clone(), None));
     COMMS.predefine(MPI_COMM_SELF.0, CommObject::new(mpi.alone().clone(), None));
+    mpi.parent().map_or(Ok(()), |parent| COMMS.insert(CommObject::new(parent.clone(), None)).map(drop))
 }
 
 pub fn remove_all() {

@@ -107,6 +107,11 @@ fn expand(
             (format!("I{}", stem.to_lowercase()), Some(Form::Nonblocking), &["request*"]),
             (format!("{stem}_init"), Some(Form::Persistent), &["info", "request*"]),
         ]
+    } else if words.pop_if(|word| *word == "+twin").is_some() {
+        vec![
+            (stem.to_owned(), Some(Form::Blocking), &[][..]),
+            (format!("X_I{}", stem.to_lowercase()), Some(Form::Nonblocking), &["request*"]),
+        ]
     } else {
         vec![(stem.to_owned(), None, &[][..])]
     };

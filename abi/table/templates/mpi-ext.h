@@ -12,7 +12,10 @@ extern "C" {
  *
  * MPIX_Progress_register has Headway call a function again and again, from the program's MPI calls and
  * from the progress thread, but never twice at once. It may start and test operations and must not
- * block. Once it sets *done or returns an error, it is not called again and the request completes. */
+ * block. Once it sets *done or returns an error, it is not called again and the request completes.
+ *
+ * Each MPIX_I function is the nonblocking twin of a standard call, and writes its results by the time
+ * its request is complete. Any rank may cancel one: see docs/dynamic-processes.md. */
 typedef int MPIX_Progress_function(void *extra_state, int *done);
 @FUNCTIONS@
 

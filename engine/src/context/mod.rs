@@ -183,6 +183,26 @@ impl Context {
         });
     }
 
+    /// Whether a send has yet to complete, or a receive that has met its message.
+    pub fn has_transfers(&self) -> bool {
+        self.engine.with_lane(Driver::Starter, |lane| {
+            lane.core.operations.iter().any(|(_, operation)| operation.request.body().context == self.id)
+        })
+    }
+
+    /// Throws away the unmatched messages whose tag `is_stale`, which must not call the engine.
+    pub fn discard_messages(&self, is_stale: impl Fn(u32) -> bool) {
+        self.engine.with_lane(Driver::Starter, |lane| {
+            let waiting = lane.core.spaces.get(self.id).map(|space| space.contents(true).1);
+            for key in waiting.into_iter().flatten().map(|it| it.key).filter(|&key| is_stale(key as u32)) {
+                let arrival =
+                    lane.core.spaces.get(self.id).and_then(|space| space.remove_message(key, |_| true));
+                arrival.into_iter().for_each(|arrival| lane.core.discard(arrival));
+            }
+            lane.serve(Driver::Starter);
+        });
+    }
+
     #[cold]
     fn no_such_rank(&self, rank: u32) -> Error {
         let message =

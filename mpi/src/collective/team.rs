@@ -66,6 +66,14 @@ const BETWEEN: u32 = 1 << 29;
 pub(super) const AMONG: u32 = 1 << 30;
 
 impl Team {
+    /// The bit of the tags that no collective of an intracommunicator uses. The 28 bits from 0 are free.
+    pub(crate) const SPARE_TAGS: u32 = BETWEEN;
+
+    /// The internal context of the local group.
+    pub(crate) fn internal(&self) -> &Context {
+        &self.context
+    }
+
     /// The team of an intracommunicator whose ranks are `peers`.
     pub(crate) fn new(
         engine: Arc<Engine>,

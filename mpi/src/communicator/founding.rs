@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use headway_engine::{Contexts, Member, Reservation};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use headway_engine::{Contexts, Member, Peer, Reservation};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::{Communicator, Remote, Shared};
 use crate::Group;
@@ -136,13 +136,30 @@ fn own_rank(group: &Group) -> u32 {
 
 impl Shared {
     fn new(process: Arc<Process>, context: headway_engine::Context, team: Arc<Team>, group: Group) -> Self {
-        let (attributes, pool) = Default::default();
+        let (attributes, pool, turns) = Default::default();
         let rank = own_rank(&group) as usize;
-        Self { context, process, team, rank, group, remote: None, topology: None, attributes, pool }
+        Self { context, process, team, rank, group, remote: None, topology: None, attributes, pool, turns }
     }
 }
 
 impl Communicator {
+    /// The intercommunicator between this group and the processes `far`, once each rank of both has told
+    /// the ids of the two contexts that it has `reserved`.
+    pub(crate) fn joined_to(
+        &self,
+        reserved: [Reservation; 2],
+        near: &[[u32; 2]],
+        far: &[(Peer, [u32; 2])],
+        goes_first: bool,
+    ) -> Result<Self> {
+        let card =
+            |&[context, local_context]: &[u32; 2]| Card { context, local_context, ..Card::new_zeroed() };
+        let near = Side { group: self.group().clone(), cards: near.iter().map(card).collect() };
+        let group = Group::new(far.iter().map(|rank| rank.0), Some(self.own_peer()));
+        let far = Side { group, cards: far.iter().map(|rank| card(&rank.1)).collect() };
+        Founding { process: self.0.process.clone(), reserved: Ok(reserved), near }.into_inter(far, goes_first)
+    }
+
     /// The intracommunicator of `group`, to which `contexts` are bound.
     pub(crate) fn intra(
         process: Arc<Process>,

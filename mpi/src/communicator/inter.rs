@@ -1,16 +1,19 @@
 //! Joining two groups into an intercommunicator, and merging one back.
 
-use headway_engine::Peer;
+use headway_engine::{Identity, Peer};
 use zerocopy::IntoBytes;
 
 use super::Communicator;
 use super::founding::{Card, Founding, Side, Wish};
-use crate::collective::finish;
+use crate::collective::{Meeting, finish};
 use crate::error::{Error, ErrorClass, Result, error};
 use crate::{Group, records};
 
-/// What a leader tells of each of its ranks: its peer number, then, in a second list, its card.
-const ENTRY: usize = size_of::<u32>() + size_of::<Card>();
+/// An [`Identity`] as it is sent. A peer's number would mean nothing to another job.
+type Name = [u64; 2];
+
+/// What a leader tells of each of its ranks: its name, then, in a second list, its card.
+const ENTRY: usize = size_of::<Name>() + size_of::<Card>();
 
 impl Communicator {
     /// Joins this communicator's group to another that it does not overlap. *Collective* over both.
@@ -24,8 +27,45 @@ impl Communicator {
         }
         let link = self.team().blocking_link();
         let founding = finish(Founding::begin(&self.0.process, self.group(), &link, Wish::default()))?;
-        let heard = if self.rank() == leader { trade(&founding.near, bridge, tag) } else { Ok(Vec::new()) };
+        let swap = |list: &[u8]| self.swap_through(leader, &link, || trade(self.group(), list, bridge, tag));
 
+        let engine = self.engine();
+        let near: Vec<Identity> = self.group().peers().iter().map(|&peer| engine.identity(peer)).collect();
+        let names: Vec<Name> = near.iter().map(|identity| [identity.job, identity.rank.into()]).collect();
+        let list = swap(&[names.as_bytes(), founding.near.cards.as_bytes()].concat())?;
+        let (names, cards) = list.split_at(list.len() / ENTRY * size_of::<Name>());
+        let far: Vec<_> =
+            records(names).map(|[job, rank]: Name| Identity { job, rank: rank as u32 }).collect();
+
+        let peers: Vec<Peer> = if near.iter().chain(&far).all(|identity| identity.job == near[0].job) {
+            far.iter().map(|identity| Peer(identity.rank)).collect()
+        } else {
+            // Some ranks may never have heard of each other. One that fails here still takes part.
+            let own = engine.introduction().unwrap_or_default();
+            let all = finish(link.alltoall_bytes(&only_for(leader, own, self.size())))?;
+            let list = swap(&postcard::to_stdvec(&all).expect("a vector has room for any list"))?;
+            let list: Vec<&[u8]> = postcard::from_bytes(&list)
+                .map_err(|why| error!(Internal, "the remote leader's list is garbled: {why}"))?;
+            list.into_iter().map(|introduction| engine.introduce(introduction)).collect::<Result<_, _>>()?
+        };
+        let side = Side::read(Group::new(peers, None), cards);
+        if side.group.intersection(self.group()).size() > 0 {
+            return Err(error!(
+                Communicator,
+                "the two groups of an intercommunicator may not share a process"
+            ));
+        }
+        founding.into_inter(side, near[0] < far[0])
+    }
+
+    /// Gives every rank the bytes that `leader` gets from `trade`.
+    fn swap_through(
+        &self,
+        leader: usize,
+        link: &Meeting,
+        trade: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<Vec<u8>> {
+        let heard = if self.rank() == leader { trade() } else { Ok(Vec::new()) };
         // A leader that failed passes on the class of its error, so that its group does not hang.
         let mut header = match &heard {
             Ok(list) => [list.len() as u64, 0],
@@ -41,18 +81,7 @@ impl Communicator {
             ));
         }
         list.resize(header[0] as usize, 0);
-        finish(link.broadcast_bytes(&mut list, leader))?;
-
-        let (peers, cards) = list.split_at(list.len() / ENTRY * size_of::<u32>());
-        let far = Side::read(Group::new(records(peers).map(Peer), None), cards);
-        if far.group.intersection(self.group()).size() > 0 {
-            return Err(error!(
-                Communicator,
-                "the two groups of an intercommunicator may not share a process"
-            ));
-        }
-        let goes_first = self.group().peers()[0] < far.group.peers()[0];
-        founding.into_inter(far, goes_first)
+        finish(link.broadcast_bytes(&mut list, leader)).map(|()| list)
     }
 
     /// The intracommunicator of both groups of this intercommunicator. *Collective.*
@@ -71,15 +100,19 @@ impl Communicator {
     }
 }
 
-/// A leader's part: sends the list of its ranks to the other leader, and returns that one's list.
-fn trade(near: &Side, bridge: Option<(&Communicator, usize)>, tag: u32) -> Result<Vec<u8>> {
+/// What to send to each of `ranks` so that only `leader` gets `bytes`.
+fn only_for(leader: usize, bytes: Vec<u8>, ranks: usize) -> Vec<Vec<u8>> {
+    let mut outgoing = vec![Vec::new(); ranks];
+    outgoing[leader] = bytes;
+    outgoing
+}
+
+/// A leader's part: sends a `list` of its group `near` to the other leader, and returns that one's list.
+fn trade(near: &Group, list: &[u8], bridge: Option<(&Communicator, usize)>, tag: u32) -> Result<Vec<u8>> {
     let (bridge, other) = bridge.ok_or_else(|| error!(Communicator, "the leader must pass a bridge"))?;
     let (tag, reach) = (crate::messages::checked_tag(tag)?, bridge.remote_group().unwrap_or(bridge.group()));
-    match reach.translate(other, &near.group)? {
+    match reach.translate(other, near)? {
         Some(_) => Err(error!(Rank, "the remote leader, rank {other} of the bridge, is in the local group")),
-        None => {
-            let peers: Vec<u32> = near.group.peers().iter().map(|peer| peer.0).collect();
-            bridge.team().trade_bytes(other, tag, &[peers.as_bytes(), near.cards.as_bytes()].concat())
-        }
+        None => bridge.team().trade_bytes(other, tag, list),
     }
 }

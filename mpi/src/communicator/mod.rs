@@ -15,6 +15,7 @@ pub use assertions::Assertions;
 pub use attributes::Attribute;
 
 use crate::collective::Team;
+use crate::dynamic::Turns;
 use crate::error::{Result, error};
 use crate::messages::Pool;
 use crate::startup::Process;
@@ -42,6 +43,7 @@ struct Shared {
     topology: Option<Arc<Placed>>,
     attributes: attributes::Store,
     pool: Pool,
+    turns: Turns,
 }
 
 /// The other side of an intercommunicator.
@@ -128,6 +130,14 @@ impl Communicator {
     #[inline(always)]
     pub(crate) fn partners(&self) -> usize {
         self.context().members().len()
+    }
+
+    pub(crate) fn process(&self) -> &Arc<Process> {
+        &self.0.process
+    }
+
+    pub(crate) fn turns(&self) -> &Turns {
+        &self.0.turns
     }
 
     pub(crate) fn placed(&self) -> Option<&Arc<Placed>> {

@@ -9,7 +9,7 @@ use headway_engine::{Engine, RequestId};
 
 pub use generalized::Completer;
 pub use owning::Request;
-pub(crate) use owning::Unwanted;
+pub(crate) use owning::{Promise, Unwanted};
 pub use scope::{Pending, Receiving, Scope};
 
 use crate::{Result, Status};

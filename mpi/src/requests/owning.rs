@@ -47,7 +47,7 @@ pub(crate) enum Unwanted {
 }
 
 /// Where an operation leaves what it made, before its request completes.
-pub(super) struct Promise<T> {
+pub(crate) struct Promise<T> {
     pub made: Mutex<Option<Result<T>>>,
     pub wanted: std::sync::atomic::AtomicBool,
 }
@@ -85,7 +85,7 @@ impl<T: Send + 'static> Request<T> {
         }
     }
 
-    pub(super) fn promised(engine: &Arc<Engine>, id: RequestId, promise: Arc<Promise<T>>) -> Self {
+    pub(crate) fn promised(engine: &Arc<Engine>, id: RequestId, promise: Arc<Promise<T>>) -> Self {
         let value = Some(Value::Promised(promise));
         Self { engine: engine.clone(), stage: Stage::Active(id), value, unwanted: Unwanted::Cancel }
     }
@@ -123,7 +123,8 @@ impl<T: Send + 'static> Request<T> {
     /// Either way, [`wait`](Self::wait) then gives the buffer back at once.
     ///
     /// A receive is either cancelled untouched or completed whole, and a cancelled send is never received.
-    /// A collective cannot be withdrawn, so this waits for its end.
+    /// A collective cannot be withdrawn, so this waits for its end. An operation that was to make something,
+    /// such as an accept, gives an error of class `Request` once it is cancelled.
     pub fn cancel(&mut self) -> bool {
         self.ask_to_cancel();
         self.release();
@@ -167,13 +168,10 @@ impl<T: Send + 'static> Request<T> {
     }
 
     fn ask_to_cancel(&self) {
-        match (&self.value, self.active()) {
-            (Some(Value::Promised(promise)), _) => {
-                promise.wanted.store(false, std::sync::atomic::Ordering::Relaxed)
-            }
-            (_, Some(id)) => super::cancel(&self.engine, id),
-            _ => {}
+        if let Some(Value::Promised(promise)) = &self.value {
+            promise.wanted.store(false, std::sync::atomic::Ordering::Relaxed);
         }
+        self.active().into_iter().for_each(|id| super::cancel(&self.engine, id));
     }
 
     fn give(&mut self) -> Result<T> {
@@ -185,7 +183,10 @@ impl<T: Send + 'static> Request<T> {
                 Ok(value)
             }
             Some(Value::Promised(promise)) => lock(&promise.made).take().unwrap_or_else(|| {
-                Err(error!(Request, "the request's completer was dropped without completing it"))
+                Err(error!(
+                    Request,
+                    "the request was cancelled, or its completer was dropped without completing it"
+                ))
             }),
             None => Err(error!(Request, "the request was polled again after it had given its result")),
         }

@@ -15,7 +15,9 @@ fn functions(table: &Table) -> impl Iterator<Item = &Function> {
     table.functions.iter().filter(|function| {
         let only_c =
             ["_c", "_c2f", "_f2c", "_toint", "_fromint"].iter().any(|end| function.name.ends_with(end));
-        !only_c && !function.is_tool()
+        // These write handles and text after they return, when nothing could convert them.
+        let writes_later = function.is_extension() && function.form.is_some();
+        !only_c && !writes_later && !function.is_tool()
     })
 }
 
