@@ -1,0 +1,77 @@
+/* A server and its clients, started apart. usage: two_jobs ROLE [ROUNDS] */
+#include "dynamic.h"
+#include <dirent.h>
+#include <malloc.h>
+#include <signal.h>
+
+static char port[MPI_MAX_PORT_NAME];
+static MPI_Comm world = MPI_COMM_WORLD, inter;
+
+static int descriptors(void) {
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    while (readdir(folder)) count++;
+    closedir(folder);
+    return count;
+}
+
+/* After a tenth of the rounds, nothing grows any more. */
+static void rounds(int serves, int count) {
+    int open = 0;
+    size_t heap = 0;
+    for (int round = 0; round < count; round++) {
+        OK((serves ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, world, &inter));
+        if (round == 0) use(inter);
+        if (round == count / 10) open = descriptors(), heap = mallinfo2().uordblks;
+        if (round == count - 1) CHECK(descriptors() <= open && mallinfo2().uordblks < heap + 16384);
+        OK(MPI_Comm_disconnect(&inter));
+    }
+}
+
+/* The store never answers about the name "slow". */
+static void slow_store(void) {
+    MPI_Request stuck;
+    char found[MPI_MAX_PORT_NAME];
+    MPIX_Ilookup_name("slow", MPI_INFO_NULL, port, &stuck);
+    FAILS(MPI_Publish_name("slow", within("0.1"), "some port"), MPI_ERR_SERVICE);
+    OK(MPI_Publish_name("quick", MPI_INFO_NULL, "some port"));
+    OK(MPI_Lookup_name("quick", MPI_INFO_NULL, found));
+    MPI_Cancel(&stuck);
+    CHECK(was_cancelled(&stuck));
+}
+
+int main(int argc, char **argv) {
+    start(MPI_THREAD_SINGLE);
+    return_errors();
+    const char *role = argv[1];
+    int serves = !strcmp(role, "server") || !strcmp(role, "survivor") || !strcmp(role, "dying-server"), byte;
+    if (!strcmp(role, "slow-store")) {
+        slow_store();
+        return MPI_Finalize();
+    }
+    if (!strcmp(role, "stale")) {
+        FAILS(MPI_Lookup_name("test", MPI_INFO_NULL, port), MPI_ERR_NAME);
+        FAILS(MPI_Comm_connect(argv[2], MPI_INFO_NULL, 0, world, &inter), MPI_ERR_PORT);
+        return MPI_Finalize();
+    }
+    if (rank == 0 && serves) {
+        OK(MPI_Open_port(MPI_INFO_NULL, port));
+        OK(MPI_Publish_name("test", MPI_INFO_NULL, port));
+    } else if (rank == 0) {
+        OK(MPI_Lookup_name("test", within("50"), port));
+    }
+    if (!strcmp(role, "dying-server")) {
+        puts(port);
+        fflush(stdout);
+        raise(SIGKILL);
+    } else if (!strcmp(role, "dying-client")) {
+        OK(MPI_Comm_connect(port, MPI_INFO_NULL, 0, world, &inter));
+        raise(SIGKILL);
+    } else if (!strcmp(role, "survivor")) {
+        OK(MPI_Comm_accept(port, MPI_INFO_NULL, 0, world, &inter));
+        FAILS(MPI_Recv(&byte, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE), MPI_ERR_PROC_ABORTED);
+        OK(MPI_Comm_disconnect(&inter));
+    }
+    rounds(serves, argc > 2 ? atoi(argv[2]) : 1);
+    return MPI_Finalize();
+}
