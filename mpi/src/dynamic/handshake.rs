@@ -46,7 +46,7 @@ enum FromClient {
 }
 
 #[derive(Serialize, Deserialize)]
-enum FromServer {
+pub(super) enum FromServer {
     Welcome { context: u32 },
     Refuse,
     Offer,
@@ -137,7 +137,8 @@ fn unreachable(why: Error) -> Error {
     }
 }
 
-async fn hear(line: &Context) -> Result<FromServer> {
+/// The server's next word, unless that is a refusal.
+pub(super) async fn hear(line: &Context) -> Result<FromServer> {
     match letter::receive(line, Some(0), 0).await.map_err(unreachable)? {
         FromServer::Refuse => Err(error!(Port, "the port has been closed")),
         word => Ok(word),
@@ -145,7 +146,7 @@ async fn hear(line: &Context) -> Result<FromServer> {
 }
 
 /// Knocks, and returns a line to hear the server on and one to answer it on.
-async fn knock(engine: Arc<Engine>, address: Address) -> Result<(Context, Context)> {
+pub(super) async fn knock(engine: Arc<Engine>, address: Address) -> Result<(Context, Context)> {
     let introduction = engine.introduction()?;
     let peer = engine.introduce(&address.introduction).map_err(|why| unreachable(why.into()))?;
     let reserved = engine.reserve_context()?;

@@ -15,9 +15,10 @@ use rustix::net::{RecvFlags, SendFlags};
 
 use super::agreement::own_card;
 use super::handshake::{self, Card};
+use super::letter::garbled;
 use super::port::{Address, MAX_PORT_NAME, OwnPort};
-use super::watched::Watched;
-use super::work::{Stop, Work, cancelled, in_background, sleep_until};
+use super::watched::Flag;
+use super::work::{Stop, Work, cancelled, sleep_until};
 use crate::error::{Error, ErrorClass, Result, error};
 use crate::{Communicator, Mpi, Request};
 
@@ -54,7 +55,7 @@ impl Mpi {
                     theirs.parse().map_err(|_| error!(Other, "the socket's other end is not joining"))?;
                 let accepts = port.name < theirs;
                 let met = match accepts {
-                    true => accept(engine, &port, address, &card, cancelled(&cancel)).await,
+                    true => accept(engine, &port, address, &card, &cancel).await,
                     false => {
                         handshake::connect(engine, address, std::slice::from_ref(&card), cancelled(&cancel))
                             .await
@@ -73,28 +74,18 @@ impl Mpi {
 }
 
 /// Accepts for as long as the other end's port is open. A knock there is never accepted, but is refused
-/// when that closes.
+/// once that is closed. So the name of a cancelled join never stands for the next join's.
 async fn accept(
     engine: &Arc<Engine>,
     port: &OwnPort,
     other: Address,
     card: &Card,
-    cancel: impl Future<Output = Stop>,
+    cancel: &Flag,
 ) -> Result<Vec<Card>, Stop> {
-    // Whichever ends first, the knock or the accept, ends the other.
-    let end = Arc::<Watched<Option<Stop>>>::default();
-    let ended = |end: Arc<Watched<Option<Stop>>>| async move {
-        end.until(Option::is_some).await;
-        end.read(Clone::clone).unwrap_or(Stop::Cancelled)
-    };
-    let (knocker, knock_end) = (engine.clone(), end.clone());
-    in_background(engine, async move {
-        let refusal = handshake::connect(&knocker, other, &[], ended(knock_end.clone())).await.err();
-        knock_end.change(|end| *end = refusal);
-    })?;
-    let met = handshake::accept(&port.port, std::slice::from_ref(card), or(cancel, ended(end.clone()))).await;
-    end.change(|end| *end = Some(Stop::Cancelled));
-    met
+    let knocking = async { Ok(handshake::knock(engine.clone(), other).await?) };
+    let (line, _) = or(async { Err(cancelled(cancel).await) }, knocking).await?;
+    let refused = async { handshake::hear(&line).await.err().unwrap_or_else(garbled).into() };
+    handshake::accept(&port.port, std::slice::from_ref(card), or(cancelled(cancel), refused)).await
 }
 
 fn broken(why: Errno) -> Error {
