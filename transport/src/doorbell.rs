@@ -16,17 +16,15 @@ use crate::shm::{Home, Socket};
 pub enum Presence {
     /// It computes, or nothing is known.
     Away,
-    /// It waits, and its core is free for work.
+    /// It waits, and so will take on work.
     Free,
-    /// It waits, but is copying.
-    Copying,
     /// It waits, asleep.
     Asleep,
 }
 
 impl Presence {
     pub(crate) fn from_word(word: u32) -> Self {
-        [Self::Away, Self::Free, Self::Copying, Self::Asleep][word as usize % 4]
+        [Self::Away, Self::Free, Self::Asleep][word as usize % 3]
     }
 }
 

@@ -1,7 +1,6 @@
 //! One round of progress: a pass of the lane, and then the work that is done outside it.
 
 use headway_sync::atomic::Ordering::Relaxed;
-use headway_transport::Presence;
 
 use super::Driver;
 use super::entry::Guard;
@@ -53,14 +52,9 @@ impl Engine {
     pub(super) fn run_copy(&self, errand: Errand, driver: Driver) {
         let mut next = Some(errand);
         while let Some((id, copy)) = next {
-            if driver == Driver::Waiter {
-                self.doorbell.show(Presence::Copying);
-            }
             // SAFETY: neither side's operation completes before `moved`.
             let whole = unsafe { copy.run() };
-            if driver == Driver::Waiter {
-                self.doorbell.show(Presence::Free);
-            }
+
             next = self.with_lane(driver, |lane| {
                 lane.core.moved(id, whole);
                 lane.serve(driver);

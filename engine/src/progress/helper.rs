@@ -175,7 +175,7 @@ impl Engine {
         while !is_retired() {
             let polls = self.polls.load(Relaxed);
             let prodded = parker.park(Some(look));
-            let is_waiting = matches!(self.doorbell.shown(), Presence::Free | Presence::Copying);
+            let is_waiting = self.doorbell.shown() == Presence::Free;
             if is_waiting || (!prodded && self.polls.load(Relaxed) != polls) {
                 look = LOOKS.1.min(2 * look);
                 self.keep_time(Instant::now(), Driver::Helper);

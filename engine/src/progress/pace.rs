@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use headway_settings::Wait;
 use headway_sync::atomic::Ordering::Relaxed;
-use headway_sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
+use headway_sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 
 /// How long to spin before the first sleep, and before later ones in the same wait.
 const SPIN: Duration = Duration::from_micros(1500);
@@ -17,6 +17,10 @@ const ALONE: Duration = Duration::from_micros(25);
 const SHARED: Duration = Duration::from_nanos(1500);
 /// A yield that takes this long has let another thread run.
 const SWITCH: Duration = Duration::from_micros(2);
+/// A yield that takes this long has given a whole time slice to a thread that computes.
+const SLICE: Duration = Duration::from_micros(700);
+/// For how many times as long, and at most how long, waits then sleep instead: a sleeper is woken promptly.
+const WARINESS: (u32, Duration) = (16, Duration::from_millis(100));
 /// How long a peer may ignore an operation before its helper is prodded.
 const STALL: Duration = Duration::from_micros(60);
 
@@ -34,6 +38,9 @@ pub struct Pacing {
     pub is_crowded: bool,
     /// Whether the last yield let another thread run.
     shares_core: AtomicBool,
+    /// Until when not to yield, in microseconds since `epoch`.
+    wary_until: AtomicU64,
+    epoch: Instant,
     /// Tests in a row that found nothing.
     idle_tests: AtomicU32,
     /// One less than the [`stride`].
@@ -47,6 +54,8 @@ impl Pacing {
             policy,
             is_crowded,
             shares_core: AtomicBool::new(false),
+            wary_until: AtomicU64::new(0),
+            epoch: Instant::now(),
             idle_tests: AtomicU32::new(0),
             stride_mask: stride() - 1,
         }
@@ -71,8 +80,17 @@ impl Pacing {
     fn give_way(&self, now: Instant) -> Instant {
         headway_sync::yield_now();
         let after = Instant::now();
-        self.shares_core.store(after - now >= SWITCH, Relaxed);
+        let away = after - now;
+        self.shares_core.store(away >= SWITCH, Relaxed);
+        if away >= SLICE {
+            let until = after + WARINESS.1.min(WARINESS.0 * away);
+            self.wary_until.store((until - self.epoch).as_micros() as u64, Relaxed);
+        }
         after
+    }
+
+    fn is_wary(&self, now: Instant) -> bool {
+        self.is(Wait::Adaptive) && now < self.epoch + Duration::from_micros(self.wary_until.load(Relaxed))
     }
 
     /// Lets other threads on this core run, if tests keep finding nothing.
@@ -136,14 +154,20 @@ impl Pace {
         let now = Instant::now();
         let times = self.times.get_or_insert(Times { began: now, yielded: now, next_prod: STALL });
         let waited = now - times.began;
-        let spin = if self.has_slept { SPIN_AGAIN } else { SPIN };
+        let is_wary = pacing.is_wary(now);
+        let spin = match (is_wary, pacing.is_crowded) {
+            (true, true) => Duration::ZERO,
+            (true, false) => SPIN_AGAIN,
+            _ if self.has_slept => SPIN_AGAIN,
+            _ => SPIN,
+        };
         let sleep = pacing.is(Wait::Sleep) || (pacing.is(Wait::Adaptive) && waited >= spin);
         let prod = waited >= times.next_prod;
         if prod {
             times.next_prod = 4 * waited;
         }
         let interval = if pacing.shares_core.load(Relaxed) { SHARED } else { ALONE };
-        if !sleep && (pacing.is_crowded || now - times.yielded >= interval) {
+        if !sleep && !is_wary && (pacing.is_crowded || now - times.yielded >= interval) {
             times.yielded = pacing.give_way(now);
         }
         // The pauses grow, but stay far below the time already waited.

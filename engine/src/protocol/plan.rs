@@ -173,12 +173,14 @@ impl Planner {
         (method, None)
     }
 
-    /// Notes that a timed transfer of `len` bytes has just ended.
-    pub fn record(&mut self, trial: Trial, len: usize) {
+    /// Notes that a transfer of `len` bytes has just ended.
+    pub fn record(&mut self, trial: Option<Trial>, len: usize) {
         let now = Instant::now();
-        let began = self.last_end.replace(now).map_or(trial.began, |last| last.max(trial.began));
-        let cost = (now - began).as_nanos().max(1) as f32 / len as f32;
-        self.class(len).record(trial.candidate, cost);
+        let last_end = self.last_end.replace(now);
+        if let Some(Trial { candidate, began }) = trial {
+            let time = now - last_end.map_or(began, |last| last.max(began));
+            self.class(len).record(candidate, time.as_nanos().max(1) as f32 / len as f32);
+        }
     }
 }
 

@@ -179,7 +179,7 @@ impl Core {
         operation.remaining = operation.remaining.saturating_sub(len);
         if operation.moving.is_none() && (operation.remaining == 0 || operation.failure.is_some()) {
             let mut operation = self.take_operation(id).expect("it was found above");
-            if let Role::Receive { trial: Some(trial), len, .. } = operation.role {
+            if let Role::Receive { trial, len, .. } = operation.role {
                 self.planner.record(trial, len);
             }
             if let Some(why) = operation.failure.take() {
@@ -236,12 +236,10 @@ impl Lane {
     /// Whether to put off a plan: a sender that has just started a send is often about to wait and help.
     fn should_linger(&mut self, step: &mut Step, peer: Peer, len: usize, driver: Driver) -> bool {
         let Step::Plan(_, deadline) = step else { return false };
-        driver == Driver::Waiter
-            && !matches!(self.network.presence(peer), Presence::Free | Presence::Asleep)
-            && {
-                let now = Instant::now();
-                now < *deadline.get_or_insert(now + patience(len))
-            }
+        driver == Driver::Waiter && self.network.presence(peer) == Presence::Away && {
+            let now = Instant::now();
+            now < *deadline.get_or_insert(now + patience(len))
+        }
     }
 
     fn plan(&mut self, receive: OperationId, peer: Peer, driver: Driver) {

@@ -33,7 +33,7 @@ pub struct Ordered<R, M> {
     shapes: [usize; 4],
     fresh_messages: VecDeque<(u64, M)>,
     binned_messages: Bins<M, 4>,
-    /// The shape of the last search that passed over many messages. Deep queues then skip the fresh one.
+    /// The shape of the last search that left many messages binned. Deep queues then skip the fresh one.
     scattered: Option<usize>,
 }
 
@@ -164,12 +164,11 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     /// Bins the fresh messages that are older than the first one that `pattern` matches.
     #[inline]
     fn bin_messages_before(&mut self, pattern: Pattern) {
-        let before = self.fresh_messages.len();
         while let Some((key, message)) = self.fresh_messages.pop_front_if(|(key, _)| !pattern.matches(*key)) {
             self.binned_messages.use_way(pattern.shape());
             self.binned_messages.push(key, message);
         }
-        if before > self.fresh_messages.len() + DEEP {
+        if self.messages - self.fresh_messages.len() > DEEP {
             self.scattered = Some(pattern.shape());
         }
     }
