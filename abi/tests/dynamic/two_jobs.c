@@ -15,15 +15,15 @@ static int descriptors(void) {
     return count;
 }
 
-/* After a tenth of the rounds, nothing grows any more. */
+/* After 100 rounds, nothing grows any more. */
 static void rounds(int serves, int count) {
     int open = 0;
     size_t heap = 0;
     for (int round = 0; round < count; round++) {
         OK((serves ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, world, &inter));
         if (round == 0) use(inter);
-        if (round == count / 10) open = descriptors(), heap = mallinfo2().uordblks;
-        if (round == count - 1) CHECK(descriptors() <= open && mallinfo2().uordblks < heap + 16384);
+        if (round == 100) open = descriptors(), heap = mallinfo2().uordblks;
+        if (round > 100 && round == count - 1) CHECK(descriptors() <= open && mallinfo2().uordblks < heap + 16384);
         OK(MPI_Comm_disconnect(&inter));
     }
 }

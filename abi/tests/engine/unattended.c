@@ -38,7 +38,7 @@ static void withdraw(int len) {
     int cancelled = 0, round = finished[rank] + 1;
     MPI_Status status;
     if (rank == 0) {
-        MPI_Issend(bytes, len, MPI_BYTE, 1, 1, MPI_COMM_WORLD, requests);
+        MPI_Issend(bytes, len, MPI_BYTE, 1, round, MPI_COMM_WORLD, requests);
         MPI_Cancel(requests);
         MPI_Wait(requests, &status);
         MPI_Test_cancelled(&status, &cancelled);
@@ -46,7 +46,7 @@ static void withdraw(int len) {
     }
     finished[rank] = round;
     while (finished[!rank] < round) {}
-    MPI_Iprobe(MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &cancelled, &status);
+    MPI_Iprobe(MPI_ANY_SOURCE, round, MPI_COMM_WORLD, &cancelled, &status);
     EQUAL(cancelled, 0);
 }
 

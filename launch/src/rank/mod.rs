@@ -10,6 +10,7 @@ mod spawn;
 use std::collections::HashMap;
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use crate::{LaunchError, abort_status};
 use client::Client;
@@ -19,6 +20,8 @@ const MAX_VALUE: usize = 4096;
 
 /// The longest reason for an abort that fits in a PMI line.
 const MAX_REASON: usize = 480;
+/// How long an aborting rank waits for another launcher to read its output, and then to end it.
+const ABORT_PATIENCE: Duration = Duration::from_millis(500);
 
 /// A process greets its launcher once, however often the engine starts.
 static MEMBER: OnceLock<Result<Member, LaunchError>> = OnceLock::new();
@@ -203,7 +206,14 @@ impl Job {
             let line = format!("headway: rank {} {}\n", self.rank(), crate::aborted(code, reason));
             // The exit status tells of the failure even if neither of these can.
             let _ = std::io::stderr().write_all(line.as_bytes());
-            let _ = client.map(|client| client.abort(code, None));
+            if let Some(client) = client {
+                // Other launchers drop the output that they have not read when they end a job, and may
+                // report an exit that overtakes the abort in its place.
+                process::wait_for_output_to_be_read(ABORT_PATIENCE);
+                if client.abort(code, None).is_ok() && !client.own_launcher {
+                    std::thread::sleep(ABORT_PATIENCE);
+                }
+            }
         }
         // Exit handlers might wait for ranks that are being killed.
         crate::system::exit_now(abort_status(code))

@@ -1,6 +1,9 @@
 //! The calls into the C library that a rank needs.
 
 use std::os::fd::{AsRawFd, BorrowedFd};
+use std::time::{Duration, Instant};
+
+use rustix::fs::{FileType, fstat};
 
 unsafe extern "C" {
     #[link_name = "stdout"]
@@ -22,6 +25,20 @@ pub(super) fn buffer_by_line() {
 pub(super) fn flush() {
     // SAFETY: `stdout` is the C library's own stream.
     unsafe { libc::fflush(C_STDOUT) };
+}
+
+/// Waits, for `limit` at most, until the pipes that are standard output and error are empty.
+pub(super) fn wait_for_output_to_be_read(limit: Duration) {
+    let is_unread = |fd: BorrowedFd| {
+        fstat(fd).is_ok_and(|file| FileType::from_raw_mode(file.st_mode) == FileType::Fifo)
+            && rustix::io::ioctl_fionread(fd).is_ok_and(|bytes| bytes > 0)
+    };
+    let began = Instant::now();
+    while [rustix::stdio::stdout(), rustix::stdio::stderr()].into_iter().any(is_unread)
+        && began.elapsed() < limit
+    {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 }
 
 pub(super) fn at_exit(handler: extern "C" fn()) {

@@ -32,10 +32,11 @@ impl Communicator {
             let near = link.allgather_bytes(&[0]).await.map(drop);
             let far = if self.is_inter() { link.swap_bytes(&[0], &mut [0]).await } else { Ok(()) };
             self.transfers_ended().await?;
+            // A rank that has lost a peer passes that on as a message of the wrong length.
             let failure = [near, far]
                 .into_iter()
                 .filter_map(Result::err)
-                .find(|why| why.class() != ErrorClass::PeerLost);
+                .find(|why| !matches!(why.class(), ErrorClass::PeerLost | ErrorClass::NotSame));
             failure.map(Stop::from).map_or(Ok(()), Err)
         })
     }
