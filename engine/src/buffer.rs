@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 /// Where the bytes of a message lie when they are not contiguous.
 ///
-/// An `offset` counts packed bytes and may fall anywhere, even inside a primitive value.
+/// An `offset` counts packed bytes and may fall anywhere, even inside a primitive value. A message's bytes
+/// are unpacked once each, and in order.
 pub trait Layout: Send + Sync {
     /// Fills `out` with the packed bytes from `offset` on.
     ///

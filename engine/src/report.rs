@@ -76,8 +76,7 @@ impl Lane {
                 )
             });
         let operations = operations.collect();
-        let starved = self.core.peers.in_use().filter(|(_, cold)| cold.account.is_starved());
-        let starved = starved.map(|(peer, ..)| {
+        let starved = self.peers_out_of_credit().into_iter().map(|peer| {
             format!(
                 "is out of credit with {}, which holds too many of its messages unmatched",
                 self.core.directory.name(peer)

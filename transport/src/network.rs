@@ -161,6 +161,28 @@ impl Network {
         self.shm.open_link(peer)?.reserve_quick()
     }
 
+    /// [`send`](Self::send), if `peer` is on this host and that takes no more than writing the frame.
+    ///
+    /// # Safety
+    /// As there, and `len` must be within the [`Limits`] of shared memory.
+    #[inline(always)]
+    pub unsafe fn try_send(
+        &mut self,
+        peer: Peer,
+        len: usize,
+        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
+    ) -> bool {
+        // SAFETY: the caller's promise.
+        self.shm.open_link(peer).is_some_and(|link| unsafe { link.try_send(len, fill) })
+    }
+
+    /// Whether `peer` is on this host, and `count` frames of `len` bytes in all will find room if they are
+    /// sent one after another. The peer can then read each while the next is written.
+    #[inline]
+    pub fn has_room_for(&mut self, peer: Peer, count: usize, len: usize) -> bool {
+        self.shm.open_link(peer).is_some_and(|link| link.has_room_for(count, len))
+    }
+
     /// Sends a frame of `len` bytes, which `fill` writes in place.
     ///
     /// # Safety
@@ -204,11 +226,17 @@ impl Network {
         self.others.iter_mut().for_each(|other| other.flush());
     }
 
-    /// Spins for a frame, for a fraction of a microsecond at most, if all peers are reached by shared memory.
+    /// Whether all peers are reached by shared memory.
+    #[inline(always)]
+    pub fn can_linger(&self) -> bool {
+        self.others.is_empty()
+    }
+
+    /// Spins for a frame, for a fraction of a microsecond at most, if it [can](Self::can_linger).
     /// This loop notices one sooner than a loop of polls.
     #[inline(always)]
     pub fn linger(&self) {
-        if self.others.is_empty() {
+        if self.can_linger() {
             self.shm.linger();
         }
     }

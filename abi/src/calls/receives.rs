@@ -1,7 +1,7 @@
 //! Receives, and `MPI_Sendrecv`.
 
 use headway_mpi::Communicator;
-use headway_mpi::raw::{Buffer, Pattern, RequestId, SendMode};
+use headway_mpi::raw::{Buffer, Context, Pattern, RequestId, SendMode};
 
 use super::sends::Sending;
 use crate::args::envelope::pattern;
@@ -36,6 +36,36 @@ impl Receiving {
     }
 }
 
+/// The length and the context of a receive that may take a straight line.
+#[inline(always)]
+fn quick_parts(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    comm: CommHandle,
+) -> Option<(usize, &'static Context)> {
+    Some((datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context()))
+}
+
+/// Starts a receive that could not simply be left to wait.
+#[inline(always)]
+fn start(
+    buf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle,
+) -> Result<RequestId> {
+    if let Some((len, context)) = quick_parts(buf, count, datatype, comm)
+        // SAFETY: the caller of the export vouches for the buffer.
+        && let Some(id) = unsafe { context.try_receive_arrived(source as u32, tag as u32, buf, len) }
+    {
+        return Ok(id);
+    }
+    Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)
+}
+
 /// It waits without the communicator, which another thread may free meanwhile.
 #[inline(always)]
 pub fn mpi_recv(
@@ -47,7 +77,13 @@ pub fn mpi_recv(
     comm: CommHandle,
     status: StatusOut,
 ) -> Result {
-    let id = Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?;
+    // SAFETY: the caller of the export vouches for the buffer.
+    let quick = quick_parts(buf, count, datatype, comm)
+        .and_then(|(len, context)| unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) });
+    let id = match quick {
+        Some(id) => id,
+        None => start(buf, count, datatype, source, tag, comm)?,
+    };
     Outcome::from(process::engine()?.wait(id)?).give(status)
 }
 
@@ -61,7 +97,7 @@ pub fn quick_irecv(
     comm: CommHandle,
     request: Option<Out<RequestHandle>>,
 ) -> Option<()> {
-    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    let (len, context) = quick_parts(buf, count, datatype, comm)?;
     // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
     request?.set(unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) }?.into());
     Some(())
@@ -77,7 +113,7 @@ pub fn mpi_irecv(
     comm: CommHandle,
     request: Out<RequestHandle>,
 ) -> Result {
-    request.set(Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?.into());
+    request.set(start(buf, count, datatype, source, tag, comm)?.into());
     Ok(())
 }
 

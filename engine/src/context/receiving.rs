@@ -10,7 +10,7 @@ use super::{Context, MAX_TAG, Message, no_such_tag};
 use crate::buffer::copy;
 use crate::lane::Deferred;
 use crate::progress::Driver;
-use crate::protocol::{Arrival, Payload, Summary, cost};
+use crate::protocol::{Arrival, Summary, cost};
 use crate::request::{REPORTS, Request, RequestId, Stage};
 use crate::{Buffer, Error, ErrorKind, Result, Status};
 
@@ -72,18 +72,20 @@ impl Context {
     fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<(Request, RequestId)> {
         let mut lane = self.engine.enter()?;
         let core = &mut lane.core;
-        let (space, mut found) = (core.spaces.get(self.id)?, None);
-        let (request, id) = core.free.begin_if(REPORTS, |_| {
-            found = space.take_short_message(pattern, room);
-            found.is_some()
+        let (space, mut sender) = (core.spaces.get(self.id)?, Peer(0));
+        let (request, id) = core.free.begin_if(REPORTS, |request| {
+            space.take_short_message(pattern, |summary, short| {
+                summary.len <= room && {
+                    // SAFETY: the receive's buffer is writable and long enough.
+                    unsafe { copy(short.as_ptr(), bytes, summary.len) };
+                    let body = request.body();
+                    (body.key, body.len, body.context, sender) =
+                        (summary.key, summary.len, self.id, summary.peer);
+                    true
+                }
+            })
         })?;
-        if let Some(Arrival { summary, payload: Payload::Short(short) }) = &found {
-            // SAFETY: the receive's buffer is writable and long enough.
-            unsafe { copy(short.as_ptr(), bytes, summary.len) };
-            let body = request.body();
-            (body.key, body.len, body.context) = (summary.key, summary.len, self.id);
-            core.unhold(summary.peer, cost(0));
-        }
+        core.unhold(sender, cost(0));
         request.mark_complete();
         Some((request, id))
     }
@@ -96,8 +98,8 @@ impl Context {
         })
     }
 
-    /// Starts a receive with no wildcard, if that takes only the straight line. Otherwise it does nothing,
-    /// whatever is wrong.
+    /// Starts a receive with no wildcard, if no message waits and that takes only the straight line. Otherwise
+    /// it does nothing, whatever is wrong.
     ///
     /// # Safety
     /// `len` bytes from `bytes` must be writable, and left alone, until the request is complete.
@@ -109,10 +111,27 @@ impl Context {
         bytes: *mut u8,
         len: usize,
     ) -> Option<RequestId> {
-        if from as usize >= self.members.len() || tag > MAX_TAG {
-            return None;
-        }
-        self.start_quick(Pattern::new(Some(from), Some(tag)), bytes, len).map(|(_, id)| id)
+        self.post_quick(self.exact(from, tag)?, bytes, len).map(|(_, id)| id)
+    }
+
+    /// The same for a short message that has arrived already. The request is complete.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be writable.
+    #[inline(always)]
+    pub unsafe fn try_receive_arrived(
+        &self,
+        from: u32,
+        tag: u32,
+        bytes: *mut u8,
+        len: usize,
+    ) -> Option<RequestId> {
+        self.take_quick(self.exact(from, tag)?, bytes, len).map(|(_, id)| id)
+    }
+
+    #[inline(always)]
+    fn exact(&self, from: u32, tag: u32) -> Option<Pattern> {
+        ((from as usize) < self.members.len() && tag <= MAX_TAG).then(|| Pattern::new(Some(from), Some(tag)))
     }
 
     #[inline(always)]
@@ -139,11 +158,7 @@ impl Context {
     /// The buffer must be writable, and left alone, during the call.
     #[inline(always)]
     pub unsafe fn receive(&self, pattern: Pattern, buffer: Buffer) -> Status {
-        let received = self.post(pattern, buffer).and_then(|(request, id)| {
-            self.engine.wait_for(request);
-            self.engine.release(id)
-        });
-        received.unwrap_or_else(Status::failed)
+        self.post(pattern, buffer).and_then(|(_, id)| self.engine.wait(id)).unwrap_or_else(Status::failed)
     }
 
     #[inline(never)]

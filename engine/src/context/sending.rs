@@ -2,9 +2,7 @@
 
 use std::cell::Cell;
 
-use headway_transport::Line;
-
-use super::{Context, MAX_TAG, no_such_tag};
+use super::{Context, MAX_TAG, Member, no_such_tag};
 use crate::buffer::SHORT;
 use crate::progress::Driver;
 use crate::protocol::{Address, cost, send_quick};
@@ -33,13 +31,7 @@ impl Context {
     #[must_use]
     pub unsafe fn try_send(&self, to: u32, tag: u32, bytes: *const u8, len: usize) -> bool {
         // SAFETY: the caller's promise.
-        unsafe {
-            self.send_quick(to, tag, bytes, len, |line, _| {
-                line.prefer_reply();
-                Some(())
-            })
-        }
-        .is_some()
+        unsafe { self.send_quick(to, tag, bytes, len, |_| Some(())) }.is_some()
     }
 
     /// Like [`try_send`](Self::try_send), and stores in `request` one that is complete already.
@@ -58,7 +50,7 @@ impl Context {
     ) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
-            self.send_quick(to, tag, bytes, len, |_, free| {
+            self.send_quick(to, tag, bytes, len, |free| {
                 request.and_then(|request| free.try_begin_complete().map(|id| request.set(id)))
             })
         }
@@ -74,15 +66,47 @@ impl Context {
         tag: u32,
         bytes: *const u8,
         len: usize,
-        prepare: impl FnOnce(&mut Line<'_>, &mut FreeList) -> Option<()>,
+        prepare: impl FnOnce(&mut FreeList) -> Option<()>,
     ) -> Option<()> {
-        let member = *self.members.get(to as usize).filter(|_| len <= SHORT && tag <= MAX_TAG)?;
+        if len > SHORT || tag > MAX_TAG {
+            std::hint::cold_path();
+            return None;
+        }
+        let member = *self.members.get(to as usize)?;
         let lane = &mut *self.engine.enter()?;
-        let mut line = lane.network.reserve_quick(member.peer)?;
-        prepare(&mut line, &mut lane.core.free)?;
+        let line = lane.network.reserve_quick(member.peer)?;
+        prepare(&mut lane.core.free)?;
         // SAFETY: the caller's promise.
         unsafe { send_quick(line, member.context | self.plane, self.source | u64::from(tag), bytes, len) };
         Some(())
+    }
+
+    /// Like [`try_send`](Self::try_send) for a message of a few cache lines, and gives a request that is
+    /// complete already if one is `wanted`.
+    ///
+    /// # Safety
+    /// As there.
+    #[inline(never)]
+    unsafe fn try_send_medium(
+        &self,
+        to: u32,
+        tag: u32,
+        bytes: *const u8,
+        len: usize,
+        wanted: bool,
+    ) -> Option<RequestId> {
+        let member = *self.members.get(to as usize).filter(|_| tag <= MAX_TAG)?;
+        let lane = &mut *self.engine.enter().filter(|lane| !wanted || !lane.core.free.is_empty())?;
+        // SAFETY: the caller's promise.
+        unsafe { lane.send_medium(self.address(member, tag, SendMode::Standard), bytes, len) }
+            .then_some(())?;
+        if wanted { lane.core.free.try_begin_complete() } else { Some(RequestId(0)) }
+    }
+
+    #[inline(always)]
+    fn address(&self, member: Member, tag: u32, mode: SendMode) -> Address {
+        let (peer, context, key) = (member.peer, member.context | self.plane, self.source | u64::from(tag));
+        Address { peer, context, key, synchronous: mode == SendMode::Synchronous }
     }
 
     /// Sends, and returns when the send is complete.
@@ -95,7 +119,8 @@ impl Context {
         unsafe {
             if mode == SendMode::Standard
                 && buffer.layout.is_none()
-                && self.try_send(to, tag, buffer.base, buffer.len)
+                && (self.try_send(to, tag, buffer.base, buffer.len)
+                    || self.try_send_medium(to, tag, buffer.base, buffer.len, false).is_some())
             {
                 return Ok(());
             }
@@ -112,11 +137,13 @@ impl Context {
         // SAFETY: the caller's promise.
         unsafe {
             let id = Cell::new(RequestId(0));
-            if mode == SendMode::Standard
-                && buffer.layout.is_none()
-                && self.try_start_send(to, tag, buffer.base, buffer.len, Some(&id))
-            {
-                return Ok(id.get());
+            if mode == SendMode::Standard && buffer.layout.is_none() {
+                if self.try_start_send(to, tag, buffer.base, buffer.len, Some(&id)) {
+                    return Ok(id.get());
+                }
+                if let Some(id) = self.try_send_medium(to, tag, buffer.base, buffer.len, true) {
+                    return Ok(id);
+                }
             }
             let started = self.start_any_send(to, tag, buffer, mode, false)?;
             Ok(started.map_or(RequestId(0), |(_, id)| id))
@@ -150,9 +177,12 @@ impl Context {
         if tag > MAX_TAG {
             return Err(no_such_tag(tag));
         }
-        let (peer, context, key) = (member.peer, member.context | self.plane, self.source | u64::from(tag));
-        let address = Address { peer, context, key, synchronous: mode == SendMode::Synchronous };
+        let (peer, address) = (member.peer, self.address(member, tag, mode));
         self.engine.with_lane(Driver::Starter, |lane| {
+            // Returned credit may still wait there, and the message would have to queue behind it.
+            if lane.core.peers.cold(peer).outbox.has_frames() {
+                lane.serve(Driver::Starter);
+            }
             lane.end_quick_sends(peer);
             let is_short_of_credit =
                 lane.core.peers.cold(peer).account.credit < cost(buffer.len.min(64 << 10));

@@ -7,7 +7,7 @@ use headway_matching::{Ordered, Pattern};
 use headway_sync::atomic::Ordering::{Relaxed, Release};
 use headway_sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::protocol::{Arrival, Summary};
+use crate::protocol::{Arrival, Payload, Summary};
 use crate::request::Request;
 use crate::{Error, Member, Result, SHORT};
 
@@ -92,13 +92,30 @@ impl Space {
         posters.is_some_and(|posters| posters.try_leave(alone, pattern.bits(), request.token()))
     }
 
-    /// Takes the message for a receive, if it is short, needs no answer and fits in `room` bytes.
+    /// Takes the message for a receive, if it is short, needs no answer, and `take` accepts it.
     #[inline(always)]
-    pub fn take_short_message(&mut self, pattern: Pattern, room: usize) -> Option<Arrival> {
-        if self.needs_care || self.is_exact {
+    pub fn take_short_message(
+        &mut self,
+        pattern: Pattern,
+        mut take: impl FnMut(&Summary, &[u8; SHORT]) -> bool,
+    ) -> bool {
+        let wanted = |Arrival { summary, payload }: &Arrival| matches!(payload, Payload::Short(bytes) if summary.send == 0 && take(summary, bytes));
+        // A short payload owns nothing, and forgetting it spares the copy out of its place.
+        !self.needs_care
+            && !self.is_exact
+            && self.ordered.take_message_if(pattern, wanted).map(std::mem::forget).is_some()
+    }
+
+    /// Leaves a short message, if nothing but the ordered matcher need know, and gives the place for its bytes.
+    #[inline(always)]
+    pub fn leave_short_message(&mut self, summary: Summary) -> Option<&mut [u8; SHORT]> {
+        if self.is_exact || !self.probes.is_empty() {
             return None;
         }
-        self.ordered.take_message_if(pattern, |it| it.summary.send == 0 && it.summary.len <= room.min(SHORT))
+        let arrival =
+            self.ordered.leave_message(summary.key, Arrival { summary, payload: Payload::Short([0; SHORT]) });
+        let Payload::Short(bytes) = &mut arrival.payload else { unreachable!("it has just been made short") };
+        Some(bytes)
     }
 
     /// Notes that `thread` posts, and lets threads post without the lane once several do, or if `contended`.
@@ -254,7 +271,9 @@ impl Space {
             Entry::Message(arrival) => arrivals.push(arrival),
         });
         arrivals.sort_by_key(|arrival| arrival.summary.serial);
-        arrivals.into_iter().for_each(|arrival| self.ordered.leave_message(arrival.summary.key, arrival));
+        for arrival in arrivals {
+            self.ordered.leave_message(arrival.summary.key, arrival);
+        }
     }
 
     /// Empties the space and makes it exact, unless a wildcard waits or memory is short. The caller

@@ -34,7 +34,7 @@ impl Engine {
     #[inline(always)]
     fn drive_lane(&self, mut lane: Guard<'_>, driver: Driver, focus: Option<Request>) -> bool {
         if driver.attends() {
-            self.polls.store(self.polls.load(Relaxed).wrapping_add(1), Relaxed);
+            self.note_poll();
         }
         if driver == Driver::Waiter && !lane.core.busy && self.pacing.has_own_core() && !self.tasks.has_any()
         {
@@ -46,6 +46,12 @@ impl Engine {
             self.run_copy(errand, driver);
         }
         moved
+    }
+
+    /// Tells the helper that the program attends to progress. The caller is in the lane.
+    #[inline(always)]
+    pub(super) fn note_poll(&self) {
+        self.polls.store(self.polls.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
     #[inline(never)]

@@ -13,11 +13,15 @@ use headway_transport::{Arm, Doorbell, Presence};
 use super::Driver;
 use super::entry::{Armed, Guard};
 use super::pace::{Advice, Pace};
-use crate::Engine;
-use crate::request::{Request, Stage};
+use crate::lane::Lane;
+use crate::request::{Request, RequestId, Stage};
+use crate::{Engine, Status};
 
 /// The longest sleep while callbacks want polling.
 const CALLBACK_INTERVAL: Duration = Duration::from_micros(500);
+
+/// The polls of the straight line.
+const BRIEF_POLLS: usize = 8;
 
 /// Wakes one waiting thread, wherever it sleeps.
 struct Sleeper {
@@ -42,7 +46,47 @@ impl Engine {
         }
     }
 
-    /// The same. Polls stop early when `focus` completes.
+    /// The straight line of a wait: spins for about a microsecond without letting the lane go, and releases the
+    /// request if it has simply succeeded by then.
+    #[inline(always)]
+    pub(crate) fn wait_briefly(&self, request: Request, id: RequestId) -> Option<Status> {
+        let mut lane = self.own_lane(Driver::Waiter)?;
+        if !request.is_plainly_complete(id) && !self.spin_briefly(&mut lane, request, id) {
+            return None;
+        }
+        let status = request.plain_status(id);
+        lane.core.free.end_plain(request, id);
+        Some(status)
+    }
+
+    #[inline(never)]
+    fn spin_briefly(&self, lane: &mut Lane, request: Request, id: RequestId) -> bool {
+        let may_spin = self.pacing.has_own_core() && !self.pacing.is(Wait::Sleep) && !self.tasks.has_any();
+        if !may_spin
+            || !lane.network.can_linger()
+            || request.is_complete()
+            || !lane.core.operations.is_empty()
+        {
+            return false;
+        }
+        self.note_poll();
+        lane.core.focus = Some(request);
+        for _ in 0..BRIEF_POLLS {
+            if lane.core.busy {
+                return false;
+            }
+            lane.network.linger();
+            lane.network.poll(&mut lane.core, true);
+            if request.is_complete() {
+                // What the poll has left to write, such as the answer to a synchronous send, goes out now.
+                lane.serve(Driver::Starter);
+                return request.is_plainly_complete(id);
+            }
+        }
+        false
+    }
+
+    /// [`wait_for`](Self::wait_for), where polls stop early when `focus` completes.
     #[inline(never)]
     pub(crate) fn wait_for_pending(&self, request: Request, focus: Option<Request>) {
         self.wait_until(focus, &|| std::iter::once(request), || request.is_complete());

@@ -10,7 +10,8 @@ const RECYCLED: usize = 1024;
 /// How many blocks of each size are kept.
 const SPARES: usize = 128;
 
-/// Where an unmatched message's bytes are.
+/// Where an unmatched message's bytes are. A whole word for the variant keeps short ones aligned.
+#[repr(u64)]
 pub enum Payload {
     Short([u8; SHORT]),
     Held(Vec<u8>),
@@ -86,14 +87,20 @@ impl Store {
             unsafe { crate::buffer::copy(bytes.as_ptr(), short.as_mut_ptr(), bytes.len()) };
             return Payload::Short(short);
         }
-        let capacity = footprint(bytes.len());
+        let mut payload = self.make_room(bytes.len());
+        if let Payload::Held(held) = &mut payload {
+            held.extend_from_slice(bytes);
+        }
+        payload
+    }
+
+    /// An empty payload with room for `len` bytes, which are more than [`SHORT`].
+    #[inline(always)]
+    pub fn make_room(&mut self, len: usize) -> Payload {
+        let capacity = footprint(len);
         let spare = (capacity <= RECYCLED).then(|| self.spares[capacity.ilog2() as usize].pop());
         let mut held = spare.flatten().unwrap_or_default();
-        if held.try_reserve_exact(capacity).is_err() {
-            return Payload::Dropped;
-        }
-        held.extend_from_slice(bytes);
-        Payload::Held(held)
+        if held.try_reserve_exact(capacity).is_ok() { Payload::Held(held) } else { Payload::Dropped }
     }
 
     #[inline]

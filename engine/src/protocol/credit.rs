@@ -4,10 +4,13 @@
 //! other half widens the windows of peers that fill theirs. A sender spends credit on each message that
 //! carries its payload, and gets it back after the match. Without credit it sends only an announcement.
 
+use std::collections::BTreeSet;
+
 use headway_transport::Peer;
 
 use super::arrival::footprint;
-use super::frame::Control;
+use super::frame::{Control, HEADER};
+use super::operations::{Role, SendStage};
 use crate::lane::{Core, Lane};
 
 /// What an unmatched message takes in the matcher, at worst, besides its payload.
@@ -43,18 +46,11 @@ pub struct Account {
     held: usize,
     /// The value from which `unreturned` counts down.
     batch: i32,
-    /// What the last message that lacked credit would have cost.
-    lacked: usize,
 }
 
 impl Account {
     pub fn new(window: usize) -> Self {
-        Self { credit: window, window, held: 0, batch: 0, lacked: 0 }
-    }
-
-    /// Whether a message has lacked credit, and would still.
-    pub fn is_starved(&self) -> bool {
-        self.credit < self.lacked
+        Self { credit: window, window, held: 0, batch: 0 }
     }
 }
 
@@ -70,6 +66,16 @@ impl Lane {
         }
     }
 
+    /// The peers to which a message has only been announced, although it would have fitted a frame.
+    pub fn peers_out_of_credit(&mut self) -> BTreeSet<Peer> {
+        let announced = self.core.operations.iter().filter(|(_, operation)| {
+            matches!(operation.role, Role::Send { address, stage: SendStage::Announced } if !address.synchronous)
+        });
+        let mut announced: Vec<_> = announced.map(|(_, send)| (send.peer, send.buffer.len)).collect();
+        announced.retain(|&(peer, len)| len <= self.limits(peer).frame - HEADER);
+        announced.into_iter().map(|(peer, _)| peer).collect()
+    }
+
     /// Stops quick sends to `peer`, and takes back the credit that they have not used.
     #[inline]
     pub fn end_quick_sends(&mut self, peer: Peer) {
@@ -81,13 +87,8 @@ impl Core {
     /// Takes `cost` from the credit with `peer`, if there is enough.
     #[inline]
     pub fn spend(&mut self, peer: Peer, cost: usize) -> bool {
-        let account = &mut self.peers.cold(peer).account;
-        let left = account.credit.checked_sub(cost);
-        match left {
-            Some(left) => account.credit = left,
-            None => account.lacked = cost,
-        }
-        left.is_some()
+        let credit = &mut self.peers.cold(peer).account.credit;
+        credit.checked_sub(cost).map(|left| *credit = left).is_some()
     }
 
     /// Takes back credit that has not been used after all.

@@ -14,6 +14,7 @@ impl Core {
 
         let cold = self.peers.cold(peer);
         cold.outbox.clear();
+        cold.assembly = None;
         cold.lost = Some(error.clone());
         self.has_losses = true;
         self.lost_guests.extend(self.directory.is_guest(peer).then_some(peer));

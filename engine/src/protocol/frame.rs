@@ -1,7 +1,7 @@
 //! The engine's frames. All are little-endian words; the first has the kind in its upper half.
 //!
-//! A message's first frame begins with an [`Envelope`]. Every other frame is a [`Control`], followed by
-//! payload if it is `Data`. `send` and `receive` are the ids of operations on the sender and the receiver.
+//! A frame begins with an [`Envelope`] or is a [`Control`], which `Data`, `Begun` and `Piece` follow with
+//! payload. `send` and `receive` are the ids of operations on the sender and the receiver.
 
 use std::mem::MaybeUninit;
 
@@ -59,6 +59,10 @@ pub enum Control {
     Withdrawn { send: u64 },
     /// To the sender: so many more unmatched bytes are welcome.
     Credit { bytes: u64 },
+    /// To the receiver: an eager message of `len` bytes, whose first ones follow.
+    Begun { context: u32, key: u64, len: u64 },
+    /// To the receiver: the next bytes of that message.
+    Piece,
 }
 
 impl Control {
@@ -77,6 +81,8 @@ impl Control {
             Self::Withdraw { send, context, key } => [kind(9) | u64::from(context), send, key, 0, 0, 0, 0],
             Self::Withdrawn { send } => [kind(10), send, 0, 0, 0, 0, 0],
             Self::Credit { bytes } => [kind(11), bytes, 0, 0, 0, 0, 0],
+            Self::Begun { context, key, len } => [kind(12) | u64::from(context), key, len, 0, 0, 0, 0],
+            Self::Piece => [kind(13), 0, 0, 0, 0, 0, 0],
         }
     }
 
@@ -92,9 +98,12 @@ impl Control {
             9 => Self::Withdraw { send: a, context: first as u32, key: b },
             10 => Self::Withdrawn { send: a },
             11 => Self::Credit { bytes: a },
+            12 => Self::Begun { context: first as u32, key: a, len: b },
+            13 => Self::Piece,
             _ => return None,
         };
-        (payload.is_empty() || matches!(control, Self::Data { .. })).then_some((control, payload))
+        (payload.is_empty() || matches!(control, Self::Data { .. } | Self::Begun { .. } | Self::Piece))
+            .then_some((control, payload))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The protocols between two ranks. They run in the lane, never block, and do no I/O but through the network.
 //!
 //! `frame` is the wire format. `send` and `receive` are the two ends of a message's first frame, and `post`
-//! is the receive's own path. Each of `rendezvous`, `credit` and `cancel` holds both ends of its frames.
+//! is the receive's own path. Each of `pieces`, `rendezvous`, `credit` and `cancel` holds both ends of its frames.
 
 mod arrival;
 mod cancel;
@@ -11,6 +11,7 @@ mod frame;
 mod operations;
 mod outbox;
 mod peers;
+mod pieces;
 mod plan;
 mod post;
 mod receive;

@@ -2,6 +2,7 @@
 
 use headway_transport::{Key, Peer};
 
+use super::arrival::Summary;
 use super::plan::Trial;
 use crate::request::Request;
 use crate::{Buffer, Error};
@@ -89,6 +90,28 @@ impl Operations {
         (body.stage, body.link) = (crate::request::Stage::Operating, id);
         *entry = Some(operation);
         id
+    }
+
+    /// Adds the receive of the first `len` bytes of a message.
+    pub fn insert_receive(
+        &mut self,
+        request: Request,
+        buffer: Buffer,
+        message: Summary,
+        source: Option<Key>,
+        len: usize,
+    ) -> OperationId {
+        let (peer, role) = (message.peer, Role::Receive { send: message.send, source, len, trial: None });
+        self.insert(Operation {
+            request,
+            peer,
+            buffer,
+            role,
+            remaining: len,
+            exposed: None,
+            moving: None,
+            failure: None,
+        })
     }
 
     #[inline]

@@ -4,14 +4,15 @@
 
 use std::collections::VecDeque;
 
-use headway_transport::{Limits, NoRoom, Peer};
+use headway_transport::{Limits, NoRoom, Peer, Remote};
 
 use super::frame::{Control, HEADER, write_header};
 use super::operations::OperationId;
+use super::peers::Cold;
 use crate::lane::{Core, Lane};
 
 /// The most payload frames written to one peer before the lane is let go.
-const BURST: usize = 16;
+const BURST: usize = 4;
 
 enum Queued {
     /// The first frame of a send. If the operation has gone, it was cancelled.
@@ -120,19 +121,23 @@ impl Lane {
             self.core.peers.cold(peer).outbox.frames.pop_front();
             *moved = true;
         }
-        let longest = self.limits(peer).frame - HEADER;
+        let limits = self.limits(peer);
         for _ in 0..if streaming { BURST } else { 0 } {
-            let streams = &mut self.core.peers.cold(peer).outbox.streams;
+            let Cold { outbox: Outbox { streams, .. }, stores, .. } = self.core.peers.cold(peer);
             let Some(stream) = streams.front_mut() else { break };
             let Stream { send, receive, offset, end } = *stream;
-            let len = longest.min(end - offset);
+            let len = (limits.frame - HEADER).min(end - offset);
             if let Some(operation) = self.core.operations.get(send) {
                 let header = Control::Data { receive, offset: offset as u64 }.encode();
                 // SAFETY: the operation's buffer is readable, the range was checked when it was pulled,
                 // and the header and the payload fill the frame.
                 unsafe {
                     self.network.send(peer, HEADER + len, |room| {
-                        operation.buffer.read(offset, write_header(room, &header))
+                        let payload = write_header(room, &header);
+                        match limits.remote {
+                            Remote::Copy => stores.fill(&operation.buffer, offset, payload),
+                            Remote::Read | Remote::Write => operation.buffer.read(offset, payload),
+                        }
                     })
                 }?;
             }

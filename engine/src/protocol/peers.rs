@@ -4,7 +4,9 @@ use headway_transport::{Limits, Peer};
 
 use super::credit::{Account, GUEST_WINDOW};
 use super::outbox::Outbox;
+use super::pieces::Assembly;
 use crate::Error;
+use crate::stores::Stores;
 
 /// The part that a quick arrival uses. Its zero sends that the general way, which makes the rest.
 #[derive(Default)]
@@ -22,6 +24,8 @@ pub struct Cold {
     /// Learnt on the first send.
     pub limits: Option<Limits>,
     pub lost: Option<Error>,
+    pub assembly: Option<Assembly>,
+    pub stores: Stores,
 }
 
 pub struct Peers {
@@ -54,7 +58,14 @@ impl Peers {
     fn add(&mut self, peer: Peer) {
         self.all.resize_with(self.all.len().max(peer.index() + 1), Hot::default);
         let account = Account::new(if peer.0 < self.ranks { self.first_window } else { GUEST_WINDOW });
-        let cold = Cold { account, outbox: Outbox::default(), limits: None, lost: None };
+        let cold = Cold {
+            account,
+            outbox: Outbox::default(),
+            limits: None,
+            lost: None,
+            assembly: None,
+            stores: Stores::default(),
+        };
         self.all[peer.index()].cold = Some(Box::new(cold));
     }
 

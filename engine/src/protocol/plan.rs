@@ -16,8 +16,13 @@ const SMALL: usize = 8 << 10;
 const WORTH_A_WAKE_UP: usize = 1 << 20;
 /// Below this, the program is likely to find a message still in the cache, which timing it cannot tell.
 const BEYOND_THE_CACHE: usize = 2 << 20;
-/// Messages in one measurement.
-const BLOCK: usize = 6;
+/// The fewest messages in one measurement, and the most. Transfers that overlap may end in a bunch, so a
+/// measurement ends when none is under way, if that happens in time.
+const BLOCK: (u32, u32) = (4, 128);
+/// By how much one measurement may raise a way's cost: it may have met a page fault or an interrupt.
+const RISE: f32 = 1.25;
+/// A way that was slower than this many times the best is tried again as soon as one that was just so slow.
+const SLOWEST: f32 = 4.0;
 /// A way that is twice as slow as the best is tried again after four blocks, in case it was only unlucky.
 /// While it keeps losing, that interval is multiplied by four this many times.
 const BACK_OFFS: u32 = 3;
@@ -47,6 +52,7 @@ pub fn patience(len: usize) -> Duration {
 #[derive(Clone, Copy)]
 pub struct Trial {
     candidate: usize,
+    block: u32,
     began: Instant,
 }
 
@@ -60,8 +66,6 @@ impl Trial {
 struct Record {
     /// Nanoseconds a byte in the last block; 0 before the first.
     cost: f32,
-    samples: [f32; BLOCK],
-    sampled: usize,
     /// Blocks since it was last chosen.
     rested: u32,
     /// How often it has been tried since it was last the best.
@@ -73,13 +77,23 @@ struct Record {
 struct Class {
     records: [Record; CANDIDATES.len()],
     current: usize,
-    /// Messages left in the current block.
-    left: usize,
+    /// How many blocks have ended.
+    blocks: u32,
+    block: Block,
+}
+
+/// The transfers that make up one measurement of one way.
+#[derive(Default)]
+struct Block {
+    begun: u32,
+    ended: u32,
+    nanoseconds: f32,
+    bytes: f32,
 }
 
 impl Class {
     fn choose(&mut self, candidates: usize) -> usize {
-        if self.left == 0 {
+        if self.block.begun == 0 {
             let records = &mut self.records[..candidates];
             let known = |at: &usize| records[*at].cost > 0.0;
             let best =
@@ -87,7 +101,7 @@ impl Class {
             let is_due = |record: &Record| match best {
                 Some(best) if record.cost > 0.0 => {
                     record.rested as f32
-                        > (2 << (2 * record.losses)) as f32 * record.cost / records[best].cost
+                        > (2 << (2 * record.losses)) as f32 * SLOWEST.min(record.cost / records[best].cost)
                 }
                 _ => record.rested >= candidates as u32 - 1,
             };
@@ -100,20 +114,25 @@ impl Class {
             } else {
                 BACK_OFFS.min(chosen.losses + 1)
             };
-            (chosen.rested, self.left) = (0, BLOCK);
+            chosen.rested = 0;
         }
-        self.left -= 1;
+        self.block.begun += 1;
         self.current
     }
 
-    fn record(&mut self, candidate: usize, cost: f32) {
-        let record = &mut self.records[candidate];
-        record.samples[record.sampled] = cost;
-        record.sampled = (record.sampled + 1) % BLOCK;
-        if record.sampled == 0 {
-            // The slowest two may have met a page fault or an interrupt.
-            record.samples.sort_unstable_by(f32::total_cmp);
-            record.cost = record.samples[..BLOCK - 2].iter().sum::<f32>() / (BLOCK - 2) as f32;
+    /// Notes the end of a transfer that began when `blocks` had ended.
+    fn record(&mut self, blocks: u32, nanoseconds: f32, bytes: f32) {
+        if blocks != self.blocks {
+            return;
+        }
+        let block = &mut self.block;
+        block.ended += 1;
+        block.nanoseconds += nanoseconds;
+        block.bytes += bytes;
+        if block.ended >= block.begun.clamp(BLOCK.0, BLOCK.1) {
+            let (cost, measured) = (&mut self.records[self.current].cost, block.nanoseconds / block.bytes);
+            *cost = if *cost > 0.0 { measured.min(RISE * *cost) } else { measured };
+            (self.block, self.blocks) = (Block::default(), blocks.wrapping_add(1));
         }
     }
 }
@@ -165,8 +184,10 @@ impl Planner {
                     SingleCopy::Always => 2,
                     _ => 3 + usize::from(len >= BEYOND_THE_CACHE),
                 };
-                let candidate = self.class(len).choose(candidates);
-                return (CANDIDATES[candidate], Some(Trial { candidate, began: Instant::now() }));
+                let class = self.class(len);
+                let trial =
+                    Trial { candidate: class.choose(candidates), block: class.blocks, began: Instant::now() };
+                return (trial.method(), Some(trial));
             }
             _ => Method::Read,
         };
@@ -177,9 +198,9 @@ impl Planner {
     pub fn record(&mut self, trial: Option<Trial>, len: usize) {
         let now = Instant::now();
         let last_end = self.last_end.replace(now);
-        if let Some(Trial { candidate, began }) = trial {
+        if let Some(Trial { block, began, .. }) = trial {
             let time = now - last_end.map_or(began, |last| last.max(began));
-            self.class(len).record(candidate, time.as_nanos().max(1) as f32 / len as f32);
+            self.class(len).record(block, time.as_nanos().max(1) as f32, len as f32);
         }
     }
 }
@@ -195,10 +216,23 @@ mod tests {
             let mut uses = [0; 3];
             for message in 0..20_000 {
                 let candidate = class.choose(3);
-                class.record(candidate, costs[candidate]);
+                class.record(class.blocks, costs[candidate], 1.0);
                 uses[candidate] += usize::from(message >= 10_000);
             }
             assert!(uses[cheapest] > 9_700, "{uses:?}");
         }
+    }
+
+    #[test]
+    fn a_way_whose_transfers_end_in_a_bunch_is_charged_for_all_of_them() {
+        let (mut class, mut uses) = (Class::default(), [0; 2]);
+        for _ in 0..1000 {
+            let window = [(); 8].map(|()| (class.choose(2), class.blocks));
+            for (at, (candidate, block)) in window.into_iter().enumerate() {
+                class.record(block, [if at == 0 { 16.0 } else { 0.01 }, 1.0][candidate], 1.0);
+                uses[candidate] += 1;
+            }
+        }
+        assert!(uses[1] > 7_700, "{uses:?}");
     }
 }

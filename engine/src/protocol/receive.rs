@@ -60,9 +60,19 @@ impl Core {
         self.serial += 1;
         let summary = Summary { key, len: bytes.len(), send: 0, serial: self.serial, sequence: 0, peer };
         self.hold(peer, BOOKKEEPING);
+        match self.spaces.get(context).and_then(|space| space.leave_short_message(summary)) {
+            // SAFETY: the message is short.
+            Some(place) => unsafe { copy(bytes.as_ptr(), place.as_mut_ptr(), bytes.len()) },
+            None => self.keep(context, summary, bytes),
+        }
+        Flow::More
+    }
+
+    /// Copies a message for which no receive was found, and leaves it.
+    #[inline(never)]
+    fn keep(&mut self, context: u32, summary: Summary, bytes: &[u8]) {
         let payload = self.store.keep(bytes);
         self.leave(context, Arrival { summary, payload });
-        Flow::More
     }
 
     #[inline(never)]
@@ -82,12 +92,7 @@ impl Core {
             let (control, bytes) = Control::decode(frame)?;
             return self.on_control(peer, control, bytes);
         }
-        if key & WILDCARDS != 0 {
-            return None;
-        }
-        self.serial += 1;
-        let sequence = self.trace(|tracer| tracer.arrived(peer)).unwrap_or(0);
-        let summary = Summary { key, len: rest.len(), send: 0, serial: self.serial, peer, sequence };
+        let summary = self.summarize(peer, key, rest.len())?;
         if kind == EAGER {
             self.on_whole(context, summary, rest);
             return Some(());
@@ -100,11 +105,22 @@ impl Core {
             ANNOUNCED | EXPOSED if bytes.is_empty() => {
                 self.welcome(peer);
                 let payload = Payload::Remote((kind == EXPOSED).then_some(announcement.key));
-                self.on_unexpected(context, Arrival { summary, payload });
+                self.on_arrival(context, Arrival { summary, payload });
             }
             _ => return None,
         }
         Some(())
+    }
+
+    /// Counts a new message, unless its key is malformed.
+    #[inline(always)]
+    fn summarize(&mut self, peer: Peer, key: u64, len: usize) -> Option<Summary> {
+        if key & WILDCARDS != 0 {
+            return None;
+        }
+        self.serial += 1;
+        let sequence = self.trace(|tracer| tracer.arrived(peer)).unwrap_or(0);
+        Some(Summary { key, len, send: 0, serial: self.serial, peer, sequence })
     }
 
     fn on_control(&mut self, peer: Peer, control: Control, bytes: &[u8]) -> Option<()> {
@@ -121,12 +137,17 @@ impl Core {
             }
             Control::Withdrawn { send } => self.on_withdrawn(peer, send),
             Control::Credit { bytes } => self.on_credit(peer, bytes),
+            Control::Begun { context, key, len } => {
+                let summary = self.summarize(peer, key, len as usize)?;
+                self.on_begun(context, summary, bytes)
+            }
+            Control::Piece => self.on_piece(peer, bytes),
         }
     }
 
     /// A message that came with its payload.
     #[inline(always)]
-    fn on_whole(&mut self, context: u32, summary: Summary, bytes: &[u8]) {
+    pub(super) fn on_whole(&mut self, context: u32, summary: Summary, bytes: &[u8]) {
         if let Some(request) = self.spaces.take_receive(context, summary.key) {
             self.trace(|tracer| tracer.met(request, &summary));
             self.deliver(request, summary.key, bytes);
@@ -134,13 +155,12 @@ impl Core {
             self.consumed(summary.peer, cost(bytes.len()));
         } else {
             self.hold(summary.peer, cost(bytes.len()));
-            let payload = self.store.keep(bytes);
-            self.leave(context, Arrival { summary, payload });
+            self.keep(context, summary, bytes);
         }
     }
 
-    /// An announcement.
-    fn on_unexpected(&mut self, context: u32, arrival: Arrival) {
+    /// A message that no longer depends on its frame.
+    pub(super) fn on_arrival(&mut self, context: u32, arrival: Arrival) {
         match self.spaces.take_receive(context, arrival.summary.key) {
             Some(request) => self.meet(request, arrival),
             None => self.leave(context, arrival),

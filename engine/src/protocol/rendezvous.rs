@@ -42,18 +42,7 @@ impl Core {
         if len == 0 {
             return self.complete(request);
         }
-        let role = Role::Receive { send, source, len, trial: None };
-        let operation = Operation {
-            request,
-            peer,
-            buffer,
-            role,
-            remaining: len,
-            exposed: None,
-            moving: None,
-            failure: None,
-        };
-        let receive = self.operations.insert(operation);
+        let receive = self.operations.insert_receive(request, buffer, summary, source, len);
         self.steps.push_back(Step::Plan(receive, None));
         self.busy = true;
     }
@@ -179,7 +168,7 @@ impl Core {
         operation.remaining = operation.remaining.saturating_sub(len);
         if operation.moving.is_none() && (operation.remaining == 0 || operation.failure.is_some()) {
             let mut operation = self.take_operation(id).expect("it was found above");
-            if let Role::Receive { trial, len, .. } = operation.role {
+            if let Role::Receive { trial, len, send: 1.., .. } = operation.role {
                 self.planner.record(trial, len);
             }
             if let Some(why) = operation.failure.take() {

@@ -7,6 +7,7 @@ use super::frame::{
     ANNOUNCED, Announcement, EAGER, ENVELOPE, EXPOSED, Envelope, HEADER, SYNCHRONOUS, write_header,
 };
 use super::operations::{Address, Operation, OperationId, Role, SendStage};
+use super::pieces;
 use crate::buffer::{SHORT, copy};
 use crate::lane::Lane;
 use crate::request::{Request, RequestId, Stage};
@@ -36,7 +37,36 @@ pub unsafe fn send_quick(mut line: Line<'_>, context: u32, key: u64, bytes: *con
 }
 
 impl Lane {
-    /// Sends a message in one frame, if its size, the credit and the room allow.
+    /// Sends a message that is too long for a line and too short for pieces, if nothing is unusual.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be readable.
+    #[inline(always)]
+    pub unsafe fn send_medium(&mut self, address: Address, bytes: *const u8, len: usize) -> bool {
+        let Address { peer, context, key, .. } = address;
+        let Some(cold) = self.core.peers.all.get_mut(peer.index()).and_then(|hot| hot.cold.as_deref_mut())
+        else {
+            return false;
+        };
+        let is_usual = self.core.is_plain && !cold.outbox.has_frames() && cold.lost.is_none();
+        if !is_usual
+            || !(SHORT + 1..*pieces::LENGTHS.start()).contains(&len)
+            || cold.account.credit < cost(len)
+        {
+            return false;
+        }
+        // SAFETY: the caller's promise; the envelope and the payload fill the frame.
+        let is_sent = unsafe {
+            self.network.try_send(peer, ENVELOPE + len, |room| {
+                let payload = write_header(room, &Envelope { context, kind: EAGER, key });
+                bytes.copy_to_nonoverlapping(payload.as_mut_ptr().cast(), len);
+            })
+        };
+        cold.account.credit -= if is_sent { cost(len) } else { 0 };
+        is_sent
+    }
+
+    /// Sends a message with its payload, if its size, the credit and the room allow.
     ///
     /// # Safety
     /// The buffer must be readable.
@@ -45,6 +75,10 @@ impl Lane {
         let Address { peer, context, key, synchronous } = address;
         if synchronous || !self.can_carry(peer, buffer.len) {
             return None;
+        }
+        // SAFETY: the caller's promise.
+        if unsafe { self.send_in_pieces(address, buffer) } {
+            return Some(Ok(Committed::Gone));
         }
         let envelope = Envelope { context, kind: EAGER, key };
         // SAFETY: the caller's promise; the envelope and the payload fill the frame.

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use super::{Extra, Request, RequestId};
+use super::{Extra, FreeList, Request, RequestId};
 use crate::progress::Driver;
 use crate::{Engine, Error, ErrorKind, Result, Status};
 
@@ -62,15 +62,19 @@ impl Engine {
     #[inline(always)]
     pub fn release_plain_run(&self, ids: &mut [RequestId], null: RequestId) -> usize {
         let Some(mut lane) = self.enter() else { return 0 };
-        for (released, id) in ids.iter_mut().enumerate() {
-            match self.requests.at(id.index()) {
-                Some(request) if request.is_plainly_complete(*id) => lane.core.free.end_plain(request, *id),
-                _ if *id == null => {}
-                _ => return released,
+        // Copies, which the loop's stores cannot be taken to change.
+        let (requests, mut free) = (&*self.requests, std::mem::replace(&mut lane.core.free, FreeList::new()));
+        let unreleased = ids.iter_mut().position(|place| {
+            let id = *place;
+            match requests.at(id.index()) {
+                Some(request) if request.is_plainly_complete(id) => free.end_plain(request, id),
+                _ => return id != null,
             }
-            *id = null;
-        }
-        ids.len()
+            *place = null;
+            false
+        });
+        lane.core.free = free;
+        unreleased.unwrap_or(ids.len())
     }
 
     /// Like [`release_plain_run`](Self::release_plain_run), but waits for those that are pending.
@@ -78,8 +82,9 @@ impl Engine {
     #[inline(always)]
     pub fn wait_plain_run(&self, ids: &mut [RequestId], null: RequestId) -> usize {
         let mut released = self.release_plain_run(ids, null);
+        let requests = &*self.requests;
         let is_valid =
-            |id: &RequestId| *id == null || self.requests.at(id.index()).is_some_and(|it| it.has_id(*id));
+            |&id: &RequestId| requests.at(id.index()).is_some_and(|it| it.has_id(id)) || id == null;
         if released == ids.len() || !ids[released..].iter().all(is_valid) {
             return released;
         }
@@ -111,7 +116,11 @@ impl Engine {
     /// Waits for the request and releases it. The outer error says that `id` is no such request.
     #[inline(always)]
     pub fn wait(&self, id: RequestId) -> Result<Status> {
-        self.wait_for(self.requests.find(id)?);
+        let request = self.requests.find(id)?;
+        if let Some(status) = self.wait_briefly(request, id) {
+            return Ok(status);
+        }
+        self.wait_for(request);
         self.release(id)
     }
 

@@ -142,6 +142,11 @@ impl FreeList {
     }
 
     #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.top.is_none()
+    }
+
+    #[inline(always)]
     fn pop(&mut self) -> Option<Request> {
         self.pop_if(|_| true)
     }

@@ -77,7 +77,7 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: u64, value: T) {
+    pub fn push(&mut self, key: u64, value: T) -> &mut T {
         self.clock += 1;
         self.len += 1;
         let node = Node {
@@ -96,7 +96,18 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
                 at
             }
         };
-        for way in 0..WAYS {
+        if self.in_use[0] {
+            self.link(at, 0);
+        }
+        if self.in_use[1..].contains(&true) {
+            self.link_wildcards(at);
+        }
+        self.nodes[at as usize].value.as_mut().expect("it has just been stored")
+    }
+
+    #[inline(never)]
+    fn link_wildcards(&mut self, at: u32) {
+        for way in 1..WAYS {
             if self.in_use[way] {
                 self.link(at, way);
             }

@@ -74,16 +74,17 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         self.fresh_receives.push((pattern, receive));
     }
 
-    /// Leaves a message for which [`take_receive`](Self::take_receive) has found nothing.
+    /// Leaves a message for which [`take_receive`](Self::take_receive) has found nothing, and shows it
+    /// where it now lies.
     #[inline(always)]
-    pub fn leave_message(&mut self, key: u64, message: M) {
+    pub fn leave_message(&mut self, key: u64, message: M) -> &mut M {
         self.messages += 1;
         match self.scattered.filter(|_| self.messages > DEEP) {
             Some(shape) => {
                 self.bin_all_messages(shape);
-                self.binned_messages.push(key, message);
+                self.binned_messages.push(key, message)
             }
-            None => self.fresh_messages.push_back((key, message)),
+            None => &mut self.fresh_messages.push_back_mut((key, message)).1,
         }
     }
 
@@ -191,10 +192,10 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         self.take_message_if(pattern, |_| true)
     }
 
-    /// The same, if that message is `wanted`.
+    /// The same, if that message is `wanted`, which is asked at most once.
     #[inline(always)]
-    pub fn take_message_if(&mut self, pattern: Pattern, wanted: impl Fn(&M) -> bool) -> Option<M> {
-        let message = match self.take_binned_message(pattern, &wanted) {
+    pub fn take_message_if(&mut self, pattern: Pattern, mut wanted: impl FnMut(&M) -> bool) -> Option<M> {
+        let message = match self.take_binned_message(pattern, &mut wanted) {
             Some(oldest) => oldest?,
             None => {
                 self.bin_messages_before(pattern);

@@ -18,22 +18,28 @@ use crate::Error;
 
 /// The longest frame: 64 KiB of payload and a header.
 pub const MAX_FRAME: usize = (64 << 10) + 56;
-/// How many rings a rank lends.
+/// How many ordinary rings a rank lends. The wide ones have the indices after theirs.
 pub const RINGS: usize = 16;
+/// How many wide rings it lends, to peers whose frames are long.
+pub const WIDE_RINGS: usize = 2;
 
 const CIRCLE: usize = 256 << 10;
-/// Room for a circle, its cursors and a frame that runs past its end; whole pages of any size.
-const STRIDE: usize = CIRCLE + (128 << 10);
+/// Larger than a core's own cache. The lines that a writer comes to have then left the reader's core, and
+/// need not be taken from it.
+const WIDE_CIRCLE: usize = 2 << 20;
+/// A circle's cursors lie before it.
+const CURSORS: usize = 4096;
+/// What a circle uses besides itself: its cursors, and room for a frame that runs past its end.
+const MARGINS: usize = CURSORS + STAMP + MAX_FRAME;
+/// The same, in whole pages of any size.
+const SPARE: usize = 128 << 10;
 const HEADER: usize = 64 << 10;
+const FIRST_WIDE: usize = HEADER + (1 + RINGS) * (CIRCLE + SPARE);
 /// The size of one rank's part.
-pub const HOME: usize = HEADER + (1 + RINGS) * STRIDE;
-/// The header's first page is followed by a mailbox for each later rank, while there is room.
-const MAILBOXES: usize = 4096;
-/// How much of a stride is used.
-const CIRCLE_USED: usize = CURSORS + size_of::<Cursors>();
-const CURSORS: usize = (CIRCLE + STAMP + MAX_FRAME).next_multiple_of(256);
+pub const HOME: usize = FIRST_WIDE + WIDE_RINGS * (WIDE_CIRCLE + SPARE);
 
-const _: () = assert!(CIRCLE_USED <= STRIDE && 3 * MAX_FRAME < CIRCLE && size_of::<Header>() <= MAILBOXES);
+const _: () = assert!(MARGINS <= SPARE && 3 * MAX_FRAME < CIRCLE);
+const _: () = assert!(size_of::<Header>() <= HEADER && size_of::<Cursors>() <= CURSORS);
 
 /// The values of [`Header::life`].
 pub mod life {
@@ -81,8 +87,8 @@ impl Home {
         let offset = (index * HOME) as u64;
         let map = MmapOptions::new().offset(offset).len(HOME).map_raw(&segment);
         let home = Self { map: map.map_err(Error::while_trying("map shared memory"))?, offset };
-        allocate(segment, offset, MAILBOXES)?;
-        allocate(segment, offset + HEADER as u64, CIRCLE_USED)?;
+        allocate(segment, offset, size_of::<Header>())?;
+        allocate(segment, offset + HEADER as u64, CIRCLE + MARGINS)?;
         // Peers' frames are no use in a core dump, and dumping would give every hole a page.
         let _ = home.map.advise(Advice::DontDump);
         Ok(home)
@@ -90,7 +96,7 @@ impl Home {
 
     /// A part that no other process sees.
     pub fn private() -> Result<Self, Error> {
-        let map = MmapOptions::new().len(HEADER + STRIDE).map_anon();
+        let map = MmapOptions::new().len(HEADER + CIRCLE + SPARE).map_anon();
         Ok(Self { map: map.map_err(Error::while_trying("map memory"))?.into(), offset: 0 })
     }
 
@@ -105,7 +111,7 @@ impl Home {
     /// # Safety
     /// The circle must not outlive this mapping.
     pub unsafe fn inbox(&self) -> Circle {
-        self.circle(HEADER)
+        self.circle(HEADER, CIRCLE)
     }
 
     /// One of the rings, with memory behind it and mapped in, so that no frame meets a page fault.
@@ -113,49 +119,24 @@ impl Home {
     /// # Safety
     /// The circle must not outlive this mapping.
     pub unsafe fn ring(&self, segment: BorrowedFd<'_>, index: u8) -> Result<Circle, Error> {
-        let from = HEADER + (1 + usize::from(index)) * STRIDE;
-        allocate(segment, self.offset + from as u64, CIRCLE_USED)?;
-        let circle = self.circle(from);
+        let (from, size) = match usize::from(index).checked_sub(RINGS) {
+            None => (HEADER + (1 + usize::from(index)) * (CIRCLE + SPARE), CIRCLE),
+            Some(wide) => (FIRST_WIDE + wide * (WIDE_CIRCLE + SPARE), WIDE_CIRCLE),
+        };
+        let circle = self.circle(from, size);
+        allocate(segment, self.offset + from as u64, size + MARGINS)?;
         // Older kernels lack it, and fault the pages in one by one.
-        let _ = self.map.advise_range(Advice::PopulateWrite, from, CIRCLE_USED);
+        let _ = self.map.advise_range(Advice::PopulateWrite, from, size + MARGINS);
         Ok(circle)
     }
 
-    fn circle(&self, from: usize) -> Circle {
-        assert!(from + STRIDE <= self.map.len());
+    fn circle(&self, from: usize, size: usize) -> Circle {
+        assert!(from + size + SPARE <= self.map.len());
         // SAFETY: just checked to lie within the mapping.
-        Circle(unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(from)) })
-    }
-}
-
-/// The line of a pair's mailbox, in a mapping of its own, since either rank's home may be unmapped first.
-pub struct MailboxLine(MmapRaw);
-
-impl MailboxLine {
-    /// The line of the ranks with these two indices, if they have one.
-    pub fn open(segment: BorrowedFd<'_>, one: usize, other: usize) -> Result<Option<Self>, Error> {
-        let from = MAILBOXES + one.abs_diff(other) * 128;
-        if one == other || from >= HEADER {
-            return Ok(None);
+        Circle {
+            start: unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(from + CURSORS)) },
+            mask: size - 1,
         }
-        let offset = (one.min(other) * HOME + from) as u64;
-        allocate(segment, offset, 64)?;
-        let map = MmapOptions::new().offset(offset).len(64).map_raw(&segment);
-        Ok(Some(Self(map.map_err(Error::while_trying("map shared memory"))?)))
-    }
-
-    /// Where the frame lies.
-    #[inline(always)]
-    pub fn frame(&self) -> *mut u8 {
-        self.0.as_mut_ptr().wrapping_add(STAMP)
-    }
-}
-
-impl AsRef<AtomicU64> for MailboxLine {
-    #[inline(always)]
-    fn as_ref(&self) -> &AtomicU64 {
-        // SAFETY: the line is mapped and aligned.
-        unsafe { &*self.0.as_ptr().cast() }
     }
 }
 
@@ -167,7 +148,10 @@ fn allocate(segment: BorrowedFd<'_>, offset: u64, len: usize) -> Result<(), Erro
 
 /// A ring or an inbox in a [`Home`].
 #[derive(Clone, Copy)]
-pub struct Circle(NonNull<u8>);
+pub struct Circle {
+    start: NonNull<u8>,
+    mask: usize,
+}
 
 // SAFETY: it points into shared memory that belongs to no thread.
 unsafe impl Send for Circle {}
@@ -176,13 +160,24 @@ impl Circle {
     #[inline(always)]
     fn line(&self, position: u64) -> *mut u8 {
         // SAFETY: the offset is within the circle.
-        unsafe { self.0.as_ptr().add(position as usize & (CIRCLE - 1)) }
+        unsafe { self.start.as_ptr().add(position as usize & self.mask) }
     }
 
     #[inline(always)]
     fn cursors(&self) -> &Cursors {
-        // SAFETY: they lie within the stride, aligned, and are only atomics.
-        unsafe { self.0.add(CURSORS).cast().as_ref() }
+        // SAFETY: they lie before the circle, aligned, and are only atomics.
+        unsafe { self.start.sub(CURSORS).cast().as_ref() }
+    }
+
+    /// Asks for the line at `position` now, so that a later write to it need not wait. It is only a hint.
+    #[inline(always)]
+    pub fn prepare_write(&self, position: u64) {
+        let _line = self.line(position);
+        #[cfg(target_arch = "x86_64")]
+        // SAFETY: a prefetch changes nothing that a program can see.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, preserves_flags, readonly));
+        }
     }
 
     /// The frame at `position`, to write.
@@ -207,7 +202,10 @@ impl Circle {
 }
 
 impl Lines for Circle {
-    const SIZE: u64 = CIRCLE as u64;
+    #[inline(always)]
+    fn size(&self) -> u64 {
+        self.mask as u64 + 1
+    }
 
     #[inline(always)]
     fn stamp(&self, position: u64) -> &AtomicU64 {

@@ -31,6 +31,8 @@ pub enum Kind {
     Recall,
     /// "That ring has had my last frame."
     Leave(u8),
+    /// "My frames are long."
+    Widen,
 }
 
 impl Label {
@@ -42,6 +44,7 @@ impl Label {
             Kind::Recall => (4, 0),
             Kind::Leave(ring) => (5, ring),
             Kind::Hello => (6, 0),
+            Kind::Widen => (7, 0),
         };
         self.len as u64 | u64::from(self.writer) << 32 | kind << 48 | u64::from(ring) << 56
     }
@@ -58,6 +61,7 @@ impl Label {
             4 => Kind::Recall,
             5 => Kind::Leave(ring),
             6 => Kind::Hello,
+            7 => Kind::Widen,
             _ => Kind::Frame,
         };
         Some(Self { len: stamp as u32 as usize, writer: (stamp >> 32) as u16, kind })
@@ -87,10 +91,10 @@ impl<L: InboxLines> Writer<L> {
     }
 
     fn fits(&mut self, end: u64) -> bool {
-        if end > self.tail + L::SIZE {
+        if end > self.tail + self.lines.size() {
             self.tail = self.lines.tail().load(Acquire);
         }
-        end <= self.tail + L::SIZE
+        end <= self.tail + self.lines.size()
     }
 
     /// Whether a frame of `len` bytes would fit just now.

@@ -12,7 +12,7 @@ pub const STAMP: usize = 8;
 /// A frame that passes the end of the circle runs on into spare room, so it is always contiguous.
 pub trait Lines {
     /// The circle's size in bytes, a power of two.
-    const SIZE: u64;
+    fn size(&self) -> u64;
     /// The first word of the line at `position`.
     fn stamp(&self, position: u64) -> &AtomicU64;
     /// The reader's position. Its release store gives the lines before it back to the writers.
@@ -22,12 +22,12 @@ pub trait Lines {
 /// The bytes that a frame of `len` bytes takes up.
 #[inline(always)]
 pub fn footprint(len: usize) -> u64 {
-    ((len + STAMP) as u64).next_multiple_of(LINE)
+    (len as u64 + STAMP as u64 + LINE - 1) & !(LINE - 1)
 }
 
 /// Whether a reader that went from `before` to `after` must look for sleeping writers. A writer only
 /// sleeps on a circle that is over half full, so looking at each quarter never misses one.
 #[inline(always)]
-pub fn passed_a_quarter<L: Lines>(before: u64, after: u64) -> bool {
-    before ^ after >= L::SIZE / 4
+pub fn passed_a_quarter(lines: &impl Lines, before: u64, after: u64) -> bool {
+    before ^ after >= lines.size() / 4
 }

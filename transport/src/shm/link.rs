@@ -10,10 +10,9 @@ use headway_sync::atomic::Ordering::{Acquire, Relaxed};
 use zerocopy::IntoBytes;
 
 use super::guests::Hello;
-use super::home::{Circle, Header, Home, MailboxLine, life};
+use super::home::{Circle, Header, Home, RINGS, life};
 use super::inbox::{self, Kind, Label};
-use super::lines::{LINE, STAMP};
-use super::mailbox::Mailbox;
+use super::lines::{LINE, STAMP, footprint};
 use super::ring;
 use super::segment::Segment;
 use super::socket::Socket;
@@ -22,14 +21,19 @@ use crate::Error;
 /// The longest frame that fits one cache line.
 pub const ONE_LINE: usize = LINE as usize - STAMP;
 
+/// From this length a frame is long. After a shorter one, the lines for another like it are fetched ahead.
+const LONG: usize = 4 << 10;
+/// The bytes of long frames after which a writer asks for a wide ring: at first, and then again.
+const BULK: (usize, usize) = (1 << 20, 32 << 20);
+
 /// The way to one peer.
 pub struct Link {
     /// Without a ring of the peer's, this is a writer on its inbox that is never used.
     ring: ring::Writer<Circle>,
-    /// Made when either of the two first has a ring of the other's.
-    mailbox: Option<Arc<Mailbox<MailboxLine>>>,
     /// Which of the peer's rings that is.
     borrowed: Option<u8>,
+    /// How many more bytes of long frames go by before a wide ring is asked for.
+    until_widening: usize,
     inbox: inbox::Writer<Circle>,
     /// The place reserved in the inbox.
     reserved: u64,
@@ -54,26 +58,14 @@ pub struct Line<'a> {
     link: &'a mut Link,
     circle: Circle,
     position: u64,
-    /// Whether it is the mailbox's line and not the ring's.
-    is_reply: bool,
 }
 
 impl Line<'_> {
-    /// Moves to the line in which the peer's last frame came, if that is possible. It pays for a frame that
-    /// the peer is likely to be waiting for.
-    #[inline(always)]
-    pub fn prefer_reply(&mut self) {
-        self.is_reply = self.link.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_turn());
-    }
-
     /// Where the frame goes.
     #[inline(always)]
     pub fn room(&mut self) -> *mut u8 {
-        match self.link.mailbox.as_ref().filter(|_| self.is_reply) {
-            Some(mailbox) => mailbox.line.frame(),
-            // SAFETY: the line is reserved.
-            None => unsafe { self.circle.room(self.position, ONE_LINE) }.as_mut_ptr().cast(),
-        }
+        // SAFETY: the line is reserved.
+        unsafe { self.circle.room(self.position, ONE_LINE) }.as_mut_ptr().cast()
     }
 
     /// Sends the frame.
@@ -82,13 +74,7 @@ impl Line<'_> {
     /// Its `len` bytes, at least one, must have been written.
     #[inline(always)]
     pub unsafe fn commit(self, len: usize) {
-        match self.link.mailbox.as_ref().filter(|_| self.is_reply) {
-            Some(mailbox) => {
-                mailbox.publish(self.position, len);
-                self.link.ring.skip_quick(self.position);
-            }
-            None => self.link.ring.publish_quick(&self.circle, self.position, len),
-        }
+        self.link.ring.publish_quick(&self.circle, self.position, len);
         if self.link.header().bell.is_wary() {
             self.link.wake();
         }
@@ -108,8 +94,8 @@ impl Link {
         let inbox = unsafe { home.inbox() };
         Ok(Self {
             ring: ring::Writer::new(inbox),
-            mailbox: None,
             borrowed: None,
+            until_widening: BULK.0,
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
             writer: writer(home.header())?,
@@ -129,14 +115,10 @@ impl Link {
         self.home.header()
     }
 
-    /// The mailbox of this pair, if it can have one.
-    pub fn mailbox(&mut self) -> Result<Option<Arc<Mailbox<MailboxLine>>>, Error> {
-        if self.mailbox.is_none() && !self.is_guest {
-            let me = usize::from(self.writer);
-            let line = MailboxLine::open(self.segment.as_fd(), me, self.index)?;
-            self.mailbox = line.map(|line| Arc::new(Mailbox::new(line, me < self.index)));
-        }
-        Ok(self.mailbox.clone())
+    /// Starts to take the next line from the peer, which spins on it, for a frame that may follow at once.
+    #[inline(always)]
+    pub fn prepare_reply(&self) {
+        self.ring.lines().prepare_write(self.ring.position());
     }
 
     pub fn allow_quick(&mut self, wanted: u64) -> u64 {
@@ -150,12 +132,7 @@ impl Link {
 
     #[inline(always)]
     pub fn reserve_quick(&mut self) -> Option<Line<'_>> {
-        Some(Line {
-            position: self.ring.reserve_quick()?,
-            circle: *self.ring.lines(),
-            is_reply: false,
-            link: self,
-        })
+        Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), link: self })
     }
 
     #[inline]
@@ -173,8 +150,15 @@ impl Link {
 
     #[inline]
     pub fn commit(&mut self, len: usize) {
-        if self.borrowed.is_some() {
+        if let Some(index) = self.borrowed {
             self.ring.publish(len);
+            if len < LONG {
+                // Not the first line, on which the reader spins.
+                let (circle, next) = (*self.ring.lines(), self.ring.position());
+                (1..footprint(len) / LINE).for_each(|line| circle.prepare_write(next + line * LINE));
+            } else if usize::from(index) < RINGS {
+                self.count_bulk(len);
+            }
             if !self.header().bell.is_wary() {
                 return;
             }
@@ -182,6 +166,32 @@ impl Link {
             self.inbox.publish(self.reserved, Label { len, writer: self.writer, kind: Kind::Frame });
         }
         self.wake();
+    }
+
+    fn count_bulk(&mut self, len: usize) {
+        self.until_widening = self.until_widening.saturating_sub(len);
+        if self.until_widening == 0 && self.tell(Kind::Widen) {
+            self.until_widening = BULK.1;
+        }
+    }
+
+    /// Sends a frame of `len` bytes, which `fill` writes, if this rank has a ring with room for it.
+    ///
+    /// # Safety
+    /// `len` must be from 1 to the longest frame, and `fill` must write all of it.
+    #[inline(always)]
+    pub unsafe fn try_send(&mut self, len: usize, fill: impl FnOnce(&mut [MaybeUninit<u8>])) -> bool {
+        let Some(position) = self.borrowed.and_then(|_| self.ring.reserve(len)) else { return false };
+        // SAFETY: reserved just above.
+        fill(unsafe { self.ring.lines().room(position, len) });
+        self.commit(len);
+        true
+    }
+
+    /// Whether `count` frames of `len` bytes in all can be reserved one after another, with no poll between.
+    #[inline]
+    pub fn has_room_for(&mut self, count: usize, len: usize) -> bool {
+        self.borrowed.is_some() && self.ring.reserve(len + count * (STAMP + LINE as usize)).is_some()
     }
 
     /// Tells a guest who this rank is, unless its inbox is full.
@@ -238,8 +248,6 @@ impl Link {
                     if !self.tell(Kind::Enter(index)) {
                         return false;
                     }
-                    // The ring alone serves if this fails.
-                    let _ = self.mailbox();
                     self.ring.move_to(circle);
                     self.borrowed = Some(index);
                     true

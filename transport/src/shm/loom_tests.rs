@@ -10,7 +10,6 @@ use loom::thread;
 use super::bell::{Bell, Sleep};
 use super::inbox::{self, InboxLines, Kind, Label};
 use super::lines::{LINE, Lines};
-use super::mailbox::Mailbox;
 use super::ring;
 use super::wants::Wants;
 
@@ -40,7 +39,9 @@ impl Circle {
 }
 
 impl Lines for Circle {
-    const SIZE: u64 = LINES as u64 * LINE;
+    fn size(&self) -> u64 {
+        LINES as u64 * LINE
+    }
 
     fn stamp(&self, position: u64) -> &AtomicU64 {
         &self.0.stamps[(position / LINE) as usize % LINES]
@@ -99,7 +100,10 @@ fn loom_a_ring_wraps_and_old_payload_never_looks_ready() {
                 writer.lines().payload(position).set(n);
                 if len > LINE as usize {
                     // Payload that is the very stamp that this line will have a lap later.
-                    writer.lines().stamp(position + LINE).store(position + LINE + Circle::SIZE + 8, Relaxed);
+                    writer
+                        .lines()
+                        .stamp(position + LINE)
+                        .store(position + LINE + writer.lines().size() + 8, Relaxed);
                 }
                 writer.publish(len);
             }
@@ -184,38 +188,5 @@ fn loom_room_wakes_a_writer_that_wants_it() {
         });
         circle.payload(position).set(1);
         reading.join().unwrap();
-    });
-}
-
-#[test]
-fn loom_two_ranks_take_turns_in_a_mailbox() {
-    struct Line(Circle);
-    impl AsRef<AtomicU64> for Line {
-        fn as_ref(&self) -> &AtomicU64 {
-            self.0.stamp(0)
-        }
-    }
-    // Both rings are at the same positions, so each rank's own stamp looks much like the next that it awaits.
-    fn converse(circle: &Circle, is_first: bool) {
-        let mailbox = Mailbox::new(Line(circle.clone()), is_first);
-        for turn in 0..4 {
-            let position = u64::from(turn / 2) * LINE;
-            if mailbox.has_turn() {
-                circle.payload(0).set(turn);
-                mailbox.publish(position, 8);
-            } else {
-                assert_eq!((spin_for(|| mailbox.peek(position)), circle.payload(0).get()), (8, turn));
-                mailbox.take_turn();
-            }
-        }
-    }
-    model(|| {
-        let circle = Circle::default();
-        let other = thread::spawn({
-            let circle = circle.clone();
-            move || converse(&circle, false)
-        });
-        converse(&circle, true);
-        other.join().unwrap();
     });
 }

@@ -3,7 +3,7 @@
 //! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
-//! `lines`, `ring`, `inbox`, `mailbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home`, `socket`
+//! `lines`, `ring`, `inbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home`, `socket`
 //! and `copy` are the kernel's part. `link` sends, `receive` receives, and this file joins them.
 //! `guests` adds the ranks of other jobs.
 
@@ -18,7 +18,6 @@ mod lines;
 mod link;
 #[cfg(all(test, loom))]
 mod loom_tests;
-mod mailbox;
 mod receive;
 mod ring;
 mod segment;

@@ -1,14 +1,12 @@
 //! The receiving side: reading the rings and the inbox, and lending the rings.
 
 use std::os::fd::AsFd;
-use std::sync::Arc;
 
-use super::home::{Circle, MailboxLine};
+use super::home::Circle;
 use super::inbox::{Kind, Label};
 use super::lending::Decision;
 use super::lines::{Lines, passed_a_quarter};
-use super::mailbox::Mailbox;
-use super::{Shm, ring};
+use super::{ONE_LINE, Shm, ring};
 use crate::{Error, Flow, Peer, Sink};
 
 /// Quarters of a ring to read with no sleep between, before writers may stop fencing.
@@ -17,7 +15,6 @@ const CALM: u32 = 2;
 /// A ring that a peer is writing to.
 pub struct Lent {
     reader: ring::Reader<Circle>,
-    mailbox: Option<Arc<Mailbox<MailboxLine>>>,
     peer: Peer,
     index: u8,
     /// Its position at the last review of the loans.
@@ -25,38 +22,35 @@ pub struct Lent {
 }
 
 impl Lent {
-    /// The mailbox and the length of its frame, if that is the next.
-    #[inline(always)]
-    fn mail(&self) -> Option<(&Mailbox<MailboxLine>, usize)> {
-        let mailbox = self.mailbox.as_deref()?;
-        Some((mailbox, mailbox.peek(self.reader.position())?))
-    }
-
     #[inline(always)]
     fn has_frame(&self) -> bool {
-        self.mail().is_some() || self.reader.peek().is_some()
+        self.reader.peek().is_some()
     }
+}
 
-    /// Reads the mailbox's frame, or else the ring's up to its next quarter.
-    #[inline(always)]
-    fn read<S: Sink + ?Sized>(&mut self, sink: &mut S) -> Flow {
-        let Some((mailbox, len)) = self.mail() else {
-            return read_quarter(&mut self.reader, self.peer, sink);
-        };
-        // SAFETY: the stamp says so, and the peer does not write again before it has the turn.
-        let flow = sink.frame(self.peer, unsafe { std::slice::from_raw_parts(mailbox.line.frame(), len) });
-        mailbox.take_turn();
-        self.reader.advance(len);
-        self.reader.release();
-        flow
+/// Lets one look end before the next begins. A processor that has many in flight must undo them all when the
+/// line changes, and keeps taking the line from its writer. `pause` would do too, but lasts several looks.
+#[inline(always)]
+fn between_looks() {
+    cfg_select! {
+        // SAFETY: every x86-64 processor has SSE2.
+        target_arch = "x86_64" => unsafe { std::arch::x86_64::_mm_lfence() },
+        _ => std::hint::spin_loop(),
     }
+}
+
+/// The bytes read from the ring with this `index` since this was last asked.
+fn traffic(rings: &mut [Lent], index: u8) -> u64 {
+    rings.iter_mut().find(|ring| ring.index == index).map_or(0, |ring| {
+        ring.reader.position() - std::mem::replace(&mut ring.reviewed, ring.reader.position())
+    })
 }
 
 /// Reads frames up to the next quarter of the ring. It stands alone so that its loop has the registers.
 #[inline(never)]
 fn read_quarter<S: Sink + ?Sized>(shared: &mut ring::Reader<Circle>, peer: Peer, sink: &mut S) -> Flow {
     let (mut reader, mut flow) = (*shared, Flow::More);
-    let end = (reader.position() + 1).next_multiple_of(Circle::SIZE / 4);
+    let end = (reader.position() | (reader.lines().size() / 4 - 1)) + 1;
     while let Some(len) = reader.peek() {
         // SAFETY: the stamp says so, and the room is given back below.
         flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
@@ -77,14 +71,24 @@ impl Shm {
         self.rings.iter().any(Lent::has_frame) || self.inbox.peek().is_some()
     }
 
-    /// Spins until a frame is ready, or for a moment.
+    /// Spins until a frame is ready, or for a moment. A short one is often answered, so the line for the
+    /// answer is fetched while the frame is dealt with.
     #[inline(always)]
     pub fn linger(&self) {
-        const LOOKS: usize = 128;
-        match &self.rings[..] {
-            [ring] => (0..LOOKS).any(|_| ring.has_frame() || self.inbox.peek().is_some()),
-            rings => (0..LOOKS / (rings.len() + 1)).any(|_| self.has_frames()),
-        };
+        const LOOKS: usize = 64;
+        let mut looks = 0;
+        while looks < LOOKS && self.inbox.peek().is_none() {
+            if let Some((peer, len)) =
+                self.rings.iter().find_map(|ring| Some((ring.peer, ring.reader.peek()?)))
+            {
+                if let (..=ONE_LINE, Some(Some(link))) = (len, self.links.get(peer.index())) {
+                    link.prepare_reply();
+                }
+                return;
+            }
+            between_looks();
+            looks += self.rings.len() + 1;
+        }
     }
 
     /// Reads the frames that are ready, until `sink` has had enough. Tells whether there were any.
@@ -114,16 +118,17 @@ impl Shm {
     /// Reads at most a lap.
     #[inline(always)]
     fn drain_ring<S: Sink + ?Sized>(&mut self, at: usize, sink: &mut S) -> Flow {
-        let end = self.rings[at].reader.position() + Circle::SIZE;
+        let circle = *self.rings[at].reader.lines();
+        let end = self.rings[at].reader.position() + circle.size();
         loop {
             let ring = &mut self.rings[at];
             let (start, peer) = (ring.reader.position(), ring.peer);
-            let flow = ring.read(sink);
+            let flow = read_quarter(&mut ring.reader, peer, sink);
             let reached = ring.reader.position();
             if flow == Flow::Malformed {
                 self.reject(peer);
             }
-            if passed_a_quarter::<Circle>(start, reached) {
+            if passed_a_quarter(&circle, start, reached) {
                 self.made_room();
             }
             if flow != Flow::More || reached >= end || !self.rings[at].has_frame() {
@@ -146,13 +151,13 @@ impl Shm {
         let start = self.inbox.position();
         let mut flow = Flow::More;
         while flow != Flow::Enough
-            && self.inbox.position() - start < Circle::SIZE
+            && self.inbox.position() - start < self.inbox.lines().size()
             && let Some(label) = self.inbox.peek()
         {
             let position = self.inbox.position();
             flow = self.take_entry(position, label, sink);
             self.inbox.advance(label.len);
-            if passed_a_quarter::<Circle>(position, self.inbox.position()) {
+            if passed_a_quarter(self.inbox.lines(), position, self.inbox.position()) {
                 self.made_room();
             }
         }
@@ -173,24 +178,26 @@ impl Shm {
                 if flow == Flow::Malformed {
                     self.reject(peer);
                 }
-                self.consider_loan(peer, label.writer);
+                let decision = self.lending.count(label.writer, |index| traffic(&mut self.rings, index));
+                self.carry_out(decision, peer, label.writer);
                 return flow;
             }
             Kind::Offer(_) | Kind::Recall => {
                 self.to_answer.push((peer, label.kind));
                 self.unfinished = true;
             }
-            Kind::Enter(index) => match self
-                .own_ring(index)
-                .and_then(|circle| Ok((circle, self.link(peer).map_or(Ok(None), |link| link.mailbox())?)))
-            {
-                Ok((circle, mailbox)) => {
+            Kind::Enter(index) => match self.own_ring(index) {
+                Ok(circle) => {
                     let reader = ring::Reader::new(circle);
-                    self.rings.push(Lent { reviewed: reader.position(), reader, mailbox, peer, index });
+                    self.rings.push(Lent { reviewed: reader.position(), reader, peer, index });
                 }
                 Err(why) => self.fail(peer, why),
             },
             Kind::Leave(_) => self.take_ring_back(peer, label.writer, sink),
+            Kind::Widen => {
+                let decision = self.lending.widen(label.writer, |index| traffic(&mut self.rings, index));
+                self.carry_out(decision, peer, label.writer);
+            }
             Kind::Hello => {}
         }
         Flow::More
@@ -213,15 +220,9 @@ impl Shm {
         unsafe { self.home.ring(shared.segment.as_fd(), index) }
     }
 
-    fn consider_loan(&mut self, peer: Peer, writer: u16) {
-        let rings = &mut self.rings;
-        let traffic = |index| {
-            rings.iter_mut().find(|ring| ring.index == index).map_or(0, |ring| {
-                ring.reader.position() - std::mem::replace(&mut ring.reviewed, ring.reader.position())
-            })
-        };
+    fn carry_out(&mut self, decision: Option<Decision>, peer: Peer, writer: u16) {
         // Whatever fails here, the inbox still serves, and the writer is considered again later.
-        match self.lending.count(writer, traffic) {
+        match decision {
             Some(Decision::Offer { ring })
                 if self.own_ring(ring).is_ok() && self.tell(peer, Kind::Offer(ring)) =>
             {

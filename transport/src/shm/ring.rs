@@ -26,7 +26,7 @@ impl<L: Lines> Writer<L> {
     /// Takes over a ring whose reader has read all that is in it.
     pub fn new(lines: L) -> Self {
         let tail = lines.tail().load(Acquire);
-        let dirty_until = if tail == 0 { 0 } else { tail + L::SIZE };
+        let dirty_until = if tail == 0 { 0 } else { tail + lines.size() };
         Self { lines, head: tail, quick_until: 0, forfeited: 0, tail, dirty_until }
     }
 
@@ -39,10 +39,10 @@ impl<L: Lines> Writer<L> {
         if self.head < self.dirty_until {
             return 0;
         }
-        if self.head - self.tail > L::SIZE / 2 {
+        if self.head - self.tail > self.lines.size() / 2 {
             self.tail = self.lines.tail().load(Acquire);
         }
-        let allowed = wanted.min((self.tail + L::SIZE - LINE - self.head) / LINE);
+        let allowed = wanted.min((self.tail + self.lines.size() - LINE - self.head) / LINE);
         self.quick_until = self.head + allowed * LINE;
         allowed
     }
@@ -68,14 +68,8 @@ impl<L: Lines> Writer<L> {
     /// Publishes the one-line frame at `position`. The caller has `lines` at hand already.
     #[inline(always)]
     pub fn publish_quick(&mut self, lines: &L, position: u64, len: usize) {
-        self.skip_quick(position);
-        lines.stamp(position).store(position + len as u64, Release);
-    }
-
-    /// Uses up the line at `position` for a frame that travels another way.
-    #[inline(always)]
-    pub fn skip_quick(&mut self, position: u64) {
         self.head = position + LINE;
+        lines.stamp(position).store(position + len as u64, Release);
     }
 
     /// Where a frame of `len` bytes can go.
@@ -83,10 +77,16 @@ impl<L: Lines> Writer<L> {
     pub fn reserve(&mut self, len: usize) -> Option<u64> {
         // One line more, for the stamp that may be cleared.
         let end = self.head + footprint(len) + LINE;
-        if end > self.tail + L::SIZE {
+        if end > self.tail + self.lines.size() {
             self.tail = self.lines.tail().load(Acquire);
         }
-        (end <= self.tail + L::SIZE).then_some(self.head)
+        (end <= self.tail + self.lines.size()).then_some(self.head)
+    }
+
+    /// Where the next frame will go.
+    #[inline(always)]
+    pub fn position(&self) -> u64 {
+        self.head
     }
 
     /// Publishes the frame just reserved.
@@ -95,7 +95,7 @@ impl<L: Lines> Writer<L> {
         let (position, next) = (self.head, self.head + footprint(len));
         self.forfeited = self.end_quick();
         if next - position > LINE {
-            self.dirty_until = next + L::SIZE;
+            self.dirty_until = next + self.lines.size();
         }
         if next < self.dirty_until {
             self.lines.stamp(next).store(0, Relaxed);

@@ -90,9 +90,6 @@ impl Rank {
         if frame.len() <= ONE_LINE
             && let Some(mut line) = self.network.reserve_quick(Peer(peer))
         {
-            if frame.len() % 3 != 0 {
-                line.prefer_reply();
-            }
             // SAFETY: the line has room for the frame.
             unsafe {
                 line.room().copy_from(frame.as_ptr(), frame.len());
