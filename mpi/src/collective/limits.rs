@@ -24,3 +24,7 @@ pub(super) const SLICED_RANKS: usize = 16;
 pub(super) const CACHED_BYTES: usize = 512 << 10;
 /// The smallest segment that is worth a message of its own.
 pub(super) const SEGMENT_BYTES: usize = 16 << 10;
+/// From this size, two ranks combine their operands as they arrive.
+pub(super) const PAIRED_BYTES: usize = 4 << 10;
+/// Up to this size they swap whole vectors, which saves a round. Beyond it each combines a half.
+pub(super) const SWAPPED_BYTES: usize = 64 << 10;

@@ -73,6 +73,14 @@ impl<'a> Link<'a> {
         self.call.link()
     }
 
+    /// Whether these ranks all share this rank's host.
+    #[inline]
+    pub fn is_on_one_host(&self) -> bool {
+        self.call.team.hosts.as_deref().is_none_or(|hosts| {
+            (0..self.size).all(|rank| hosts.host_of(self.member(rank)) == hosts.host_of(self.call.team.rank))
+        })
+    }
+
     /// The ranks on this rank's host.
     #[inline]
     pub fn host(&self) -> Self {

@@ -28,7 +28,7 @@ impl Address {
 
 /// All working memory starts on a cache line.
 pub(super) const ALIGN: usize = 64;
-const INLINE: usize = 256;
+const INLINE: usize = 512;
 /// From this size the allocator may hand pages back to the kernel, to fault them in again next time.
 const KEPT_FROM: usize = 64 << 10;
 const KEPT_AT_MOST: usize = 16 << 20;

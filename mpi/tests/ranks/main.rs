@@ -1,6 +1,7 @@
 //! The public API on any number of ranks. `cargo test` runs this as a job of one rank, and
 //! `ci/suites/rust` under `mpiexec`. Arguments choose the cases whose names contain them.
 
+mod collectives;
 mod communicators;
 mod endings;
 mod heap;
@@ -35,7 +36,14 @@ fn main() -> Result {
         return headway_mpi::run(failure);
     }
     let chosen = |(name, _): &&Case| wanted.is_empty() || wanted.iter().any(|part| name.contains(part));
-    let all = [messages::CASES, requests::CASES, communicators::CASES, topologies::CASES, endings::CASES];
+    let all = [
+        messages::CASES,
+        requests::CASES,
+        communicators::CASES,
+        topologies::CASES,
+        collectives::CASES,
+        endings::CASES,
+    ];
     // Each case has an MPI of its own, so stopping and starting again is tested throughout.
     for (name, case) in all.into_iter().flatten().filter(chosen) {
         headway_mpi::run(|mpi| {

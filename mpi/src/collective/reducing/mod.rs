@@ -5,8 +5,10 @@
 
 mod operands;
 mod order;
+mod pair;
 pub(super) mod reduce;
 pub(super) mod scan;
+mod short;
 mod slices;
 mod trees;
 

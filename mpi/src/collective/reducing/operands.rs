@@ -62,6 +62,17 @@ impl Arithmetic {
         self.user
     }
 
+    /// Whether the operation is predefined, and the elements lie in memory as they do in a message.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        let Span { offset, len } = self.datatype.true_span();
+        !self.user && offset == 0 && len == self.datatype.size() && len as isize == self.datatype.extent()
+    }
+
+    pub(super) fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
     /// `link`, without its hosts if grouping by host would change the order of the operands and the
     /// operation minds.
     #[inline(always)]

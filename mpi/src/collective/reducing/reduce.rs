@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::slices::{Deliver, Slices};
-use super::{Arithmetic, Vectors, trees};
+use super::slices::{Deliver, Slices, collect};
+use super::{Arithmetic, Vectors, pair, trees};
 use crate::Result;
 use crate::collective::call::{Batch, Call};
 use crate::collective::limits::{SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES};
@@ -119,9 +119,14 @@ impl Schedule for ReduceScatter {
             // In place, the result belongs where other ranks' slices still lie.
             let sum = if input == output { math.slots(&mut scratch, 1, mine)?.get(0) } else { output };
             let longest = (0..link.size).map(|rank| slice(rank).len()).max().unwrap_or(0);
-            Slices { link: &link, math, input, output: sum, slice, longest, deliver: Deliver::Nobody }
-                .run()
-                .await?;
+            if pair::suits(&link, math, longest) {
+                let (given, kept) = (slice(1 - link.rank), slice(link.rank));
+                pair::combine(&link, math, (input, sum), given, kept).await;
+            } else {
+                Slices { link: &link, math, input, output: sum, slice, longest, deliver: Deliver::Nobody }
+                    .run()
+                    .await?;
+            }
             math.copy(&link, sum, output, mine);
             return Ok(());
         }
@@ -209,14 +214,17 @@ async fn reduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root
     if link.size == 1 {
         math.copy(link, input, output, count);
         Ok(())
+    } else if pair::suits(link, math, count) {
+        let (given, kept) = if link.rank == root { (0..0, 0..count) } else { (0..count, 0..0) };
+        pair::combine(link, math, (input, output), given, kept).await;
+        Ok(())
     } else if long && link.size <= SLICED_RANKS {
         let (slice, longest) = even_slices(count, link.size);
         Slices { link, math, input, output, slice, longest, deliver: Deliver::Root(root) }.run().await
     } else if long {
         trees::halve(link, math, vectors, Some(root)).await
     } else if link.flat() {
-        let slice = |rank| if rank == root { 0..count } else { 0..0 };
-        Slices { link, math, input, output, slice, longest: count, deliver: Deliver::Nobody }.run().await
+        collect(link, math, vectors, root).await
     } else {
         trees::climb(link, math, vectors, root).await
     }
@@ -228,6 +236,9 @@ async fn allreduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) -
     if link.size == 1 || link.flat() && !long {
         reduce_among(link, math, vectors, 0).await?;
         broadcast(link, &math.buffer(output, count), 0).await;
+        Ok(())
+    } else if pair::suits(link, math, count) {
+        pair::allreduce(link, math, vectors).await;
         Ok(())
     } else if !long {
         trees::double(link, math, vectors).await

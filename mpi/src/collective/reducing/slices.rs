@@ -6,9 +6,9 @@
 
 use std::ops::Range;
 
-use super::Arithmetic;
 use super::operands::Slots;
 use super::order::Seats;
+use super::{Arithmetic, Vectors};
 use crate::Result;
 use crate::collective::call::Batch;
 use crate::collective::limits::{CACHED_BYTES, SEGMENT_BYTES};
@@ -106,6 +106,22 @@ impl<F: Fn(usize) -> Range<usize>> Slices<'_, F> {
         earlier_results.wait(link).await;
         Ok(())
     }
+}
+
+/// The same for a vector too short to slice: `root` combines it all.
+pub(super) async fn collect(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+    let Vectors { input, output, count } = vectors;
+    if root != link.rank {
+        link.send(root, math.buffer(input, count)).await;
+        return Ok(());
+    }
+    let mut scratch = Scratch::new();
+    let slots = math.slots(&mut scratch, link.size, count)?;
+    let mut messages = Batch::new();
+    link.others().for_each(|rank| messages.receive(link, rank, math.buffer(slots.get(rank), count)));
+    messages.wait(link).await;
+    Evaluation { link, math, own: input, slots, count }.tree(0..link.size, Some(output));
+    Ok(())
 }
 
 /// One segment's operands: this rank's own, and the others' in the slots of their ranks.
