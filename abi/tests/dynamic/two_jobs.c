@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 static char port[MPI_MAX_PORT_NAME];
 static MPI_Comm world = MPI_COMM_WORLD, inter;
@@ -67,6 +68,10 @@ int main(int argc, char **argv) {
     } else if (!strcmp(role, "dying-client")) {
         OK(MPI_Comm_connect(port, MPI_INFO_NULL, 0, world, &inter));
         raise(SIGKILL);
+    } else if (!strcmp(role, "crashing-client")) {
+        /* It dies in the middle of writing a message, to a rank that has had few enough to lend it no ring. */
+        OK(MPI_Comm_connect(port, MPI_INFO_NULL, 0, world, &inter));
+        MPI_Send(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1000, MPI_BYTE, 1, 0, inter);
     } else if (!strcmp(role, "survivor")) {
         OK(MPI_Comm_accept(port, MPI_INFO_NULL, 0, world, &inter));
         FAILS(MPI_Recv(&byte, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE), MPI_ERR_PROC_ABORTED);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use headway_settings::{Settings, SingleCopy};
 use headway_sync::fence::{self, Reach};
 
-use super::home::RINGS;
+use super::home::{RINGS, WIDE_RINGS};
 use super::{Copy, MAX_FRAME, MAX_WRITERS};
 use crate::{Access, Region};
 
@@ -22,7 +22,7 @@ pub(crate) fn describe(settings: &Settings) -> Vec<String> {
         "membarrier is forbidden or missing, so each message costs a memory fence"
     };
     let limits = format!(
-        "frames of {} KiB; rings for a rank's {RINGS} busiest peers; at most {MAX_WRITERS} ranks a host",
+        "frames of {} KiB; rings for a rank's {RINGS} busiest peers, and {WIDE_RINGS} wide ones; at most {MAX_WRITERS} ranks a host",
         MAX_FRAME >> 10
     );
     vec![limits, large.to_owned(), fences.to_owned()]

@@ -11,7 +11,7 @@ use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::bell::Bell;
-use super::inbox::InboxLines;
+use super::inbox::{Claim, InboxLines};
 use super::lines::{Lines, STAMP};
 use super::wants::{MAX_WRITERS, Wants};
 use crate::Error;
@@ -67,6 +67,8 @@ pub struct Header {
     /// A bit for each writer number that a guest has taken.
     pub guests: [AtomicU64; MAX_WRITERS / 64],
     pub wants: CachePadded<Wants>,
+    /// By writer number.
+    pub claims: [Claim; MAX_WRITERS],
 }
 
 #[repr(C)]
@@ -133,10 +135,8 @@ impl Home {
     fn circle(&self, from: usize, size: usize) -> Circle {
         assert!(from + size + SPARE <= self.map.len());
         // SAFETY: just checked to lie within the mapping.
-        Circle {
-            start: unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(from + CURSORS)) },
-            mask: size - 1,
-        }
+        let start = unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(from + CURSORS)) };
+        Circle { start, mask: size - 1 }
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! Writers claim room by moving a shared head, and publish by a non-zero stamp. The reader clears the
 //! first word of every line that it gives back.
+//!
+//! A writer may die between the two steps. So it first notes in a word of its own what it is about to claim,
+//! by which the reader can pass over the gap.
 
 use headway_sync::atomic::AtomicU64;
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::lines::{LINE, Lines, footprint};
+use super::lines::{LINE, Lines, STAMP, footprint};
 
 /// What a stamp says: bits 0..32 the length, 32..48 the writer, 48..56 the kind, 56..64 a ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,8 +73,27 @@ impl Label {
 
 /// The shared words of an inbox.
 pub trait InboxLines: Lines {
-    /// The end of the room claimed so far. It orders nothing.
+    /// The end of the room claimed so far. Moving it publishes the writer's [`Claim`].
     fn head(&self) -> &AtomicU64;
+}
+
+/// The room that one writer last asked for: its first line in bits 16..64 and its lines in 0..16, or 0.
+///
+/// Only that writer stores to it. Each store releases the stamp of the entry that it claimed before.
+#[derive(Default)]
+#[repr(transparent)]
+pub struct Claim(AtomicU64);
+
+impl Claim {
+    fn set(&self, position: u64, bytes: u64) {
+        self.0.store((position / LINE) << 16 | (bytes / LINE), Release);
+    }
+
+    /// The bytes that it asks for at `position`, if any.
+    fn at(&self, position: u64) -> Option<u64> {
+        let lines = self.0.load(Acquire) ^ (position / LINE) << 16;
+        (1..1 << 16).contains(&lines).then(|| lines * LINE)
+    }
 }
 
 /// One writer's end.
@@ -103,13 +125,15 @@ impl<L: InboxLines> Writer<L> {
     }
 
     /// Claims room for `len` bytes. The reader waits there until [`publish`](Self::publish).
-    pub fn reserve(&mut self, len: usize) -> Option<u64> {
+    pub fn reserve(&mut self, len: usize, claim: &Claim) -> Option<u64> {
         let mut head = self.lines.head().load(Relaxed);
         while self.fits(head + footprint(len)) {
-            match self.lines.head().compare_exchange(head, head + footprint(len), Relaxed, Relaxed) {
+            claim.set(head, footprint(len));
+            match self.lines.head().compare_exchange(head, head + footprint(len), Release, Relaxed) {
                 Ok(_) => return Some(head),
                 Err(moved) => head = moved,
             }
+            claim.set(0, 0);
         }
         None
     }
@@ -144,6 +168,21 @@ impl<L: Lines> Reader<L> {
     #[inline(always)]
     pub fn peek(&self) -> Option<Label> {
         Label::unpack(self.lines.stamp(self.tail).load(Acquire))
+    }
+
+    /// The length to [`advance`](Self::advance) by, if the next entry is one that a dead writer left unfinished.
+    /// `claims` is by writer number.
+    #[cold]
+    pub fn gap(&self, claims: &[Claim], is_dead: impl Fn(u16) -> bool) -> Option<usize>
+    where
+        L: InboxLines,
+    {
+        (self.lines.head().load(Acquire) > self.tail).then_some(())?;
+        // A writer that loses the race for this room notes it too, for a moment.
+        let mut claims = (0..).zip(claims).filter_map(|(writer, claim)| Some((writer, claim.at(self.tail)?)));
+        let (writer, bytes) = claims.next()?;
+        let is_gap = is_dead(writer) && claims.all(|(other, its)| is_dead(other) && its == bytes);
+        (is_gap && self.peek().is_none()).then(|| bytes as usize - STAMP)
     }
 
     /// Moves past the next entry and gives its room back.

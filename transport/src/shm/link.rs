@@ -141,7 +141,7 @@ impl Link {
             (*self.ring.lines(), self.ring.reserve(len)?)
         } else {
             self.greet()?;
-            self.reserved = self.inbox.reserve(len)?;
+            self.reserved = self.claim(len)?;
             (*self.inbox.lines(), self.reserved)
         };
         // SAFETY: reserved just above; the caller keeps to the longest frame.
@@ -194,12 +194,17 @@ impl Link {
         self.borrowed.is_some() && self.ring.reserve(len + count * (STAMP + LINE as usize)).is_some()
     }
 
+    /// Room for `len` bytes in the inbox.
+    fn claim(&mut self, len: usize) -> Option<u64> {
+        self.inbox.reserve(len, &self.home.header().claims[usize::from(self.writer)])
+    }
+
     /// Tells a guest who this rank is, unless its inbox is full.
     #[inline]
     fn greet(&mut self) -> Option<()> {
-        if let Some(hello) = &self.hello {
-            let len = size_of_val(hello);
-            let position = self.inbox.reserve(len)?;
+        if let Some(hello) = self.hello {
+            let len = size_of_val(&hello);
+            let position = self.claim(len)?;
             // SAFETY: reserved just above.
             unsafe { self.inbox.lines().room(position, len) }.write_copy_of_slice(hello.as_bytes());
             self.inbox.publish(position, Label { len, writer: self.writer, kind: Kind::Hello });
@@ -230,7 +235,7 @@ impl Link {
 
     /// Sends an entry about rings, unless the inbox is full.
     pub fn tell(&mut self, kind: Kind) -> bool {
-        let Some(position) = self.greet().and_then(|()| self.inbox.reserve(0)) else { return false };
+        let Some(position) = self.greet().and_then(|()| self.claim(0)) else { return false };
         self.inbox.publish(position, Label { len: 0, writer: self.writer, kind });
         self.wake();
         true

@@ -8,7 +8,7 @@ use loom::cell::Cell;
 use loom::thread;
 
 use super::bell::{Bell, Sleep};
-use super::inbox::{self, InboxLines, Kind, Label};
+use super::inbox::{self, Claim, InboxLines, Kind, Label};
 use super::lines::{LINE, Lines};
 use super::ring;
 use super::wants::Wants;
@@ -144,7 +144,7 @@ fn loom_two_writers_share_an_inbox_and_wake_its_reader() {
         let writers = [1, 2].map(|number| {
             let mut writer = inbox::Writer::new(circle.clone());
             thread::spawn(move || {
-                let position = writer.reserve(100).unwrap();
+                let position = writer.reserve(100, &Claim::default()).unwrap();
                 writer.lines().payload(position).set(number.into());
                 writer.publish(position, Label { len: 100, writer: number, kind: Kind::Frame });
                 writer.lines().0.reader.ring();
@@ -163,13 +163,40 @@ fn loom_two_writers_share_an_inbox_and_wake_its_reader() {
 }
 
 #[test]
+fn loom_only_a_dead_writers_gap_is_passed_over() {
+    model(|| {
+        let (circle, claims) = (Circle::default(), Arc::new([Claim::default(), Claim::default()]));
+        let living = thread::spawn({
+            let (mut writer, claims) = (inbox::Writer::new(circle.clone()), claims.clone());
+            move || {
+                for len in [8, 9] {
+                    let position = writer.reserve(len, &claims[1]).unwrap();
+                    writer.publish(position, Label { len, writer: 1, kind: Kind::Frame });
+                }
+            }
+        });
+        inbox::Writer::new(circle.clone()).reserve(100, &claims[0]).unwrap();
+        let mut reader = inbox::Reader::new(circle);
+        let mut lens = [(); 3].map(|()| {
+            let len =
+                spin_for(|| reader.peek().map(|it| it.len).or_else(|| reader.gap(&*claims, |it| it == 0)));
+            reader.advance(len);
+            len
+        });
+        lens.sort();
+        assert_eq!(lens, [8, 9, 120]);
+        living.join().unwrap();
+    });
+}
+
+#[test]
 fn loom_room_wakes_a_writer_that_wants_it() {
     model(|| {
         let (circle, wants) = (Circle::default(), Arc::new(Wants::new()));
         let (mut writer, mut reader) =
             (inbox::Writer::new(circle.clone()), inbox::Reader::new(circle.clone()));
         let label = Label { len: 200, writer: 70, kind: Kind::Frame };
-        let position = writer.reserve(label.len).unwrap();
+        let position = writer.reserve(label.len, &Claim::default()).unwrap();
         writer.publish(position, label);
         let reading = thread::spawn({
             let wants = wants.clone();
@@ -184,7 +211,7 @@ fn loom_room_wakes_a_writer_that_wants_it() {
         });
         let position = sleep_for(&circle.0.writer, || {
             wants.add(label.writer);
-            writer.reserve(8)
+            writer.reserve(8, &Claim::default())
         });
         circle.payload(position).set(1);
         reading.join().unwrap();

@@ -82,6 +82,8 @@ pub(crate) struct Shm {
     /// Peers to report as lost, once the inbox is read up to `report_at`.
     failed: Vec<(Peer, Error)>,
     report_at: u64,
+    /// Those of them that will write no more.
+    ended: Vec<Peer>,
     lost: HashSet<Peer>,
     /// Peers that had no room, and for how many bytes.
     blocked: Vec<(Peer, usize)>,
@@ -110,6 +112,7 @@ impl Shm {
             to_answer: Vec::new(),
             failed: Vec::new(),
             report_at: 0,
+            ended: Vec::new(),
             lost: HashSet::new(),
             blocked: Vec::new(),
             armed: false,
@@ -285,7 +288,10 @@ impl Transport for Shm {
     fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
         let links = (0..).map(Peer).zip(&self.links);
         let ended: Vec<_> = links.filter_map(|(peer, link)| Some((peer, link.as_ref()?.ending()?))).collect();
-        ended.into_iter().for_each(|(peer, why)| self.fail(peer, Error(why.into())));
+        for (peer, why) in ended {
+            self.ended.push(peer);
+            self.fail(peer, Error(why.into()));
+        }
         if self.unfinished {
             self.drain(sink);
         }

@@ -150,19 +150,31 @@ impl Shm {
     fn drain_inbox<S: Sink + ?Sized>(&mut self, sink: &mut S) -> bool {
         let start = self.inbox.position();
         let mut flow = Flow::More;
-        while flow != Flow::Enough
-            && self.inbox.position() - start < self.inbox.lines().size()
-            && let Some(label) = self.inbox.peek()
-        {
+        while flow != Flow::Enough && self.inbox.position() - start < self.inbox.lines().size() {
             let position = self.inbox.position();
-            flow = self.take_entry(position, label, sink);
-            self.inbox.advance(label.len);
+            let len = if let Some(label) = self.inbox.peek() {
+                flow = self.take_entry(position, label, sink);
+                label.len
+            } else if let Some(len) = self.gap() {
+                len
+            } else {
+                break;
+            };
+            self.inbox.advance(len);
             if passed_a_quarter(self.inbox.lines(), position, self.inbox.position()) {
                 self.made_room();
             }
         }
         let finished = self.unfinished && self.finish(sink);
         finished || self.inbox.position() != start
+    }
+
+    /// The length of the next entry, if a peer that has failed left it unfinished.
+    #[inline]
+    fn gap(&self) -> Option<usize> {
+        (!self.failed.is_empty()).then_some(())?;
+        let has_ended = |peer| self.ended.contains(&peer);
+        self.inbox.gap(&self.home.header().claims, |writer| self.writer(writer).is_some_and(has_ended))
     }
 
     fn take_entry<S: Sink + ?Sized>(&mut self, position: u64, label: Label, sink: &mut S) -> Flow {
@@ -283,6 +295,7 @@ impl Shm {
                     self.writers[writer] = None;
                     self.free_number(writer);
                 }
+                self.ended.retain(|&other| other != peer);
                 sink.lost(peer, why);
             }
         }

@@ -1,5 +1,6 @@
 //! What the contract promises, one case each.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -250,6 +251,36 @@ pub fn a_death_is_reported_after_the_last_frame(networks: Networks) {
             assert_eq!(rank.seen.lost.len(), 1);
         }
     });
+}
+
+pub fn a_death_within_a_frame_holds_up_nobody(networks: Networks) {
+    let has_died = AtomicBool::new(false);
+    run(networks(3), |mut rank| match rank.me {
+        0 => {
+            (1..3).for_each(|peer| rank.send(peer, b"begin"));
+            assert_eq!([rank.receive().1, rank.receive().1], [b"ready", b"ready"]);
+            rank.send(1, b"die");
+            rank.network.flush();
+            assert_eq!(rank.await_loss(), Peer(1));
+            rank.send(2, b"speak");
+            assert_eq!(rank.receive(), (2, b"alive".to_vec()));
+            rank.close_despite_losses();
+        }
+        me => {
+            rank.receive();
+            rank.send(0, b"ready");
+            rank.receive();
+            if me == 1 {
+                // SAFETY: the frame is never committed.
+                let die = || unsafe { rank.network.send(Peer(0), 700, |_| resume_unwind(Box::new(()))) };
+                has_died.store(catch_unwind(AssertUnwindSafe(die)).is_err(), SeqCst);
+            } else {
+                rank.send(0, b"alive");
+                rank.close_despite_losses();
+            }
+        }
+    });
+    assert!(has_died.into_inner());
 }
 
 pub fn a_malformed_frame_loses_its_peer(networks: Networks) {

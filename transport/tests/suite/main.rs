@@ -33,6 +33,7 @@ macro_rules! suite {
             remote_memory_moves_whole_and_no_further,
             frames_outlive_an_orderly_close,
             a_death_is_reported_after_the_last_frame,
+            a_death_within_a_frame_holds_up_nobody,
             a_malformed_frame_loses_its_peer,
         ]);
     };

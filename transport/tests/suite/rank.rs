@@ -130,9 +130,13 @@ impl Rank {
         self.seen.lost[0].0
     }
 
-    pub fn close(mut self) {
+    pub fn close_despite_losses(&mut self) {
         self.network.flush();
         self.until(|rank| rank.network.close());
+    }
+
+    pub fn close(mut self) {
+        self.close_despite_losses();
         assert_eq!(self.seen.lost, []);
     }
 }
