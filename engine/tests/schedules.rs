@@ -19,9 +19,12 @@ struct Rank {
 }
 
 fn job(ranks: u32, seed: u64, unmatched_limit: usize) -> Vec<Rank> {
+    job_on(&Simulation { queue: 1 + seed as usize % 4, ..Simulation::new(ranks, seed) }, unmatched_limit)
+}
+
+fn job_on(simulation: &Simulation, unmatched_limit: usize) -> Vec<Rank> {
     let settings = Settings { progress: Progress::Manual, unmatched_limit, ..Settings::default() };
-    let simulation = Simulation { queue: 1 + seed as usize % 4, ..Simulation::new(ranks, seed) };
-    let engines = Engine::simulated(&simulation, &settings).unwrap();
+    let engines = Engine::simulated(simulation, &settings).unwrap();
     engines.into_iter().map(|engine| Rank { context: engine.world().user, engine }).collect()
 }
 
@@ -234,6 +237,36 @@ fn a_death_fails_what_needs_that_peer_and_nothing_else() {
         settle(&ranks[..2], || hopeful.status(&ranks).is_some());
         assert_eq!(hopeful.bytes[..8], payload(9, 8));
     }
+}
+
+#[test]
+fn fuzz_a_peer_that_sends_wrong_frames_costs_only_errors() {
+    let seeds = std::env::var("PROPTEST_CASES").map_or(1500, |cases| cases.parse().unwrap());
+    let mut refused = 0;
+    for seed in 0..seeds {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let ranks = job_on(&Simulation { liar: Some(1), ..Simulation::new(2, seed) }, 64 << 10);
+        let (mut sends, mut receives) = (Vec::new(), Vec::new());
+        for tag in 0..12 {
+            let (from, len) = (random.usize(..2), random.choice([8, 500, 3000, 3000]).unwrap());
+            let mode = if random.bool() { SendMode::Synchronous } else { SendMode::Standard };
+            sends.push(Operation::send(&ranks, from, 1 - from as u32, tag, payload(0, len), mode));
+            if random.u8(..5) == 0 {
+                ranks[from].engine.cancel(sends[tag as usize].id).unwrap();
+            }
+            idle(&ranks, random.usize(..8));
+            let pattern = Pattern::new(Some(from as u32), Some(tag));
+            receives.push(Operation::receive(&ranks, 1 - from, pattern, random.choice([700, 3000]).unwrap()));
+        }
+        idle(&ranks, 100);
+        let honest = || sends.iter().chain(&receives).filter(|it| it.rank == 0);
+        let error = |it: &Operation| it.status(&ranks)?.error;
+        refused += u64::from(honest().filter_map(error).any(|it| it.to_string().contains("malformed")));
+        ranks[1].engine.abandon();
+        settle(&ranks[..1], || honest().all(|it| it.status(&ranks).is_some()));
+        assert!(receives.iter().all(|it| it.bytes.ends_with(&[UNTOUCHED; 8])), "seed {seed}");
+    }
+    assert!(refused > seeds / 10, "only {refused} runs met a malformed frame");
 }
 
 #[test]

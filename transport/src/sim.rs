@@ -30,13 +30,15 @@ pub struct Simulation {
     pub delay: u64,
     /// How remote memory moves. One exposure and one transfer in four is refused.
     pub remote: Remote,
+    /// A rank of whose frames one in eight arrives with a wrong word or length.
+    pub liar: Option<u32>,
 }
 
 impl Simulation {
     /// `ranks` ranks on one host, with short queues.
     pub fn new(ranks: u32, seed: u64) -> Self {
         let remote = if seed.is_multiple_of(2) { Remote::Write } else { Remote::Read };
-        Self { hosts: vec![0; ranks as usize], seed, queue: 4, frame: 1024, delay: 8, remote }
+        Self { hosts: vec![0; ranks as usize], seed, queue: 4, frame: 1024, delay: 8, remote, liar: None }
     }
 
     /// Each rank's network. Dropping one without closing it is that rank's death.
@@ -112,14 +114,40 @@ impl World {
         self.now + self.random.u64(..=delay)
     }
 
+    /// Spoils one frame in eight, mostly by a value near the right one or at a limit.
+    fn garble(&mut self, frame: &mut Vec<u8>) {
+        let random = &mut self.random;
+        match random.u8(..64) {
+            0 => frame.resize(random.usize(1..frame.len() + 16), 0),
+            1..8 if frame.len() >= 8 => {
+                let word = &mut frame.as_chunks_mut().0[..];
+                let word = &mut word[random.usize(..word.len().min(7))];
+                let (right, bit) = (u64::from_le_bytes(*word), 1 << random.u32(..64));
+                let kind = right & 0xFFFF_FFFF | random.u64(..16) << 32;
+                let near = [right.wrapping_add(1), right.wrapping_sub(1), right ^ bit, kind, kind];
+                *word = random
+                    .choice([&near[..], &[0, bit, bit - 1, u64::MAX]].concat())
+                    .unwrap_or(0)
+                    .to_le_bytes();
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether `transfer` stays within memory that is exposed.
+    fn allows(&self, transfer: &Transfer) -> bool {
+        let exposed = self.exposed.get(&transfer.key.0[0]);
+        exposed.is_some_and(|(region, _)| transfer.offset + transfer.local.len <= region.len)
+    }
+
     /// Moves the bytes of `transfer`, unless its peer has died.
     fn carry_out(&mut self, me: Peer, transfer: Transfer, delay: u64) -> bool {
         if self.ranks[transfer.peer.index()].dead {
             return false;
         }
+        assert!(self.allows(&transfer), "a transfer must stay within the exposed memory");
         let (region, token) = self.exposed[&transfer.key.0[0]];
         let Region { start: local, len } = transfer.local;
-        assert!(transfer.offset + len <= region.len, "a transfer must stay within the exposed memory");
         // SAFETY: both sides promised their memory, and the exposure has not ended.
         unsafe {
             match transfer.access {
@@ -162,6 +190,10 @@ impl Sim {
                     world.ranks[from.index()].has_room = true;
                     world.ranks[from.index()].doorbell.ring();
                     true
+                }
+                // As a real transport does, which closes the connection.
+                Event::Transfer(transfer) if self.shape.liar.is_some() && !world.allows(&transfer) => {
+                    return Some((from, Event::Death));
                 }
                 Event::Transfer(transfer) => world.carry_out(self.me, transfer, self.shape.delay),
                 Event::Landed { .. } | Event::Death => true,
@@ -206,8 +238,11 @@ impl Transport for Sim {
     unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
         // SAFETY: the caller has written them.
         unsafe { self.frame.set_len(len) };
-        let frame = std::mem::take(&mut self.frame);
+        let mut frame = std::mem::take(&mut self.frame);
         let world = &mut *self.world();
+        if self.shape.liar == Some(self.me.0) {
+            world.garble(&mut frame);
+        }
         let soon = world.soon(self.shape.delay);
         let under_way = world.ranks[peer.index()].under_way.entry(self.me).or_default();
         let at = soon.max(under_way.back().copied().unwrap_or(0));

@@ -121,7 +121,7 @@ mod tests {
         for piece in 1..30 {
             let (mut own, mut split) = ([7_u64; 50], [0; ELEMENT]);
             let vector = Address(own.as_mut_ptr().cast());
-            let kernel = Op::SUM.kernel(&Datatype::of::<u64>()).unwrap();
+            let kernel = Op::SUM.kernel(&Datatype::UINT64_T).unwrap();
             let operands = Operands { kernel, size: 8, own: vector, is_left: true, output: vector };
             for (at, bytes) in theirs.chunks(piece).enumerate() {
                 // SAFETY: the vectors are as long as each other.
