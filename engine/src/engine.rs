@@ -120,6 +120,8 @@ impl Engine {
         let crowded = first_host.transpose().map_err(cannot_start)?.is_some_and(|said| said == [1]);
         let tracer = Tracer::start(&settings, &directory, size, job.as_ref())?;
         let mut lane = Lane::new(network, requests.clone(), size, &settings, tracer);
+        let pacing = Pacing::new(settings.wait, job.as_ref().is_none_or(Job::crowded));
+        lane.core.offers.is_crowded = pacing.is_crowded;
         for id in [WORLD, ALONE, SHUTDOWN] {
             assert_eq!(lane.core.spaces.add_pair()?, id);
         }
@@ -132,7 +134,7 @@ impl Engine {
             deferred: Inbox::default(),
             tasks: Tasks::default(),
             callbacks: Callbacks::default(),
-            pacing: Pacing::new(settings.wait, job.as_ref().is_none_or(Job::crowded)),
+            pacing,
             watch: Watch::default(),
             helpers: Helpers::default(),
             clock: Clock::new(&settings),

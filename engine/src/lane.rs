@@ -13,7 +13,7 @@ use headway_transport::{Committed, Directory, Key, Network, Peer};
 
 use crate::context::Spaces;
 use crate::progress::{Driver, Entries};
-use crate::protocol::{Arrival, EAGER, Errand, Operations, Peers, Planner, Step, Store, share_out};
+use crate::protocol::{Arrival, EAGER, Errand, Offers, Operations, Peers, Planner, Step, Store, share_out};
 use crate::request::{Extra, FreeList, Request, RequestId, Table};
 use crate::trace::Tracer;
 use crate::{Error, Result, Status};
@@ -61,6 +61,7 @@ pub struct Core {
     pub timers: HashMap<RequestId, Instant>,
     pub store: Store,
     pub planner: Planner,
+    pub offers: Offers,
     /// The part of the limit on unmatched bytes that no peer has been granted.
     pub spare_credit: usize,
     /// How many messages have arrived on the general path.
@@ -120,6 +121,7 @@ impl Lane {
             timers: HashMap::new(),
             store: Store::default(),
             planner: Planner::new(settings.single_copy),
+            offers: Offers::new(settings.single_copy),
             spare_credit,
             serial: 0,
             me: Peer(directory.me().rank),

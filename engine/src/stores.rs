@@ -9,6 +9,12 @@ use crate::Buffer;
 const TIMED_FROM: usize = 8 << 10;
 /// Nanoseconds a byte at which plain stores are good enough, so that the others are not even tried.
 const GOOD: f32 = 0.1;
+/// Nanoseconds a byte beyond which the ring is slow: the lines pass through a far cache.
+const FAST: f32 = 0.045;
+/// How many more timings must be slow than fast, or the reverse, for the ring to count as that.
+const EVIDENCE: i8 = 4;
+/// One in this many messages takes a slow ring all the same, to time it.
+const PROBES: u32 = 256;
 /// How many copies there are to each that is timed, and to each that tries the way not in use.
 const INTERVALS: (u32, u32) = (16, 128);
 
@@ -22,6 +28,10 @@ pub struct Stores {
     /// The last two costs of plain and of streaming stores, in nanoseconds a byte; 0 before the first.
     costs: [[f32; 2]; 2],
     streams: bool,
+    /// The fast timings less the slow ones, within twice the evidence.
+    speed: i8,
+    /// Messages that have asked whether to avoid the ring.
+    asked: u32,
 }
 
 impl Stores {
@@ -49,6 +59,21 @@ impl Stores {
         }
     }
 
+    /// Whether a wide ring pays. Where the far cache is slow, one that fits the cores' own caches does better.
+    pub fn is_fast(&self) -> bool {
+        self.speed >= EVIDENCE
+    }
+
+    /// Whether the next message should be copied straight from process to process, where it can be.
+    pub fn avoids_ring(&mut self) -> bool {
+        self.asked = self.asked.wrapping_add(1);
+        let probes = self.asked.is_multiple_of(PROBES);
+        if probes {
+            self.copies |= INTERVALS.0 - 1;
+        }
+        self.speed <= -EVIDENCE && !probes
+    }
+
     /// Whether the next copy streams, and whether it is timed.
     fn next(&mut self) -> (bool, bool) {
         self.copies = self.copies.wrapping_add(1);
@@ -68,6 +93,11 @@ impl Stores {
         *costs = [cost, costs[0]];
         // The reader pays for streaming too, so it must be much faster for the writer.
         self.streams = self.cost(true) > 0.0 && self.cost(false) > GOOD.max(2.0 * self.cost(true));
+        let is_untried = self.cost(false) > GOOD && self.cost(true) == 0.0;
+        if !is_untried {
+            let step = if self.streams || self.cost(false) <= FAST { 1 } else { -1 };
+            self.speed = (self.speed + step).clamp(-2 * EVIDENCE, 2 * EVIDENCE);
+        }
     }
 }
 
@@ -139,6 +169,28 @@ mod tests {
                 streamed += usize::from(streams && copy >= 1000);
             }
             assert!(expected.contains(&streamed), "{streamed} with {costs:?}");
+        }
+    }
+
+    #[test]
+    fn a_ring_is_avoided_only_while_it_is_slow() {
+        let mut stores = super::Stores::default();
+        for (costs, is_slow) in
+            [([0.02, 0.1], false), ([0.08, 0.1], true), ([0.02, 0.1], false), ([0.5, 0.05], false)]
+        {
+            let mut avoided = 0;
+            for message in 0..10_000 {
+                if stores.avoids_ring() {
+                    avoided += usize::from(message >= 9000);
+                } else if let (streams, true) = stores.next() {
+                    stores.record(streams, costs[usize::from(streams)]);
+                }
+            }
+            assert_eq!(
+                (avoided > 990, avoided == 0, stores.is_fast()),
+                (is_slow, !is_slow, !is_slow),
+                "{costs:?}"
+            );
         }
     }
 

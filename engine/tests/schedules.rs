@@ -8,6 +8,7 @@ use headway_engine::{
     Assertions, Buffer, Context, Engine, ErrorKind, Pattern, Progress, RequestId, SendMode, Settings,
     Simulation, Status,
 };
+use headway_settings::SingleCopy;
 
 const EXACT: Assertions =
     Assertions { no_any_source: true, no_any_tag: true, exact_length: false, allow_overtaking: true };
@@ -23,7 +24,8 @@ fn job(ranks: u32, seed: u64, unmatched_limit: usize) -> Vec<Rank> {
 }
 
 fn job_on(simulation: &Simulation, unmatched_limit: usize) -> Vec<Rank> {
-    let settings = Settings { progress: Progress::Manual, unmatched_limit, ..Settings::default() };
+    let (progress, single_copy) = (Progress::Manual, SingleCopy::Always);
+    let settings = Settings { progress, single_copy, unmatched_limit, ..Settings::default() };
     let engines = Engine::simulated(simulation, &settings).unwrap();
     engines.into_iter().map(|engine| Rank { context: engine.world().user, engine }).collect()
 }
@@ -80,9 +82,9 @@ impl Operation {
     }
 }
 
-fn run_schedule(seed: u64) {
+/// `longest` is the length of the longest message.
+fn run_schedule(seed: u64, ranks: Vec<Rank>, longest: usize) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let ranks = job(3, seed, [0, 8 << 10, 1 << 20][seed as usize % 3]);
     let (mut sends, mut receives) = (Vec::<Operation>::new(), Vec::<Operation>::new());
     // Rank 0 keeps MPI's order throughout. The others change their assertions with messages in flight.
     for _ in 0..400 {
@@ -96,7 +98,7 @@ fn run_schedule(seed: u64) {
         );
         match random.u8(..20) {
             0..5 => {
-                let len = random.choice([4, 8, 40, 41, 500, 968, 969, 5000]).unwrap();
+                let len = random.choice([4, 8, 40, 41, 500, 968, 969, longest]).unwrap();
                 let mode = if random.u8(..4) == 0 { SendMode::Synchronous } else { SendMode::Standard };
                 sends.push(Operation::send(&ranks, rank, peer, tag, payload(sends.len(), len), mode));
             }
@@ -104,7 +106,7 @@ fn run_schedule(seed: u64) {
                 &ranks,
                 rank,
                 pattern,
-                random.choice([6, 700, 5000, 5000]).unwrap(),
+                random.choice([6, 700, longest, longest]).unwrap(),
             )),
             9 => {
                 if let Some(seen) = context.try_probe(pattern).unwrap() {
@@ -112,7 +114,7 @@ fn run_schedule(seed: u64) {
                         &ranks,
                         rank,
                         Pattern::new(Some(seen.source), Some(seen.tag)),
-                        5000,
+                        longest,
                     );
                     settle(&ranks, || receive.status(&ranks).is_some());
                     assert_eq!(receive.status(&ranks), Some(seen));
@@ -137,7 +139,7 @@ fn run_schedule(seed: u64) {
     settle(&ranks, || {
         quiet += 1;
         for rank in (0..3).filter(|&rank| ranks[rank].context.try_probe(any).unwrap().is_some()) {
-            receives.push(Operation::receive(&ranks, rank, any, 5000));
+            receives.push(Operation::receive(&ranks, rank, any, longest));
             quiet = 0;
         }
         quiet > 20 && sends.iter().chain(&receives).all(|it| it.status(&ranks).is_some())
@@ -184,7 +186,38 @@ fn check_pairs(ranks: &[Rank], sends: &[Operation], receives: &[Operation]) {
 
 #[test]
 fn every_message_meets_one_receive() {
-    (0..300).for_each(run_schedule);
+    for seed in 0..300 {
+        run_schedule(seed, job(3, seed, [0, 8 << 10, 1 << 20][seed as usize % 3]), 5000);
+    }
+}
+
+/// A network on which messages of [`OFFERED`] bytes are offered.
+fn with_offers(ranks: u32, seed: u64) -> Simulation {
+    Simulation { frame: 64 << 10, ..Simulation::new(ranks, seed | 1) }
+}
+const OFFERED: usize = 33_000;
+
+#[test]
+fn offers_race_with_their_payloads_cancels_and_credit() {
+    for seed in 0..100 {
+        run_schedule(
+            seed,
+            job_on(&with_offers(3, 2 * seed), [400 << 10, 8 << 20][seed as usize % 2]),
+            OFFERED,
+        );
+    }
+}
+
+#[test]
+fn an_offered_send_ends_with_no_receive() {
+    for seed in 0..20 {
+        let ranks = job_on(&with_offers(2, seed), 1 << 20);
+        let send = Operation::send(&ranks, 0, 1, 0, payload(0, OFFERED), SendMode::Standard);
+        settle(&ranks, || send.status(&ranks).is_some());
+        let receive = Operation::receive(&ranks, 1, Pattern::new(Some(0), Some(0)), OFFERED);
+        settle(&ranks[1..], || receive.status(&ranks).is_some());
+        assert_eq!(receive.bytes[..OFFERED], send.bytes);
+    }
 }
 
 #[test]
@@ -245,10 +278,12 @@ fn fuzz_a_peer_that_sends_wrong_frames_costs_only_errors() {
     let mut refused = 0;
     for seed in 0..seeds {
         let mut random = fastrand::Rng::with_seed(seed);
-        let ranks = job_on(&Simulation { liar: Some(1), ..Simulation::new(2, seed) }, 64 << 10);
+        let (network, long) =
+            if seed % 8 == 0 { (with_offers(2, seed), OFFERED) } else { (Simulation::new(2, seed), 3000) };
+        let ranks = job_on(&Simulation { liar: Some(1), ..network }, 20 * long);
         let (mut sends, mut receives) = (Vec::new(), Vec::new());
         for tag in 0..12 {
-            let (from, len) = (random.usize(..2), random.choice([8, 500, 3000, 3000]).unwrap());
+            let (from, len) = (random.usize(..2), random.choice([8, 500, long, long]).unwrap());
             let mode = if random.bool() { SendMode::Synchronous } else { SendMode::Standard };
             sends.push(Operation::send(&ranks, from, 1 - from as u32, tag, payload(0, len), mode));
             if random.u8(..5) == 0 {
@@ -256,7 +291,7 @@ fn fuzz_a_peer_that_sends_wrong_frames_costs_only_errors() {
             }
             idle(&ranks, random.usize(..8));
             let pattern = Pattern::new(Some(from as u32), Some(tag));
-            receives.push(Operation::receive(&ranks, 1 - from, pattern, random.choice([700, 3000]).unwrap()));
+            receives.push(Operation::receive(&ranks, 1 - from, pattern, random.choice([700, long]).unwrap()));
         }
         idle(&ranks, 100);
         let honest = || sends.iter().chain(&receives).filter(|it| it.rank == 0);

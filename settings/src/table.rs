@@ -161,7 +161,7 @@ pub const TABLE: &[Row] = &[
         name: "single_copy",
         values: "auto, always or never",
         default: "auto",
-        meaning: "Whether large messages within a host are copied straight from process to process.",
+        meaning: "Whether messages from 32 KiB within a host are copied straight from process to process.",
         store: |s, v| Keyword::parse(v).map(|v| s.single_copy = v),
     },
     Row {

@@ -183,6 +183,13 @@ impl Network {
         self.shm.open_link(peer).is_some_and(|link| link.has_room_for(count, len))
     }
 
+    /// Says whether long frames to `peer` should have a wide ring, as they do at first. It ends the promise
+    /// of [`has_room_for`](Self::has_room_for).
+    #[inline]
+    pub fn want_wide_ring(&mut self, peer: Peer, wanted: bool) {
+        self.shm.open_link(peer).into_iter().for_each(|link| link.want_wide(wanted));
+    }
+
     /// Sends a frame of `len` bytes, which `fill` writes in place.
     ///
     /// # Safety

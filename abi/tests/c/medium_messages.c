@@ -42,6 +42,18 @@ static void give(int len) {
     OK(MPI_Waitall(BURST, requests, MPI_STATUSES_IGNORE));
 }
 
+/* A send of up to 64 KiB ends before its receive is posted, whether it is waited for or tested. */
+static void head_to_head(void) {
+    for (int round = 0; rank < 2 && round < 6; round++) {
+        MPI_Request request;
+        OK(MPI_Isend(out, 65536, MPI_BYTE, 1 - rank, 2, MPI_COMM_WORLD, &request));
+        for (int done = round % 2; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+        OK(MPI_Recv(in[0], 65536, MPI_BYTE, 1 - rank, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+        EQUAL(memcmp(in[0], out, 65536), 0);
+    }
+}
+
 int main(void) {
     start(MPI_THREAD_SINGLE);
     return_errors();
@@ -56,6 +68,7 @@ int main(void) {
                 if (rank == 0) take(from, len, rooms[way / 4], 1 + way % 2, way / 2 % 2);
                 else if (rank == from) give(len);
     }
+    head_to_head();
     MPI_Type_free(&every_other);
     return MPI_Finalize();
 }

@@ -78,6 +78,7 @@ impl Engine {
                 lane.watch_awaited_peers();
                 lane.check_peers(now);
                 lane.core.sweep_spaces();
+                lane.core.follow_up_offers();
             }
             let due: Vec<_> = lane.core.timers.extract_if(|_, time| *time <= now).collect();
             for request in due.into_iter().filter_map(|(id, _)| self.requests.find(id).ok()) {

@@ -19,7 +19,12 @@ impl Engine {
         if rounds == 0 {
             self.keep_time(std::time::Instant::now(), Driver::Tester);
         }
-        self.pacing.after_test(rounds > 0);
+        if self.pacing.after_test(rounds > 0) {
+            self.with_lane(Driver::Starter, |lane| {
+                lane.core.follow_up_offers();
+                lane.serve(Driver::Starter);
+            });
+        }
     }
 
     /// Tells whether anything moved. A thread that spins passes over a lane that another is driving.

@@ -93,8 +93,8 @@ impl Pacing {
         self.is(Wait::Adaptive) && now < self.epoch + Duration::from_micros(self.wary_until.load(Relaxed))
     }
 
-    /// Lets other threads on this core run, if tests keep finding nothing.
-    pub fn after_test(&self, moved: bool) {
+    /// Lets other threads on this core run, if tests keep finding nothing. Tells whether they do.
+    pub fn after_test(&self, moved: bool) -> bool {
         let idle = if moved { 0 } else { self.idle_tests.load(Relaxed) + 1 };
         let patience = match (self.is_crowded, self.shares_core.load(Relaxed)) {
             (true, _) => 2,
@@ -105,6 +105,7 @@ impl Pacing {
         if idle >= patience {
             self.give_way(Instant::now());
         }
+        idle >= patience
     }
 }
 

@@ -141,9 +141,11 @@ impl Engine {
         }
     }
 
-    /// Wakes the helpers of the peers that have the next move in these requests.
+    /// Follows up offers, and wakes the helpers of the peers that have the next move in these requests.
     fn prod(&self, requests: Requests<'_>) {
         let Some(mut lane) = self.try_lane(Driver::Waiter) else { return };
+        lane.core.follow_up_offers();
+        lane.serve(Driver::Starter);
         let mut last = None;
         requests(&mut |request| {
             if !request.is_complete()
@@ -210,6 +212,7 @@ impl Engine {
         stays_awake: impl Fn() -> bool,
     ) {
         lane.entries.armed = Some(who);
+        lane.core.follow_up_offers();
         // What only lacks room is woken for. All else must be done first.
         let has_work = lane.serve(Driver::Streamer) || !lane.core.steps.is_empty();
         let arm = lane.network.arm();

@@ -17,6 +17,8 @@ pub enum Payload {
     Held(Vec<u8>),
     /// With the sender, readable through the key if there is one.
     Remote(Option<Key>),
+    /// The same, unless they have been sent after all.
+    Offered(Key),
     /// There was no memory for them.
     Dropped,
 }
@@ -56,7 +58,7 @@ impl Arrival {
         match &self.payload {
             Payload::Short(bytes) => Some(&bytes[..self.summary.len]),
             Payload::Held(bytes) => Some(bytes),
-            Payload::Remote(_) | Payload::Dropped => None,
+            Payload::Remote(_) | Payload::Offered(_) | Payload::Dropped => None,
         }
     }
 }

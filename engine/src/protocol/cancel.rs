@@ -49,7 +49,7 @@ impl Core {
         };
         match *stage {
             SendStage::Queued => self.end_withdrawn(send),
-            SendStage::Announced => {
+            SendStage::Offered | SendStage::Announced => {
                 *stage = SendStage::Withdrawing;
                 let address = *address;
                 self.post_control(
@@ -70,6 +70,9 @@ impl Core {
     }
 
     pub(super) fn on_withdraw(&mut self, peer: Peer, send: u64, context: u32, key: u64) {
+        if self.has_late_payload(peer, send) {
+            return;
+        }
         let space = self.spaces.get(context);
         if let Some(arrival) =
             space.and_then(|space| space.remove_message(key, |it| it.peer == peer && it.send == send))
@@ -90,7 +93,8 @@ impl Core {
     /// Drops a message that nothing can receive any more. Its sender can still withdraw it.
     pub fn discard(&mut self, arrival: Arrival) {
         let Arrival { summary, payload } = arrival;
-        if summary.send != 0 {
+        let is_taken = matches!(payload, Payload::Offered(_)) && self.end_offer(summary).is_some();
+        if summary.send != 0 && !is_taken {
             self.discarded.insert((summary.peer, summary.send));
         }
         if !matches!(payload, Payload::Remote(_)) {

@@ -1,7 +1,7 @@
 //! The engine's frames. All are little-endian words; the first has the kind in its upper half.
 //!
-//! A frame begins with an [`Envelope`] or is a [`Control`], which `Data`, `Begun` and `Piece` follow with
-//! payload. `send` and `receive` are the ids of operations on the sender and the receiver.
+//! A frame begins with an [`Envelope`] or is a [`Control`], which `Data`, `Begun`, `Piece` and `Late` follow
+//! with payload. `send` and `receive` are the ids of operations on the sender and the receiver.
 
 use std::mem::MaybeUninit;
 
@@ -18,6 +18,8 @@ pub const ANNOUNCED: u32 = 1;
 pub const EXPOSED: u32 = 2;
 /// An [`Announcement`] and the whole message, whose sender waits to hear of the match.
 pub const SYNCHRONOUS: u32 = 3;
+/// An exposed message whose credit is paid, so that a [`Control::Late`] may follow.
+pub const OFFERED: u32 = 14;
 
 /// What a message is matched by.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
@@ -63,6 +65,8 @@ pub enum Control {
     Begun { context: u32, key: u64, len: u64 },
     /// To the receiver: the next bytes of that message.
     Piece,
+    /// To the receiver: all the bytes of a message that was offered.
+    Late { send: u64 },
 }
 
 impl Control {
@@ -83,6 +87,7 @@ impl Control {
             Self::Credit { bytes } => [kind(11), bytes, 0, 0, 0, 0, 0],
             Self::Begun { context, key, len } => [kind(12) | u64::from(context), key, len, 0, 0, 0, 0],
             Self::Piece => [kind(13), 0, 0, 0, 0, 0, 0],
+            Self::Late { send } => [kind(15), send, 0, 0, 0, 0, 0],
         }
     }
 
@@ -100,10 +105,12 @@ impl Control {
             11 => Self::Credit { bytes: a },
             12 => Self::Begun { context: first as u32, key: a, len: b },
             13 => Self::Piece,
+            15 => Self::Late { send: a },
             _ => return None,
         };
-        (payload.is_empty() || matches!(control, Self::Data { .. } | Self::Begun { .. } | Self::Piece))
-            .then_some((control, payload))
+        (payload.is_empty()
+            || matches!(control, Self::Data { .. } | Self::Begun { .. } | Self::Piece | Self::Late { .. }))
+        .then_some((control, payload))
     }
 }
 

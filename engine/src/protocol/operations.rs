@@ -24,6 +24,8 @@ pub struct Address {
 pub enum SendStage {
     /// Its first frame is in the outbox.
     Queued,
+    /// Announced, with credit for its payload to follow.
+    Offered,
     Announced,
     /// Announced, and then asked back.
     Withdrawing,

@@ -9,6 +9,7 @@ use headway_transport::{Limits, NoRoom, Peer, Remote};
 use super::frame::{Control, HEADER, write_header};
 use super::operations::OperationId;
 use super::peers::Cold;
+use super::pieces::PIECE;
 use crate::lane::{Core, Lane};
 
 /// The most payload frames written to one peer before the lane is let go.
@@ -17,6 +18,8 @@ const BURST: usize = 4;
 enum Queued {
     /// The first frame of a send. If the operation has gone, it was cancelled.
     Message(OperationId),
+    /// The payload of an offered send.
+    Late(OperationId),
     Control(Control),
 }
 
@@ -73,6 +76,12 @@ impl Core {
         }
     }
 
+    pub fn post_late(&mut self, peer: Peer, send: OperationId) {
+        if let Some(outbox) = self.outbox(peer) {
+            outbox.frames.push_back(Queued::Late(send));
+        }
+    }
+
     /// Queues the first frame of `send`. Later messages to `peer` then queue behind it.
     pub fn post_message(&mut self, peer: Peer, send: OperationId) {
         if let Some(outbox) = self.outbox(peer) {
@@ -85,6 +94,12 @@ impl Lane {
     #[inline]
     pub fn limits(&mut self, peer: Peer) -> Limits {
         *self.core.peers.cold(peer).limits.get_or_insert_with(|| self.network.limits(peer))
+    }
+
+    /// Passes on what the stores to `peer` have shown, between two messages or two `Data` frames.
+    #[inline]
+    pub(super) fn advise_ring(&mut self, peer: Peer) {
+        self.network.want_wide_ring(peer, self.core.peers.cold(peer).stores.is_fast());
     }
 
     /// Writes what there is room for, and tells whether there was any. Payload goes only if `streaming`.
@@ -110,6 +125,7 @@ impl Lane {
         while let Some(queued) = self.core.peers.cold(peer).outbox.frames.front() {
             match *queued {
                 Queued::Message(send) => self.write_queued(send)?,
+                Queued::Late(send) => self.write_late(send)?,
                 Queued::Control(control) => {
                     let fill = |room: &mut _| {
                         write_header(room, &control.encode());
@@ -126,7 +142,9 @@ impl Lane {
             let Cold { outbox: Outbox { streams, .. }, stores, .. } = self.core.peers.cold(peer);
             let Some(stream) = streams.front_mut() else { break };
             let Stream { send, receive, offset, end } = *stream;
-            let len = (limits.frame - HEADER).min(end - offset);
+            // Within a host, a short stream goes in several frames too, so that both ranks copy at once.
+            let most = if limits.remote == Remote::Copy { PIECE.max(end / 4) } else { end };
+            let len = (limits.frame - HEADER).min(most).min(end - offset);
             if let Some(operation) = self.core.operations.get(send) {
                 let header = Control::Data { receive, offset: offset as u64 }.encode();
                 // SAFETY: the operation's buffer is readable, the range was checked when it was pulled,
@@ -146,6 +164,7 @@ impl Lane {
                 streams.pop_front();
             }
             self.core.account(send, len);
+            self.advise_ring(peer);
             *moved = true;
         }
         Ok(())

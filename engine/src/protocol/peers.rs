@@ -3,6 +3,7 @@
 use headway_transport::{Limits, Peer};
 
 use super::credit::{Account, GUEST_WINDOW};
+use super::offers::Respite;
 use super::outbox::Outbox;
 use super::pieces::Assembly;
 use crate::Error;
@@ -26,6 +27,7 @@ pub struct Cold {
     pub lost: Option<Error>,
     pub assembly: Option<Assembly>,
     pub stores: Stores,
+    pub respite: Respite,
 }
 
 pub struct Peers {
@@ -65,6 +67,7 @@ impl Peers {
             lost: None,
             assembly: None,
             stores: Stores::default(),
+            respite: Respite::default(),
         };
         self.all[peer.index()].cold = Some(Box::new(cold));
     }

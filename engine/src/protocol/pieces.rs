@@ -14,7 +14,7 @@ use crate::Buffer;
 use crate::lane::{Core, Lane};
 
 /// The most payload in one piece.
-const PIECE: usize = 16 << 10;
+pub const PIECE: usize = 16 << 10;
 /// The lengths of the messages that travel this way.
 pub const LENGTHS: std::ops::RangeInclusive<usize> = 2 << 10..=64 << 10;
 
@@ -56,6 +56,7 @@ impl Lane {
             sent.expect("there was room for all the pieces");
             header = Control::Piece;
         }
+        self.advise_ring(peer);
         true
     }
 }

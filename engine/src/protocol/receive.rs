@@ -6,7 +6,7 @@ use zerocopy::FromBytes;
 
 use super::arrival::{Arrival, Payload, Summary};
 use super::credit::{BOOKKEEPING, cost};
-use super::frame::{ANNOUNCED, Announcement, Control, EAGER, EXPOSED, Envelope, SYNCHRONOUS};
+use super::frame::{ANNOUNCED, Announcement, Control, EAGER, EXPOSED, Envelope, OFFERED, SYNCHRONOUS};
 use crate::buffer::{SHORT, copy};
 use crate::lane::Core;
 use crate::request::Request;
@@ -88,7 +88,7 @@ impl Core {
     #[inline(always)]
     fn dispatch(&mut self, peer: Peer, frame: &[u8]) -> Option<()> {
         let (Envelope { context, kind, key }, rest) = Envelope::read_from_prefix(frame).ok()?;
-        if kind > SYNCHRONOUS {
+        if kind > SYNCHRONOUS && kind != OFFERED {
             let (control, bytes) = Control::decode(frame)?;
             return self.on_control(peer, control, bytes);
         }
@@ -107,6 +107,7 @@ impl Core {
                 let payload = Payload::Remote((kind == EXPOSED).then_some(announcement.key));
                 self.on_arrival(context, Arrival { summary, payload });
             }
+            OFFERED if bytes.is_empty() => self.on_offer(context, summary, announcement.key)?,
             _ => return None,
         }
         Some(())
@@ -142,6 +143,7 @@ impl Core {
                 self.on_begun(context, summary, bytes)
             }
             Control::Piece => self.on_piece(peer, bytes),
+            Control::Late { send } => self.on_late(peer, send, bytes),
         }
     }
 
@@ -184,10 +186,20 @@ impl Core {
     pub fn meet(&mut self, request: Request, arrival: Arrival) {
         let summary = arrival.summary;
         self.trace(|tracer| tracer.met(request, &summary));
-        match (arrival.bytes(), &arrival.payload) {
-            (Some(bytes), _) => self.deliver(request, summary.key, bytes),
-            (None, &Payload::Remote(source)) => return self.begin_rendezvous(request, summary, source),
-            (None, _) => self.fail(request, Error::no_memory("a message that arrived before its receive")),
+        match arrival.payload {
+            Payload::Remote(source) => self.begin_rendezvous(request, summary, source),
+            Payload::Offered(source) => self.meet_offer(request, summary, source),
+            _ => self.hand_over(request, arrival),
+        }
+    }
+
+    /// Completes a receive with a message that was held.
+    #[inline]
+    pub(super) fn hand_over(&mut self, request: Request, arrival: Arrival) {
+        let summary = arrival.summary;
+        match arrival.bytes() {
+            Some(bytes) => self.deliver(request, summary.key, bytes),
+            None => self.fail(request, Error::no_memory("a message that arrived before its receive")),
         }
         self.acknowledge(summary);
         self.unhold(summary.peer, cost(summary.len));

@@ -4,10 +4,10 @@ use headway_transport::{Access, Committed, Key, Line, NoRoom, Peer, Region, Remo
 
 use super::credit::cost;
 use super::frame::{
-    ANNOUNCED, Announcement, EAGER, ENVELOPE, EXPOSED, Envelope, HEADER, SYNCHRONOUS, write_header,
+    ANNOUNCED, Announcement, EAGER, ENVELOPE, EXPOSED, Envelope, HEADER, OFFERED, SYNCHRONOUS, write_header,
 };
 use super::operations::{Address, Operation, OperationId, Role, SendStage};
-use super::pieces;
+use super::{offers, pieces};
 use crate::buffer::{SHORT, copy};
 use crate::lane::Lane;
 use crate::request::{Request, RequestId, Stage};
@@ -118,8 +118,10 @@ impl Lane {
             self.core.fail(request, why);
             return Ok(Some((request, id)));
         }
+        let must_queue = cold.outbox.has_frames();
+        let offers = !address.synchronous && self.should_offer(peer, &buffer);
         // SAFETY: the caller's promise.
-        let sent = if cold.outbox.has_frames() { None } else { unsafe { self.send_eager(address, &buffer) } };
+        let sent = if must_queue || offers { None } else { unsafe { self.send_eager(address, &buffer) } };
         if let Some(Ok(committed)) = sent {
             self.core.trace(|tracer| tracer.sent(request, address, &buffer));
             if buffer.len <= SHORT {
@@ -147,6 +149,9 @@ impl Lane {
             moving: None,
             failure: None,
         });
+        if offers {
+            self.expose_source(send);
+        }
         self.core.trace(|tracer| tracer.waits(request));
         self.core.post_message(peer, send);
         Ok(Some((request, id)))
@@ -154,24 +159,33 @@ impl Lane {
 
     /// Writes the first frame of a send from the outbox.
     pub(super) fn write_queued(&mut self, send: OperationId) -> Result<(), NoRoom> {
-        let Some(Operation { request, buffer, role: Role::Send { address, .. }, .. }) =
+        let Some(Operation { request, buffer, role: Role::Send { address, .. }, exposed, .. }) =
             self.core.operations.get(send)
         else {
             return Ok(());
         };
         let (request, buffer, address) = (*request, buffer.clone(), *address);
+        let offers = exposed.is_some() && offers::LENGTHS.contains(&buffer.len);
         // SAFETY: the send is not complete.
-        if let Some(sent) = unsafe { self.send_eager(address, &buffer) } {
+        if !offers && let Some(sent) = unsafe { self.send_eager(address, &buffer) } {
             let committed = sent?;
             self.core.trace(|tracer| tracer.sent(request, address, &buffer));
             let operation = self.core.take_operation(send).expect("it was found above");
+            operation.exposed.into_iter().for_each(|key| self.network.conceal(address.peer, key));
             self.core.sent(operation.request, committed);
             return Ok(());
         }
         let Address { peer, context, key, synchronous } = address;
-        let carried = synchronous && self.can_carry(peer, buffer.len);
+        let is_paid = (synchronous || offers) && self.can_carry(peer, buffer.len);
+        let carried = synchronous && is_paid;
         let exposed = if carried { None } else { self.expose_source(send) };
-        let kind = if carried { SYNCHRONOUS } else { exposed.map_or(ANNOUNCED, |_| EXPOSED) };
+        let (kind, next) = match (is_paid, exposed) {
+            (true, None) => (SYNCHRONOUS, SendStage::Announced),
+            (true, Some(_)) => (OFFERED, SendStage::Offered),
+            (false, None) => (ANNOUNCED, SendStage::Announced),
+            (false, Some(_)) => (EXPOSED, SendStage::Announced),
+        };
+        self.core.offers.are_pending |= kind == OFFERED;
         let header = Announcement {
             envelope: Envelope { context, kind, key },
             len: buffer.len as u64,
@@ -183,8 +197,8 @@ impl Lane {
         let sent =
             unsafe { self.network.send(peer, len, |room| buffer.read(0, write_header(room, &header))) };
         match (sent, self.core.operations.get(send)) {
-            (Ok(_), Some(Operation { role: Role::Send { stage, .. }, .. })) => *stage = SendStage::Announced,
-            _ if carried => self.core.refund(peer, cost(buffer.len)),
+            (Ok(_), Some(Operation { role: Role::Send { stage, .. }, .. })) => *stage = next,
+            _ if is_paid => self.core.refund(peer, cost(buffer.len)),
             _ => {}
         }
         sent?;

@@ -34,6 +34,7 @@ pub struct Link {
     borrowed: Option<u8>,
     /// How many more bytes of long frames go by before a wide ring is asked for.
     until_widening: usize,
+    wants_wide: bool,
     inbox: inbox::Writer<Circle>,
     /// The place reserved in the inbox.
     reserved: u64,
@@ -96,6 +97,7 @@ impl Link {
             ring: ring::Writer::new(inbox),
             borrowed: None,
             until_widening: BULK.0,
+            wants_wide: true,
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
             writer: writer(home.header())?,
@@ -156,7 +158,7 @@ impl Link {
                 // Not the first line, on which the reader spins.
                 let (circle, next) = (*self.ring.lines(), self.ring.position());
                 (1..footprint(len) / LINE).for_each(|line| circle.prepare_write(next + line * LINE));
-            } else if usize::from(index) < RINGS {
+            } else if self.wants_wide && usize::from(index) < RINGS {
                 self.count_bulk(len);
             }
             if !self.header().bell.is_wary() {
@@ -166,6 +168,26 @@ impl Link {
             self.inbox.publish(self.reserved, Label { len, writer: self.writer, kind: Kind::Frame });
         }
         self.wake();
+    }
+
+    /// Says whether long frames should have a wide ring. If not, one that this rank has is given back.
+    #[inline]
+    pub fn want_wide(&mut self, wanted: bool) {
+        self.wants_wide = wanted;
+        if !wanted && self.borrowed.is_some_and(|index| usize::from(index) >= RINGS) {
+            self.until_widening = BULK.0;
+            self.leave_ring();
+        }
+    }
+
+    /// Goes back to the inbox, unless that has no room to say so.
+    fn leave_ring(&mut self) -> bool {
+        let has_left = self.borrowed.is_none_or(|index| self.tell(Kind::Leave(index)));
+        if has_left {
+            self.ring.move_to(*self.inbox.lines());
+            self.borrowed = None;
+        }
+        has_left
     }
 
     fn count_bulk(&mut self, len: usize) {
@@ -259,14 +281,7 @@ impl Link {
                 }
                 Err(_) => self.tell(Kind::Leave(index)),
             },
-            (Kind::Recall, Some(index)) => {
-                if !self.tell(Kind::Leave(index)) {
-                    return false;
-                }
-                self.ring.move_to(*self.inbox.lines());
-                self.borrowed = None;
-                true
-            }
+            (Kind::Recall, Some(_)) => self.leave_ring(),
             _ => true,
         }
     }

@@ -99,6 +99,8 @@ impl Rank {
         }
         // SAFETY: `fill` writes every byte.
         unsafe { self.network.send(Peer(peer), frame.len(), fill) }?;
+        // Now and then a wide ring is given back.
+        self.network.want_wide_ring(Peer(peer), !frame.len().is_multiple_of(97));
         self.network.end_quick(Peer(peer));
         self.network.allow_quick(Peer(peer), 500);
         Ok(())
