@@ -121,7 +121,7 @@ impl Engine {
         let tracer = Tracer::start(&settings, &directory, size, job.as_ref())?;
         let mut lane = Lane::new(network, requests.clone(), size, &settings, tracer);
         let pacing = Pacing::new(settings.wait, job.as_ref().is_none_or(Job::crowded));
-        lane.core.offers.is_crowded = pacing.is_crowded;
+        lane.core.planner.is_crowded = pacing.is_crowded;
         for id in [WORLD, ALONE, SHUTDOWN] {
             assert_eq!(lane.core.spaces.add_pair()?, id);
         }

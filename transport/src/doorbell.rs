@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use headway_sync::Parker;
 use headway_sync::atomic::Ordering::Relaxed;
-use rustix::event::{EventfdFlags, Timespec, epoll};
+use rustix::event::EventfdFlags;
 
 use crate::Error;
+use crate::poller::{Interest, Poller, Ready};
 use crate::shm::{Home, Socket};
 
 /// What a rank's program is doing, as a hint to the peers on its host.
@@ -30,7 +31,7 @@ impl Presence {
 
 /// The descriptors of a rank that has more than shared memory.
 struct Descriptors {
-    epoll: OwnedFd,
+    epoll: Poller,
     /// Written by this process's other threads. Only the sleeper reads it, so it misses none.
     event: OwnedFd,
 }
@@ -53,20 +54,15 @@ impl Doorbell {
 
     /// Makes every later sleep end when `descriptor` is readable, and ends any sleep under way.
     pub(crate) fn add(&self, descriptor: BorrowedFd<'_>) -> Result<(), Error> {
-        let add = |epoll: &OwnedFd, fd: BorrowedFd<'_>, data| {
-            epoll::add(epoll, fd, epoll::EventData::new_u64(data), epoll::EventFlags::IN)
-        };
-        let attempt = || {
-            if self.descriptors.get().is_none() {
-                let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-                let event = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?;
-                add(&epoll, event.as_fd(), EVENT)?;
-                self.socket.iter().try_for_each(|socket| add(&epoll, socket.as_fd(), SOCKET))?;
-                self.descriptors.get_or_init(|| Descriptors { epoll, event });
-            }
-            self.descriptors.get().map_or(Ok(()), |all| add(&all.epoll, descriptor, TRANSPORT))
-        };
-        attempt().map_err(Error::while_trying("prepare to sleep on the network"))?;
+        if self.descriptors.get().is_none() {
+            let epoll = Poller::new()?;
+            let event = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
+                .map_err(Error::while_trying("prepare to sleep on the network"))?;
+            epoll.add(&event, EVENT, Interest::IN)?;
+            self.socket.iter().try_for_each(|socket| epoll.add(socket.as_fd(), SOCKET, Interest::IN))?;
+            self.descriptors.get_or_init(|| Descriptors { epoll, event });
+        }
+        self.descriptors.get().map_or(Ok(()), |all| all.epoll.add(descriptor, TRANSPORT, Interest::IN))?;
         // A thread that has armed for the futex may be about to sleep on either.
         self.home.header().bell.ring();
         self.signal();
@@ -76,11 +72,8 @@ impl Doorbell {
     /// Sleeps until a transport has work or the bell is rung, for `limit` at most. It may return early.
     pub fn sleep(&self, limit: Option<Duration>) {
         let Some(descriptors) = self.descriptors.get() else { return self.home.header().bell.sleep(limit) };
-        let limit = limit.and_then(|limit| Timespec::try_from(limit).ok());
-        let mut events = [std::mem::MaybeUninit::uninit(); 8];
-        let Ok((events, _)) = epoll::wait(&descriptors.epoll, &mut events, limit.as_ref()) else { return };
-        for event in events {
-            match (event.data.u64(), &self.socket) {
+        for token in descriptors.epoll.wait(&mut Ready::new(), limit) {
+            match (token, &self.socket) {
                 (EVENT, _) => drop(rustix::io::read(&descriptors.event, &mut [0; 8])),
                 (SOCKET, Some(socket)) => socket.drain(),
                 _ => {}

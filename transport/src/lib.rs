@@ -17,6 +17,7 @@ mod guests;
 mod join;
 mod local_roster;
 mod network;
+mod poller;
 mod random;
 mod shm;
 mod sim;

@@ -3,7 +3,7 @@
 //! A test looks, and only if it finds too little does it drive progress once and look again. The
 //! `MPI_Request_get_status` calls are tests that release nothing.
 
-use headway_mpi::raw::{Engine, RequestId};
+use headway_mpi::raw::{Engine, RequestId, Status};
 
 use crate::objects::request::Outcome;
 use crate::prelude::*;
@@ -106,14 +106,18 @@ pub fn mpi_request_get_status_some(
 
 #[inline(always)]
 pub fn mpi_waitall(count: c_int, requests: ArrayOut<RequestHandle>, statuses: StatusesOut) -> Result {
-    let (engine, mut handles) = (process::engine()?, requests.slice(count.count()?)?);
-    if statuses.is_ignored() {
-        let released = engine.wait_plain_run(RequestHandle::ids(handles), MPI_REQUEST_NULL.id());
-        handles = &mut handles[released..];
-        if handles.is_empty() {
-            return Ok(());
-        }
-    }
+    let (engine, handles) = (process::engine()?, requests.slice(count.count()?)?);
+    let (ids, null, mut report) = (RequestHandle::ids(handles), MPI_REQUEST_NULL.id(), Report::new(statuses));
+    let released = if statuses.is_ignored() {
+        engine.wait_plain_run(ids, null, &mut |_| {})
+    } else {
+        engine.wait_plain_run(ids, null, &mut |status| report.add_plain(status))
+    };
+    if released == handles.len() { Ok(()) } else { wait_for_all(engine, &mut handles[released..], report) }
+}
+
+#[inline(never)]
+fn wait_for_all(engine: &Engine, handles: &mut [RequestHandle], report: Report) -> Result {
     if handles.iter().fold(true, |all, handle| all & handle.is_id()) {
         engine.wait_all(RequestHandle::ids(handles))?;
     } else {
@@ -123,10 +127,7 @@ pub fn mpi_waitall(count: c_int, requests: ArrayOut<RequestHandle>, statuses: St
             engine.wait_all(handle.operation()?.as_slice())?;
         }
     }
-    if statuses.is_ignored() {
-        handles = release_plain(engine, handles);
-    }
-    give_all(engine, Releasing(handles), statuses)
+    give_all(engine, Releasing(handles), report)
 }
 
 pub fn mpi_testall(
@@ -183,13 +184,6 @@ enum First {
     At(usize, RequestId),
     NoneYet,
     NoneActive,
-}
-
-/// Releases requests from the front while they have simply succeeded, and returns the rest.
-#[inline(always)]
-fn release_plain<'a>(engine: &Engine, handles: &'a mut [RequestHandle]) -> &'a mut [RequestHandle] {
-    let released = engine.release_plain_run(RequestHandle::ids(handles), MPI_REQUEST_NULL.id());
-    &mut handles[released..]
 }
 
 #[inline]
@@ -263,7 +257,7 @@ fn test_all(requests: impl Requests, flag: Out<c_int>, statuses: StatusesOut) ->
         all_complete(engine, requests.handles())?
     };
     flag.set(complete.into());
-    if complete { give_all(engine, requests, statuses) } else { Ok(()) }
+    if complete { give_all(engine, requests, Report::new(statuses)) } else { Ok(()) }
 }
 
 #[inline]
@@ -306,12 +300,11 @@ fn give_some(
 }
 
 #[inline]
-fn give_all(engine: &Engine, mut requests: impl Requests, statuses: StatusesOut) -> Result {
-    let mut report = Report::new(statuses);
+fn give_all(engine: &Engine, mut requests: impl Requests, mut report: Report) -> Result {
     for place in 0..requests.handles().len() {
         match requests.handles()[place].operation().transpose() {
             Some(id) => report.add(id.and_then(|id| requests.take(engine, place, id))),
-            None => report.add_empty(),
+            None => report.add_plain(None),
         }
     }
     report.end()
@@ -329,8 +322,13 @@ impl Report {
         Self { statuses, len: 0, first_failure: None }
     }
 
-    fn add_empty(&mut self) {
-        self.statuses.at(self.len).set_empty();
+    /// Adds the status of a request that has simply succeeded, or of a null one.
+    #[inline(always)]
+    fn add_plain(&mut self, status: Option<Status>) {
+        match status {
+            Some(status) => self.statuses.at(self.len).set((&status).into()),
+            None => self.statuses.at(self.len).set_empty(),
+        }
         self.len += 1;
     }
 

@@ -1,18 +1,19 @@
 //! What can be asked at any time: the clock, versions, the host and the ABI.
 
 use std::sync::LazyLock;
-use std::time::Instant;
 
 use headway_mpi::Info;
-use rustix::time::{ClockId, clock_getres};
+use rustix::time::{ClockId, clock_getres, clock_gettime};
 
 use crate::prelude::*;
 use crate::process;
 
 /// Counts from the first call, so that a `double` keeps whole nanoseconds for a hundred days.
 pub fn mpi_wtime() -> f64 {
-    static START: LazyLock<Instant> = LazyLock::new(Instant::now);
-    START.elapsed().as_secs_f64()
+    // Whole seconds are taken off, so that a double keeps the nanoseconds.
+    static START: LazyLock<i64> = LazyLock::new(|| clock_gettime(ClockId::Monotonic).tv_sec);
+    let (start, now) = (*START, clock_gettime(ClockId::Monotonic));
+    (now.tv_sec - start) as f64 + now.tv_nsec as f64 * 1e-9
 }
 
 pub fn mpi_wtick() -> f64 {

@@ -43,8 +43,6 @@ impl Respite {
 
 pub struct Offers {
     setting: SingleCopy,
-    /// Whether ranks share cores, so that each answer would cost a turn on one.
-    pub is_crowded: bool,
     /// Whether any send may be in the stage `Offered`.
     pub(super) are_pending: bool,
     /// The offers that no receive has met, by peer and send: their length, and their payload once it has come.
@@ -53,7 +51,7 @@ pub struct Offers {
 
 impl Offers {
     pub fn new(setting: SingleCopy) -> Self {
-        Self { setting, is_crowded: false, are_pending: false, unmatched: HashMap::new() }
+        Self { setting, are_pending: false, unmatched: HashMap::new() }
     }
 }
 
@@ -69,7 +67,7 @@ impl Lane {
             SingleCopy::Never => false,
             SingleCopy::Always => true,
             SingleCopy::Auto => {
-                !self.core.offers.is_crowded && cold.stores.avoids_ring() && cold.respite.allows_offer()
+                !self.core.planner.is_crowded && cold.stores.avoids_ring() && cold.respite.allows_offer()
             }
         }
     }

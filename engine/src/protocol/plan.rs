@@ -139,6 +139,8 @@ impl Class {
 
 pub struct Planner {
     setting: SingleCopy,
+    /// Whether ranks share cores. A sender's help then costs a turn on one, and timing says nothing.
+    pub is_crowded: bool,
     /// By the logarithm of the size.
     classes: Vec<Class>,
     /// Transfers overlap, so each is timed from the end of the one before.
@@ -147,7 +149,7 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(setting: SingleCopy) -> Self {
-        Self { setting, classes: Vec::new(), last_end: None }
+        Self { setting, is_crowded: false, classes: Vec::new(), last_end: None }
     }
 
     /// Whether a rank may touch another's memory.
@@ -178,6 +180,7 @@ impl Planner {
             (Remote::Read, _) => Method::Read,
             // The program computes, and the sender has a core with nothing to do.
             (_, Driver::Helper) if sender_is_idle && len >= SMALL => Method::Write,
+            _ if self.is_crowded => Method::Read,
             (_, Driver::Waiter) if sender_is_idle && len < SMALL => Method::Stream,
             (_, Driver::Waiter) if sender_is_idle => {
                 let candidates = match self.setting {

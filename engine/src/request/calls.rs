@@ -59,16 +59,26 @@ impl Engine {
 
     /// Does [`release_plain`](Self::release_plain) to `ids` in turn for as long as it can, overwrites
     /// those with `null`, and returns their number. Entries that are `null` already are passed over.
+    /// `each` gets every status, or `None` for those, and must not call the engine.
     #[inline(always)]
-    pub fn release_plain_run(&self, ids: &mut [RequestId], null: RequestId) -> usize {
+    fn release_plain_run(
+        &self,
+        ids: &mut [RequestId],
+        null: RequestId,
+        each: &mut impl FnMut(Option<Status>),
+    ) -> usize {
         let Some(mut lane) = self.enter() else { return 0 };
         // Copies, which the loop's stores cannot be taken to change.
         let (requests, mut free) = (&*self.requests, std::mem::replace(&mut lane.core.free, FreeList::new()));
         let unreleased = ids.iter_mut().position(|place| {
             let id = *place;
             match requests.at(id.index()) {
-                Some(request) if request.is_plainly_complete(id) => free.end_plain(request, id),
-                _ => return id != null,
+                Some(request) if request.is_plainly_complete(id) => {
+                    each(Some(request.plain_status(id)));
+                    free.end_plain(request, id);
+                }
+                _ if id == null => each(None),
+                _ => return true,
             }
             *place = null;
             false
@@ -77,11 +87,16 @@ impl Engine {
         unreleased.unwrap_or(ids.len())
     }
 
-    /// Like [`release_plain_run`](Self::release_plain_run), but waits for those that are pending.
+    /// Like `release_plain_run`, but waits for those that are pending.
     /// If any is no request, it releases only what is complete already.
     #[inline(always)]
-    pub fn wait_plain_run(&self, ids: &mut [RequestId], null: RequestId) -> usize {
-        let mut released = self.release_plain_run(ids, null);
+    pub fn wait_plain_run(
+        &self,
+        ids: &mut [RequestId],
+        null: RequestId,
+        each: &mut impl FnMut(Option<Status>),
+    ) -> usize {
+        let mut released = self.release_plain_run(ids, null, each);
         let requests = &*self.requests;
         let is_valid =
             |&id: &RequestId| requests.at(id.index()).is_some_and(|it| it.has_id(id)) || id == null;
@@ -93,7 +108,7 @@ impl Engine {
             && !next.is_complete()
         {
             self.wait_for_pending(next, last);
-            released += self.release_plain_run(&mut ids[released..], null);
+            released += self.release_plain_run(&mut ids[released..], null, each);
         }
         released
     }

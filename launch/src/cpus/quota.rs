@@ -15,15 +15,12 @@ pub fn quota() -> Option<f64> {
 fn tightest(mount: &Path, membership: &str) -> Option<f64> {
     let groups = membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
     let groups = groups.filter(|(kinds, _)| kinds.is_empty() || kinds.split(',').any(|kind| kind == "cpu"));
-    // Loops, since memcheck takes an optimised `flat_map` of these for uninitialised.
-    let mut quotas = Vec::new();
-    for (kinds, path) in groups {
+    let quotas = groups.flat_map(|(kinds, path)| {
         let read = if kinds.is_empty() { version_2 } else { version_1 };
-        for folder in Path::new(path.trim_start_matches('/')).ancestors() {
-            quotas.extend(read(&mount.join(kinds).join(folder)));
-        }
-    }
-    quotas.into_iter().min_by(f64::total_cmp)
+        let folders = Path::new(path.trim_start_matches('/')).ancestors();
+        folders.filter_map(move |folder| read(&mount.join(kinds).join(folder)))
+    });
+    quotas.min_by(f64::total_cmp)
 }
 
 fn version_1(group: &Path) -> Option<f64> {

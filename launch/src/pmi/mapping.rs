@@ -11,7 +11,15 @@ pub(crate) fn hosts(text: &str, size: u32) -> Option<Vec<u32>> {
         (count > 0 && ranks > 0).then_some((first..first.checked_add(count)?, ranks as usize))
     });
     let blocks = blocks.collect::<Option<Vec<_>>>()?;
-    let once =
-        blocks.into_iter().flat_map(|(hosts, ranks)| hosts.flat_map(move |h| std::iter::repeat_n(h, ranks)));
-    Some(once.cycle().take(size as usize).collect())
+    // Loops, since memcheck takes an optimised nest of `flat_map`s for uninitialised.
+    let (size, mut all) = (size as usize, Vec::new());
+    for (hosts, ranks) in blocks.into_iter().cycle() {
+        for host in hosts {
+            all.resize(size.min(all.len() + ranks), host);
+            if all.len() == size {
+                return Some(all);
+            }
+        }
+    }
+    None
 }

@@ -24,6 +24,8 @@ pub(super) const SLICED_RANKS: usize = 16;
 pub(super) const CACHED_BYTES: usize = 512 << 10;
 /// The smallest segment that is worth a message of its own.
 pub(super) const SEGMENT_BYTES: usize = 16 << 10;
+/// The same on a crowded host, where each segment costs turns on a core, and no cache stays warm.
+pub(super) const CROWDED_SEGMENT_BYTES: usize = 256 << 10;
 /// From this size, two ranks combine their operands as they arrive.
 pub(super) const PAIRED_BYTES: usize = 4 << 10;
 /// Up to this size they swap whole vectors, which saves a round. Beyond it each combines a half.

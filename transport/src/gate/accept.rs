@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 
 use super::attempt::Origin;
-use super::poller::Interest;
 use super::{Gate, LISTENER, handshake, socket};
+use crate::poller::Interest;
 
 /// The most connections that have proved nothing. Further ones wait in the kernel's queue.
 const STRANGERS: usize = 128;

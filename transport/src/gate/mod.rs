@@ -10,7 +10,6 @@ mod addresses;
 mod attempt;
 mod dial;
 mod handshake;
-pub(crate) mod poller;
 pub(crate) mod socket;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -30,7 +29,7 @@ use self::attempt::{Attempt, Ended, Origin};
 use self::dial::Dial;
 pub(crate) use self::handshake::VERSION;
 use self::handshake::{Handshake, Step};
-use self::poller::{Interest, Poller, Ready, Timer};
+use crate::poller::{Interest, Poller, Ready, Timer};
 use crate::{Directory, Error, Peer, random};
 
 /// Tokens in the epoll set. Those below are the numbers of attempts.

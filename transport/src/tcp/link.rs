@@ -11,8 +11,8 @@ use super::driver::Driver;
 use super::liveness::{self, Hearing, Suspicion};
 use super::targets::Targets;
 use super::wire::{End, Inbox, Outbox};
-use crate::gate::poller::Interest;
 use crate::gate::socket;
+use crate::poller::Interest;
 use crate::{Error, Flow, Peer, Sink};
 
 /// The purposes of the two connections.

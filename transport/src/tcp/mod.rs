@@ -31,8 +31,8 @@ use self::heat::Heat;
 use self::link::{BULK, Connection, FRAMES, Stage};
 use self::links::Links;
 use self::targets::Targets;
-use crate::gate::poller::{Interest, Timer};
 use crate::gate::{self, Call, Gate};
+use crate::poller::{Interest, Timer};
 use crate::{
     Access, Arm, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
     Transfer, Transport,

@@ -9,8 +9,8 @@ use super::choice::Fabric;
 use super::link::{Link, Note, Phase};
 use super::sender::Sender;
 use super::{Route, Verbs};
-use crate::gate::poller::Interest;
 use crate::gate::{Call, socket};
+use crate::poller::Interest;
 use crate::{Error, Peer};
 
 /// What to do when two ports do not reach each other.

@@ -50,7 +50,7 @@ use self::outbox::Outbox;
 use self::registry::Registry;
 use self::sender::{Read, Shortage};
 use crate::gate::Gate;
-use crate::gate::poller::{Interest, Poller, Timer};
+use crate::poller::{Interest, Poller, Timer};
 use crate::{
     Access, Arm, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
     Transfer, Transport,

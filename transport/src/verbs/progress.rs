@@ -8,7 +8,7 @@ use super::ibv::{Completion, Event};
 use super::inbox::Inbox;
 use super::link::Phase;
 use super::slots::first_frame;
-use crate::gate::poller::Ready;
+use crate::poller::Ready;
 use crate::{Arm, Error, Flow, Sink};
 
 /// Tokens in the epoll set. Those below are the numbers of links.

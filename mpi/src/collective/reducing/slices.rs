@@ -11,7 +11,7 @@ use super::order::Seats;
 use super::{Arithmetic, Vectors};
 use crate::Result;
 use crate::collective::call::Batch;
-use crate::collective::limits::{CACHED_BYTES, SEGMENT_BYTES};
+use crate::collective::limits::{CACHED_BYTES, CROWDED_SEGMENT_BYTES, SEGMENT_BYTES};
 use crate::collective::link::Link;
 use crate::collective::scratch::{Address, Scratch};
 
@@ -39,7 +39,8 @@ pub(super) struct Slices<'a, F> {
 impl<F: Fn(usize) -> Range<usize>> Slices<'_, F> {
     pub async fn run(&self) -> Result {
         let (link, math) = (self.link, self.math);
-        let segment_bytes = (CACHED_BYTES / (2 * link.size)).max(SEGMENT_BYTES);
+        let least = if link.flat() { CROWDED_SEGMENT_BYTES } else { SEGMENT_BYTES };
+        let segment_bytes = (CACHED_BYTES / (2 * link.size)).max(least);
         let step = if math.len(self.longest) <= segment_bytes {
             self.longest
         } else {

@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use self::pace::Pace;
 use self::ring::{Done, Ring, Task};
 use crate::Error;
-use crate::gate::poller::{Interest, Poller, Ready};
+use crate::poller::{Interest, Poller, Ready};
 
 /// Tokens of the driver's own. The caller's are lower.
 const GATE: u64 = 1 << 63;

@@ -9,8 +9,8 @@ use rustix::event::epoll;
 use zerocopy::IntoBytes;
 
 use super::*;
-use crate::gate::poller::Poller;
 use crate::gate::socket;
+use crate::poller::Poller;
 use crate::{Card, Flow, LocalRoster};
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
-//! An epoll set and a timer, as the gate and tcp use them.
+//! An epoll set and a timer, for the doorbell, the gate and the transports.
 
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::event::epoll::{self, EventData};
@@ -51,8 +51,23 @@ impl Poller {
 
     /// The tokens of members that are ready now.
     pub(crate) fn look<'a>(&self, ready: &'a mut Ready) -> impl Iterator<Item = u64> + use<'a> {
-        // A look that does not wait fails only if it is interrupted, and the next one makes up for it.
-        let found = epoll::wait(&self.0, &mut ready.0, Some(&ZERO)).map_or(&[][..], |(found, _)| found);
+        self.wait(ready, Some(Duration::ZERO))
+    }
+
+    /// The same, once there are any or `limit` has passed. If it is interrupted, there are none.
+    pub(crate) fn wait<'a>(
+        &self,
+        ready: &'a mut Ready,
+        limit: Option<Duration>,
+    ) -> impl Iterator<Item = u64> + use<'a> {
+        let limit =
+            limit.map_or(-1, |limit| limit.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(i32::MAX));
+        // SAFETY: there is room for `BATCH` events. It is not rustix's call, which leaves an unused argument
+        // unset, and so makes memcheck complain.
+        let found =
+            unsafe { libc::epoll_wait(self.0.as_raw_fd(), ready.0.as_mut_ptr().cast(), BATCH as i32, limit) };
+        // SAFETY: the kernel has written that many.
+        let found = unsafe { ready.0[..found.max(0) as usize].assume_init_ref() };
         found.iter().map(|event| { event.data }.u64())
     }
 }
