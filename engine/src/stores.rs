@@ -64,6 +64,10 @@ impl Stores {
         self.speed >= EVIDENCE
     }
 
+    pub fn is_slow(&self) -> bool {
+        self.speed <= -EVIDENCE
+    }
+
     /// Whether the next message should be copied straight from process to process, where it can be.
     pub fn avoids_ring(&mut self) -> bool {
         self.asked = self.asked.wrapping_add(1);
@@ -71,7 +75,7 @@ impl Stores {
         if probes {
             self.copies |= INTERVALS.0 - 1;
         }
-        self.speed <= -EVIDENCE && !probes
+        self.is_slow() && !probes
     }
 
     /// Whether the next copy streams, and whether it is timed.

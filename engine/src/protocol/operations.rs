@@ -65,11 +65,17 @@ pub struct Operation {
 pub struct Operations {
     entries: Vec<(u32, Option<Operation>)>,
     free: Vec<u32>,
+    /// How many are sends.
+    sends: usize,
 }
 
 impl Operations {
     pub fn is_empty(&self) -> bool {
         self.free.len() == self.entries.len()
+    }
+
+    pub fn has_sends(&self) -> bool {
+        self.sends > 0
     }
 
     /// Makes sure that the next [`insert`](Self::insert) needs no memory.
@@ -90,6 +96,7 @@ impl Operations {
         let id = u64::from(*generation) << 32 | u64::from(index);
         let body = operation.request.body();
         (body.stage, body.link) = (crate::request::Stage::Operating, id);
+        self.sends += usize::from(matches!(operation.role, Role::Send { .. }));
         *entry = Some(operation);
         id
     }
@@ -123,7 +130,7 @@ impl Operations {
     }
 
     pub fn remove(&mut self, id: OperationId) -> Option<Operation> {
-        self.get(id)?;
+        self.sends -= usize::from(matches!(self.get(id)?.role, Role::Send { .. }));
         self.free.push(id as u32);
         self.entries[id as u32 as usize].1.take()
     }

@@ -225,14 +225,25 @@ impl Lane {
     /// Whether to put off a plan: a sender that has just started a send is often about to wait and help.
     fn should_linger(&mut self, step: &mut Step, peer: Peer, len: usize, driver: Driver) -> bool {
         let Step::Plan(_, deadline) = step else { return false };
-        driver == Driver::Waiter && self.network.presence(peer) == Presence::Away && {
-            let now = Instant::now();
-            now < *deadline.get_or_insert(now + patience(len))
-        }
+        driver == Driver::Waiter
+            && !self.reads_alone(peer)
+            && self.network.presence(peer) == Presence::Away
+            && {
+                let now = Instant::now();
+                now < *deadline.get_or_insert(now + patience(len))
+            }
+    }
+
+    /// Whether `peer` cannot help. In an exchange it has its own copying to do, and then only a fast ring
+    /// can beat a read.
+    fn reads_alone(&mut self, peer: Peer) -> bool {
+        self.core.operations.has_sends() && self.core.peers.cold(peer).stores.is_slow()
     }
 
     fn plan(&mut self, receive: OperationId, peer: Peer, driver: Driver) {
-        let (remote, presence) = (self.limits(peer).remote, self.network.presence(peer));
+        let remote = self.limits(peer).remote;
+        let is_alone = driver == Driver::Waiter && self.reads_alone(peer);
+        let presence = if is_alone { Presence::Away } else { self.network.presence(peer) };
         let is_self = peer == self.core.me;
         let Some(operation) = self.core.operations.get(receive) else { return };
         let Role::Receive { send, source, len, ref mut trial } = operation.role else { return };
