@@ -21,6 +21,9 @@ const SWITCH: Duration = Duration::from_micros(2);
 const SLICE: Duration = Duration::from_micros(700);
 /// For how many times as long, and at most how long, waits then sleep instead: a sleeper is woken promptly.
 const WARINESS: (u32, Duration) = (16, Duration::from_millis(100));
+/// On a crowded host: how many times as long as it has run a rank may yield, and how many microseconds of
+/// that it may save up, before it gets wary.
+const TURNS: (u64, u64) = (8, 20_000);
 /// How long a peer may ignore an operation before its helper is prodded.
 const STALL: Duration = Duration::from_micros(60);
 
@@ -40,6 +43,10 @@ pub struct Pacing {
     shares_core: AtomicBool,
     /// Until when not to yield, in microseconds since `epoch`.
     wary_until: AtomicU64,
+    /// When the last long yield ended, on the same scale.
+    resumed: AtomicU64,
+    /// The microseconds that long yields may still take.
+    allowance: AtomicU64,
     epoch: Instant,
     /// Tests in a row that found nothing.
     idle_tests: AtomicU32,
@@ -55,6 +62,8 @@ impl Pacing {
             is_crowded,
             shares_core: AtomicBool::new(false),
             wary_until: AtomicU64::new(0),
+            resumed: AtomicU64::new(0),
+            allowance: AtomicU64::new(0),
             epoch: Instant::now(),
             idle_tests: AtomicU32::new(0),
             stride_mask: stride() - 1,
@@ -82,11 +91,25 @@ impl Pacing {
         let after = Instant::now();
         let away = after - now;
         self.shares_core.store(away >= SWITCH, Relaxed);
-        if away >= SLICE {
+        if away >= SLICE && !(self.is_crowded && self.can_afford(now, away)) {
             let until = after + WARINESS.1.min(WARINESS.0 * away);
-            self.wary_until.store((until - self.epoch).as_micros() as u64, Relaxed);
+            self.wary_until.store(self.micros(until), Relaxed);
         }
         after
+    }
+
+    /// Whether losing the core for `away` from `now` is only this rank's share of taking turns with others
+    /// that compute, as it does itself.
+    fn can_afford(&self, now: Instant, away: Duration) -> bool {
+        let resumed = self.resumed.swap(self.micros(now + away), Relaxed).max(self.wary_until.load(Relaxed));
+        let earned = TURNS.0 * self.micros(now).saturating_sub(resumed);
+        let left = TURNS.1.min(self.allowance.load(Relaxed) + earned).checked_sub(away.as_micros() as u64);
+        self.allowance.store(left.unwrap_or(0), Relaxed);
+        left.is_some()
+    }
+
+    fn micros(&self, time: Instant) -> u64 {
+        (time - self.epoch).as_micros() as u64
     }
 
     fn is_wary(&self, now: Instant) -> bool {
@@ -174,5 +197,17 @@ impl Pace {
         // The pauses grow, but stay far below the time already waited.
         self.pauses = if pacing.is_crowded { 0 } else { (waited.as_micros() as u32 / 64).min(8) };
         Advice { now: Some(now), prod: prod || sleep, sleep }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+#[test]
+fn only_a_rank_that_computes_can_afford_to_lose_time_slices() {
+    let away = Duration::from_millis(3);
+    for (ran, expected) in [(Duration::from_micros(20), 0), (Duration::from_millis(1), 100)] {
+        let pacing = Pacing::new(Wait::Adaptive, true);
+        let afforded =
+            (0..100).filter(|&turn| pacing.can_afford(pacing.epoch + ran + turn * (ran + away), away));
+        assert_eq!(afforded.count(), expected);
     }
 }
