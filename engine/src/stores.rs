@@ -9,8 +9,10 @@ use crate::Buffer;
 const TIMED_FROM: usize = 8 << 10;
 /// Nanoseconds a byte at which plain stores are good enough, so that the others are not even tried.
 const GOOD: f32 = 0.1;
-/// Nanoseconds a byte beyond which the ring is slow: the lines pass through a far cache.
+/// Nanoseconds a byte up to which the ring is fast.
 const FAST: f32 = 0.045;
+/// Nanoseconds a byte beyond which it is slow: the lines pass through a far cache, and a single copy may win.
+const SLOW: f32 = 0.07;
 /// How many more timings must be slow than fast, or the reverse, for the ring to count as that.
 const EVIDENCE: i8 = 4;
 /// One in this many messages takes a slow ring all the same, to time it.
@@ -99,7 +101,11 @@ impl Stores {
         self.streams = self.cost(true) > 0.0 && self.cost(false) > GOOD.max(2.0 * self.cost(true));
         let is_untried = self.cost(false) > GOOD && self.cost(true) == 0.0;
         if !is_untried {
-            let step = if self.streams || self.cost(false) <= FAST { 1 } else { -1 };
+            let step = match self.cost(false) {
+                cost if self.streams || cost <= FAST => 1,
+                cost if cost > SLOW => -1,
+                _ => -self.speed.signum(),
+            };
             self.speed = (self.speed + step).clamp(-2 * EVIDENCE, 2 * EVIDENCE);
         }
     }
@@ -195,6 +201,15 @@ mod tests {
                 (is_slow, !is_slow, !is_slow),
                 "{costs:?}"
             );
+        }
+    }
+
+    #[test]
+    fn a_middling_ring_is_neither_widened_nor_avoided() {
+        for earlier in [0.02, 0.09] {
+            let mut stores = super::Stores::default();
+            [[earlier; 20], [0.055; 20]].concat().into_iter().for_each(|cost| stores.record(false, cost));
+            assert!(!stores.is_fast() && !stores.is_slow(), "after {earlier}");
         }
     }
 

@@ -19,13 +19,15 @@ const BEYOND_THE_CACHE: usize = 2 << 20;
 /// The fewest messages in one measurement, and the most. Transfers that overlap may end in a bunch, so a
 /// measurement ends when none is under way, if that happens in time.
 const BLOCK: (u32, u32) = (4, 128);
+/// A measurement of fewer than the most messages covers this many bytes, so that it goes round a program's buffers.
+const BLOCK_BYTES: f32 = (2 << 20) as f32;
 /// By how much one measurement may raise a way's cost: it may have met a page fault or an interrupt.
 const RISE: f32 = 1.25;
 /// A way that was slower than this many times the best is tried again as soon as one that was just so slow.
 const SLOWEST: f32 = 4.0;
 /// A way that is twice as slow as the best is tried again after four blocks, in case it was only unlucky.
 /// While it keeps losing, that interval is multiplied by four this many times.
-const BACK_OFFS: u32 = 3;
+const BACK_OFFS: u32 = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
@@ -77,6 +79,9 @@ struct Record {
 struct Class {
     records: [Record; CANDIDATES.len()],
     current: usize,
+    /// Whether this is the first block since the way changed. It does not count: each way leaves the
+    /// buffers in other caches, and this block pays for moving them.
+    is_settling: bool,
     /// How many blocks have ended.
     blocks: u32,
     block: Block,
@@ -93,7 +98,7 @@ struct Block {
 
 impl Class {
     fn choose(&mut self, candidates: usize) -> usize {
-        if self.block.begun == 0 {
+        if self.block.begun == 0 && !std::mem::take(&mut self.is_settling) {
             let records = &mut self.records[..candidates];
             let known = |at: &usize| records[*at].cost > 0.0;
             let best =
@@ -106,7 +111,8 @@ impl Class {
                 _ => record.rested >= candidates as u32 - 1,
             };
             let next = (self.current + 1) % candidates;
-            self.current = records.iter().position(is_due).or(best).unwrap_or(next);
+            let way = records.iter().position(is_due).or(best).unwrap_or(next);
+            self.is_settling = std::mem::replace(&mut self.current, way) != way;
             records.iter_mut().for_each(|record| record.rested += 1);
             let chosen = &mut records[self.current];
             chosen.losses = if best.is_none_or(|best| best == self.current) || chosen.cost == 0.0 {
@@ -129,9 +135,11 @@ impl Class {
         block.ended += 1;
         block.nanoseconds += nanoseconds;
         block.bytes += bytes;
-        if block.ended >= block.begun.clamp(BLOCK.0, BLOCK.1) {
+        if block.ended >= BLOCK.1 || (block.ended >= block.begun.max(BLOCK.0) && block.bytes >= BLOCK_BYTES) {
             let (cost, measured) = (&mut self.records[self.current].cost, block.nanoseconds / block.bytes);
-            *cost = if *cost > 0.0 { measured.min(RISE * *cost) } else { measured };
+            if !self.is_settling {
+                *cost = if *cost > 0.0 { measured.min(RISE * *cost) } else { measured };
+            }
             (self.block, self.blocks) = (Block::default(), blocks.wrapping_add(1));
         }
     }
@@ -219,11 +227,25 @@ mod tests {
             let mut uses = [0; 3];
             for message in 0..20_000 {
                 let candidate = class.choose(3);
-                class.record(class.blocks, costs[candidate], 1.0);
+                class.record(class.blocks, costs[candidate], BLOCK_BYTES);
                 uses[candidate] += usize::from(message >= 10_000);
             }
             assert!(uses[cheapest] > 9_700, "{uses:?}");
         }
+    }
+
+    #[test]
+    fn a_way_is_not_charged_for_the_change_to_it() {
+        let (mut class, mut uses) = (Class::default(), [0; 2]);
+        // The way that each of the program's buffers took last.
+        let mut buffers = [1; 64];
+        for message in 0..100_000 {
+            let candidate = class.choose(2);
+            let has_changed = std::mem::replace(&mut buffers[message % 64], candidate) != candidate;
+            class.record(class.blocks, [if has_changed { 3.0 } else { 1.0 }, 1.5][candidate], 32768.0);
+            uses[candidate] += 1;
+        }
+        assert!(uses[0] > 97_000, "{uses:?}");
     }
 
     #[test]
@@ -232,7 +254,7 @@ mod tests {
         for _ in 0..1000 {
             let window = [(); 8].map(|()| (class.choose(2), class.blocks));
             for (at, (candidate, block)) in window.into_iter().enumerate() {
-                class.record(block, [if at == 0 { 16.0 } else { 0.01 }, 1.0][candidate], 1.0);
+                class.record(block, [if at == 0 { 16.0 } else { 0.01 }, 1.0][candidate], BLOCK_BYTES);
                 uses[candidate] += 1;
             }
         }
