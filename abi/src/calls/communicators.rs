@@ -123,7 +123,7 @@ pub fn mpi_comm_idup_with_info(
     let promise = Promise::new(&parent)?;
     // Callbacks run in the program's call, and the other ranks need this one's part even if one fails.
     let copied = parent.attributes.copy_to(comm.0, &promise.attributes);
-    let (handle, wanted, context) = (promise.handle(), copied.is_ok(), parent.context().id());
+    let (handle, wanted, context) = (promise.handle, copied.is_ok(), parent.context().id());
     let task = async move {
         let made = duplication.await.map(|duplicate| wanted.then(|| promise.keep(duplicate)));
         Ok(Status { error: made.err().map(Into::into), context, ..Status::empty() })
@@ -234,10 +234,7 @@ fn derive_from_groups(
         let assertions = Assertions::new().changed_by(&info.get()?)?;
         Ok(made.inspect(|made| made.set_assertions(assertions)))
     })?;
-    if let Ok(object) = new.get().get() {
-        object.set_handler(handler);
-    }
-    Ok(())
+    if new.get() == MPI_COMM_NULL { Ok(()) } else { new.get().set_handler(handler) }
 }
 
 pub fn mpi_comm_create_from_group(

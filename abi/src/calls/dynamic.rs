@@ -46,7 +46,7 @@ fn found<T: Into<Option<Communicator>> + Send + 'static>(
     let (promise, new) = (Promise::new(&parent)?, Later(ArrayOut::of(new.as_ptr())));
     let work = begin(&parent)?.map(move |made| {
         if let Some(communicator) = made?.into() {
-            new.place().slice(1).into_iter().for_each(|new| new[0] = promise.handle());
+            new.place().slice(1).into_iter().for_each(|new| new[0] = promise.handle);
             promise.keep(communicator);
         }
         Ok(())

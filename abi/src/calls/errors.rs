@@ -10,12 +10,11 @@ pub fn mpi_comm_create_errhandler(function: Callback, errhandler: Out<Errhandler
 }
 
 pub fn mpi_comm_set_errhandler(comm: CommHandle, errhandler: ErrhandlerHandle) -> Result {
-    comm.get()?.set_handler(Handler::hold(errhandler)?);
-    Ok(())
+    comm.set_handler(Handler::hold(errhandler)?)
 }
 
 pub fn mpi_comm_get_errhandler(comm: CommHandle, errhandler: Out<ErrhandlerHandle>) -> Result {
-    errhandler.set(comm.get()?.handler().hand_out()?);
+    errhandler.set(comm.handler()?.hand_out()?);
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Communicators.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::atomic::AtomicPtr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -13,6 +14,12 @@ use crate::prelude::*;
 use crate::process;
 
 static COMMS: Table<CommObject> = Table::new(Kind::Comm);
+/// The error handler of each [`Promise`], by its handle.
+static PROMISED: Mutex<BTreeMap<usize, Handler>> = Mutex::new(BTreeMap::new());
+
+fn promised() -> MutexGuard<'static, BTreeMap<usize, Handler>> {
+    PROMISED.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 pub struct CommObject {
     communicator: Communicator,
@@ -44,10 +51,6 @@ impl CommObject {
 
     pub fn handler(&self) -> Handler {
         self.chosen_handler().clone().unwrap_or(Handler::FATAL)
-    }
-
-    pub fn set_handler(&self, handler: Handler) {
-        *self.chosen_handler() = Some(handler);
     }
 
     fn chosen_handler(&self) -> MutexGuard<'_, Option<Handler>> {
@@ -91,6 +94,20 @@ impl CommHandle {
         COMMS.remove(self.0).ok_or_else(|| self.invalid())
     }
 
+    pub fn handler(self) -> Result<Handler> {
+        let early = promised().get(&self.0).cloned();
+        early.map_or_else(|| Ok(self.get()?.handler()), Ok)
+    }
+
+    pub fn set_handler(self, handler: Handler) -> Result {
+        if let Some(early) = promised().get_mut(&self.0) {
+            *early = handler;
+            return Ok(());
+        }
+        *self.get()?.chosen_handler() = Some(handler);
+        Ok(())
+    }
+
     #[cold]
     #[inline(never)]
     fn invalid(self) -> Failure {
@@ -99,42 +116,44 @@ impl CommHandle {
         }
         match self {
             MPI_COMM_NULL => fail!(MPI_ERR_COMM, "the communicator is MPI_COMM_NULL"),
+            _ if promised().contains_key(&self.0) => {
+                fail!(MPI_ERR_COMM, "the communicator is still being made; wait for its request first")
+            }
             _ => fail!(MPI_ERR_COMM, "{:#x} is not a communicator, or has been freed", self.0),
         }
     }
 }
 
-/// The handle of a communicator that is still being made. It is invalid until then.
+/// The handle of a communicator that is still being made. Until then it has only an error handler,
+/// which language bindings set as soon as they get a handle.
 pub struct Promise {
-    handle: Option<CommHandle>,
+    pub handle: CommHandle,
     pub attributes: Attributes,
-    handler: Handler,
 }
 
 impl Promise {
-    /// The communicator will have the error handler that `parent` has now.
+    /// The communicator starts with the error handler that `parent` has now.
     pub fn new(parent: &CommObject) -> Result<Self> {
-        let (handle, handler) = (Some(CommHandle(COMMS.reserve()?)), parent.handler());
-        Ok(Self { handle, attributes: Attributes::new(), handler })
-    }
-
-    pub fn handle(&self) -> CommHandle {
-        self.handle.expect("keeping a promise consumes it")
+        let (handle, handler) = (CommHandle(COMMS.reserve()?), parent.handler());
+        promised().insert(handle.0, handler);
+        Ok(Self { handle, attributes: Attributes::new() })
     }
 
     pub fn keep(mut self, communicator: Communicator) {
-        let (handle, attributes) = (self.handle(), std::mem::take(&mut self.attributes));
-        COMMS.occupy(
-            handle.0,
-            CommObject { attributes, ..CommObject::new(communicator, Some(self.handler.clone())) },
-        );
-        self.handle = None;
+        // Held throughout, so that other threads find the handler in one place or the other.
+        let mut promised = promised();
+        let object = CommObject::new(communicator, promised.remove(&self.handle.0));
+        COMMS
+            .occupy(self.handle.0, CommObject { attributes: std::mem::take(&mut self.attributes), ..object });
+        self.handle = MPI_COMM_NULL;
     }
 }
 
 impl Drop for Promise {
     fn drop(&mut self) {
-        self.handle.iter().for_each(|handle| COMMS.give_back(handle.0));
+        if promised().remove(&self.handle.0).is_some() {
+            COMMS.give_back(self.handle.0);
+        }
     }
 }
 

@@ -53,6 +53,34 @@ static void assertions(void) {
     OK(MPI_Info_free(&info));
 }
 
+static int has_handler(MPI_Comm comm, MPI_Errhandler wanted) {
+    MPI_Errhandler handler;
+    OK(MPI_Comm_get_errhandler(comm, &handler));
+    int same = handler == wanted;
+    OK(MPI_Errhandler_free(&handler));
+    return same;
+}
+
+/* mpi4py sets the handler of a duplicate before it waits. Each rank holds the next one back. */
+static void handler_of_an_unfinished_duplicate(void) {
+    MPI_Comm early;
+    MPI_Request request;
+    int count;
+    if (rank != 0)
+        OK(MPI_Recv(NULL, 0, MPI_INT, rank - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Comm_idup(MPI_COMM_WORLD, &early, &request));
+    CHECK(has_handler(early, MPI_ERRORS_RETURN));
+    OK(MPI_Comm_set_errhandler(early, MPI_ERRORS_ABORT));
+    CHECK(has_handler(early, MPI_ERRORS_ABORT));
+    if (rank + 1 < size) {
+        FAILS(MPI_Comm_size(early, &count), MPI_ERR_COMM);
+        OK(MPI_Send(NULL, 0, MPI_INT, rank + 1, 0, MPI_COMM_WORLD));
+    }
+    OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK(has_handler(early, MPI_ERRORS_ABORT) && has_handler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    expect(&early, rank, size);
+}
+
 static void names(void) {
     char name[MPI_MAX_OBJECT_NAME], long_name[300] = {0};
     int length;
@@ -152,6 +180,7 @@ int main(void) {
     start(MPI_THREAD_SINGLE);
     return_errors();
     assertions();
+    handler_of_an_unfinished_duplicate();
     names();
     splits();
     if (size > 1)
