@@ -25,8 +25,8 @@ pub(crate) enum Route {
     Unreachable,
 }
 
-/// Idle polls after which a spinning rank looks at the other transports only now and then, if it also
-/// uses shared memory: they may cost a system call.
+/// Idle polls after which the other transports are cold. A spinning rank that also uses shared memory then
+/// looks at them only now and then: they may cost a system call.
 const COLD: u32 = 1024;
 const COLD_INTERVAL: u32 = 32;
 
@@ -126,7 +126,10 @@ impl Network {
     fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
         match self.route(peer) {
             Route::Shm => Some(&mut self.shm),
-            Route::Other(index) => Some(&mut *self.others[usize::from(index)]),
+            Route::Other(index) => {
+                self.idle = 0;
+                Some(&mut *self.others[usize::from(index)])
+            }
             Route::Unknown | Route::Unreachable => None,
         }
     }
@@ -230,21 +233,30 @@ impl Network {
     /// See [`Transport::flush`].
     #[inline]
     pub fn flush(&mut self) {
-        self.others.iter_mut().for_each(|other| other.flush());
+        // Polls flush too, so cold transports have nothing gathered.
+        if self.idle <= COLD {
+            self.others.iter_mut().for_each(|other| other.flush());
+        }
     }
 
-    /// Whether all peers are reached by shared memory.
+    #[inline(always)]
+    fn others_are_cold(&self) -> bool {
+        self.idle > COLD && self.shm.is_in_use()
+    }
+
+    /// Whether the next frame will come by shared memory, as far as one can tell.
     #[inline(always)]
     pub fn can_linger(&self) -> bool {
-        self.others.is_empty()
+        self.others.is_empty() || self.others_are_cold()
     }
 
     /// Spins for a frame, for a fraction of a microsecond at most, if it [can](Self::can_linger).
     /// This loop notices one sooner than a loop of polls.
     #[inline(always)]
-    pub fn linger(&self) {
-        if self.can_linger() {
-            self.shm.linger();
+    pub fn linger(&mut self) {
+        if self.can_linger() && !self.shm.linger() && self.idle > COLD {
+            // That took as long as many polls, so the next one looks everywhere.
+            self.idle |= COLD_INTERVAL - 1;
         }
     }
 
@@ -256,7 +268,7 @@ impl Network {
             return moved;
         }
         self.idle = self.idle.checked_add(1).unwrap_or(COLD);
-        if spinning && self.idle > COLD && !self.idle.is_multiple_of(COLD_INTERVAL) && self.shm.is_in_use() {
+        if spinning && self.others_are_cold() && !self.idle.is_multiple_of(COLD_INTERVAL) {
             return moved;
         }
         self.poll_others(sink) | moved

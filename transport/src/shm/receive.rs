@@ -71,10 +71,10 @@ impl Shm {
         self.rings.iter().any(Lent::has_frame) || self.inbox.peek().is_some()
     }
 
-    /// Spins until a frame is ready, or for a moment. A short one is often answered, so the line for the
-    /// answer is fetched while the frame is dealt with.
+    /// Spins until a frame is ready, or for a moment, and tells whether one is. A short one is often
+    /// answered, so the line for the answer is fetched while the frame is dealt with.
     #[inline(always)]
-    pub fn linger(&self) {
+    pub fn linger(&self) -> bool {
         const LOOKS: usize = 64;
         let mut looks = 0;
         while looks < LOOKS && self.inbox.peek().is_none() {
@@ -84,11 +84,12 @@ impl Shm {
                 if let (..=ONE_LINE, Some(Some(link))) = (len, self.links.get(peer.index())) {
                     link.prepare_reply();
                 }
-                return;
+                return true;
             }
             between_looks();
             looks += self.rings.len() + 1;
         }
+        looks < LOOKS
     }
 
     /// Reads the frames that are ready, until `sink` has had enough. Tells whether there were any.
