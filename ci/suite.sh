@@ -12,33 +12,63 @@ suite_files=$(mktemp -d)
 suite_group=
 export SCRATCH=$suite_files/scratch
 mkdir "$SCRATCH"
-trap 'kill -KILL -- "-$suite_group" 2>/dev/null; rm -rf "$suite_files"' EXIT
+trap 'kill -KILL -- "-$suite_group" 2>/dev/null; rm -rf "$suite_files"; refuse_blind_spots' EXIT
 
 # record ok|FAILED|skipped NAME [REMARK]
 record() {
     printf 'test %s: %s ... %s%s\n' "$suite" "$2" "$1" "${3:+ ($3)}" | tee -a "$RESULTS.$1"
 }
 
+# A misspelt `check` would otherwise leave a test out in silence.
+command_not_found_handle() {
+    record FAILED "$1" "no such command" >&2
+    return 127
+}
+
+# `set -e` sees neither the left of `&&` nor a command after `!`, so a function may have those only as its
+# last line, before `||`, or as a condition.
+refuse_blind_spots() {
+    local line
+    while read -r line; do
+        record FAILED "$line" "a failure here would pass; put each command on its own line, or use if"
+    done < <(declare -f | awk '
+        suspect { if (!/^}/) print suspect }
+        { suspect = ""; code = $0; gsub(/"[^"]*"|\047[^\047]*\047|\[\[.*\]\]|\(\([^;{]*\)\)/, "x", code) }
+        code ~ /^ +! | [&]& / { if (code !~ /^ +(if|elif|while|until|needs) | \|\| |["\047]/) suspect = $0 }')
+}
+
 # [limit=SECONDS] check NAME COMMAND...
 # One test, which passes if COMMAND, a program or a shell function, succeeds within the limit. Its output
-# is shown only if it fails. It runs with `set -e`, and what it leaves running is killed.
+# is shown only if it fails, and what it leaves running is killed. It runs with `set -e`, and also fails
+# with any command whose status the shell would drop: in `$(...)`, in `<(...)` or in a background function.
 check() {
     local check_name=$1 check_status=0 check_start=$SECONDS check_variables
     shift
     # A new shell gets our variables and functions: a subshell would ignore `set -e` in `check ... || exit`.
     mapfile -t check_variables < <(compgen -v | grep -v -x -E \
         'BASH.*|E?UID|PPID|SHELLOPTS|FUNCNAME|GROUPS|DIRSTACK|PIPESTATUS|S?RANDOM|SECONDS|EPOCH.*|LINENO|_|limit')
-    { declare -p "${check_variables[@]}" 2>/dev/null; declare -f; echo 'set -euo pipefail; "$@"'; } >"$suite_files/test"
+    {
+        declare -p "${check_variables[@]}" 2>/dev/null
+        declare -f
+        cat <<'START'
+unset -f command_not_found_handle
+set -Eeuo pipefail
+shopt -s inherit_errexit
+trap 'echo "status $? from: $BASH_COMMAND" >>"$suite_files/errors"' ERR
+"$@"
+START
+    } >"$suite_files/test"
+    : >"$suite_files/errors"
     timeout --verbose -k 2 "${limit:-60}" bash "$suite_files/test" "$@" </dev/null >"$suite_files/log" 2>&1 &
     suite_group=$!
     wait "$suite_group" 2>/dev/null || check_status=$?
     kill -KILL -- "-$suite_group" 2>/dev/null
     suite_group=
-    if ((check_status == 0)); then
+    if ((check_status == 0)) && [ ! -s "$suite_files/errors" ]; then
         record ok "$check_name" "$((SECONDS - check_start)) s"
     else
-        tail -n 200 "$suite_files/log" | sed 's/^/    /'
-        record FAILED "$check_name" "status $check_status"
+        { tail -n 200 "$suite_files/log"; head -n 3 "$suite_files/errors"; } | sed 's/^/    /'
+        record FAILED "$check_name" "status $((check_status ? check_status : 1))"
         return 1
     fi
 }
@@ -79,6 +109,10 @@ in_modes() {
     done 9< <(modes)
 }
 
+# For `ends`: any status from 1 to 99, so neither a panic, a time-out, a missing program nor a signal.
+# shellcheck disable=SC2034
+ERROR_STATUS='[1-9]?([0-9])'
+
 # ends STATUS PATTERN COMMAND...
 # For use in a check: COMMAND exits with STATUS (a glob), and its output, kept in $output, matches PATTERN.
 ends() {
@@ -95,5 +129,6 @@ page() {
     local examples
     # shellcheck disable=SC2016
     examples=$(sed -n '/^```sh$/,/^```$/{/^```/!p}' "$1")
-    [ -n "$examples" ] && bash -eux -o pipefail -c "$examples"
+    [ -n "$examples" ]
+    bash -eux -o pipefail -c "$examples"
 }

@@ -4,11 +4,7 @@
 export HEADWAY_TRANSPORT=verbs
 
 # refuses PATTERN: a job does not start, and gives the cause and the cure.
-refuses() {
-    ! mpiexec -n 2 "$built/large_buffers" 2>"$SCRATCH/said" || return
-    cat "$SCRATCH/said"
-    grep -E -q "$1" "$SCRATCH/said"
-}
+refuses() { ends "$ERROR_STATUS" "$1" mpiexec -n 2 "$built/large_buffers"; }
 HEADWAY_VERBS_GID=7 check "a wrong GID" refuses 'no GID 7; unset HEADWAY_VERBS_GID .*GID 1 \(198.51.100.1'
 
 # Hydra takes its own host under two addresses for two hosts.
@@ -23,8 +19,8 @@ default_between_hosts() {
 falls_back() {
     local before
     before=$(packets)
-    says 'using tcp, not verbs: rxe0 port 1 is not active.*bring its network interface up' two_hosts
-    ((status == 0 && $(packets) == before))
+    says 0 'using tcp, not verbs: rxe0 port 1 is not active.*bring its network interface up' two_hosts
+    (($(packets) == before))
 }
 needs "two hosts" mpiexec.hydra && check "verbs is the default between hosts" default_between_hosts
 ip link set dummy0 down

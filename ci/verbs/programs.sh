@@ -8,7 +8,7 @@ check "large messages on 2 ranks, one past the device's limit" carries 6000 mpie
 
 traced() {
     carries 3000 mpiexec --trace "$SCRATCH/trace" -n 3 "$built/large_buffers" 100000
-    says '^Unmatched messages: none' headway trace "$SCRATCH/trace"
+    says 0 '^Unmatched messages: none' headway trace "$SCRATCH/trace"
 }
 HEADWAY_WAIT=sleep HEADWAY_PROGRESS=manual HEADWAY_VERBS_REGISTER_FROM=16K check "a traced job of 3 sleeping ranks" traced
 
@@ -25,7 +25,7 @@ little_locked_memory() {
     # Root may lock any amount.
     local unprivileged=()
     ((EUID)) || unprivileged=(setpriv --bounding-set -ipc_lock)
-    says 'locked memory: 256 KiB.*ulimit -l' "${unprivileged[@]}" headway info
+    says 0 'locked memory: 256 KiB.*ulimit -l' "${unprivileged[@]}" headway info
     HEADWAY_VERBS_REGISTER_FROM=16K carries 2000 "${unprivileged[@]}" mpiexec -n 2 "$built/large_buffers" 500000
 }
 check "little locked memory" little_locked_memory

@@ -23,17 +23,14 @@ carries() {
     ((after - before >= $1))
 }
 
-# says PATTERN COMMAND...: exactly one line of COMMAND's output matches. Its status goes to $status.
+# says STATUS PATTERN COMMAND...: COMMAND exits with STATUS, and exactly one line of its output matches.
 says() {
-    status=0
-    "${@:2}" >"$SCRATCH/said" 2>&1 || status=$?
-    cat "$SCRATCH/said"
-    [ "$(grep -c -E "$1" "$SCRATCH/said")" = 1 ]
+    ends "$1" '' "${@:3}"
+    [ "$(grep -c -E "$2" <<<"$output")" = 1 ]
 }
 
 # loses REASON COMMAND [LAUNCHER-ARGUMENT...]: after COMMAND, rank 0's operations with rank 1 fail for REASON.
 loses() {
     # Rank 1 lingers as far as the launcher can tell, so that rank 0 must notice by itself.
-    says "$1" mpiexec -n 1 "${@:3}" "$built/loss" "$2" : -n 1 sh -c '"$@"; sleep 100' sh "$built/loss" "$2"
-    ((status == 42))
+    says 42 "$1" mpiexec -n 1 "${@:3}" "$built/loss" "$2" : -n 1 sh -c '"$@"; sleep 100' sh "$built/loss" "$2"
 }

@@ -15,5 +15,7 @@ target_link_libraries(hello_fortran MPI::MPI_Fortran)
 enable_testing()
 foreach(program hello_c hello_cxx hello_fortran)
   add_test(NAME ${program} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:${program}>)
-  set_tests_properties(${program} PROPERTIES PASS_REGULAR_EXPRESSION "rank 1 of 2|2 ranks")
+  # With a pattern to pass, CTest ignores the status. A rank that fails makes mpiexec say so.
+  set_tests_properties(${program} PROPERTIES
+    PASS_REGULAR_EXPRESSION "rank 1 of 2|2 ranks" FAIL_REGULAR_EXPRESSION "mpiexec: ")
 endforeach()
