@@ -1,16 +1,16 @@
 //! Generates the library's constants and exports from the table, and names the library.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs, io};
 
 use headway_abi_table::{Table, fortran, rust};
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=src/calls");
+    println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi_abi.so.1");
     // The progress thread and exit handlers outlive a `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    let table = Table::read(Path::new("src"))?;
+    let table = Table::read();
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     fs::write(out.join("constants.rs"), rust::constants(&table))?;
     fs::write(out.join("fortran.rs"), fortran::exports(&table))?;

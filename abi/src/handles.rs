@@ -17,7 +17,7 @@ macro_rules! handles {
     )*};
 }
 
-/// These handles come from a `Table`, whose numbers fit an `int`.
+/// These handles come from a `HandleTable`, whose numbers fit an `int`.
 macro_rules! fit_an_int {
     ($($name:ident)*) => {$(
         impl Handle for $name {

@@ -2,12 +2,11 @@
 //! arguments and gives errors to their handlers. It knows nothing of algorithms, which are in
 //! `headway-mpi`.
 //!
-//! Read `args` (what C passes), `handles` and `table` (how a handle finds its object), `error`,
+//! Read `args` (what C passes), `handles` and `handle_table` (how a handle finds its object), `error`,
 //! `objects`, and then any chapter in `calls`.
 //!
-//! To build a function, write `pub fn mpi_comm_rank` for `MPI_Comm_rank` in a file under `calls`, with
-//! the parameters that `table/functions.txt` gives it. Its exports are generated from that table. A
-//! `quick_send` beside `mpi_send` is tried first, with the arguments unchecked, and may decline.
+//! To build `MPI_Comm_rank`, move its line in `table/functions.txt` under the name of a module of `calls`,
+//! and write `mpi_comm_rank` there, with the parameters of that line. Its exports are generated.
 
 // The standard fixes each function's parameters.
 #![allow(clippy::too_many_arguments)]
@@ -16,10 +15,10 @@ mod args;
 mod calls;
 mod error;
 mod fortran;
+mod handle_table;
 mod handles;
 mod objects;
 mod process;
-mod table;
 
 #[allow(dead_code)]
 mod constants {
@@ -54,6 +53,6 @@ mod prelude {
     pub use crate::constants::*;
     pub(crate) use crate::error::fail;
     pub use crate::error::{Failure, Result};
+    pub use crate::handle_table::{HandleKind, HandleTable};
     pub use crate::handles::*;
-    pub use crate::table::{Kind, Table};
 }

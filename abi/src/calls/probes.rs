@@ -10,7 +10,7 @@ use crate::prelude::*;
 use crate::process;
 
 /// Each with the communicator whose handler gets its errors.
-static MESSAGES: Table<(Message, CommHandle)> = Table::new(Kind::Message);
+static MESSAGES: HandleTable<(Message, CommHandle)> = HandleTable::new(HandleKind::Message);
 
 pub fn mpi_probe(source: c_int, tag: c_int, comm: CommHandle, status: StatusOut) -> Result {
     let comm = comm.hold()?;

@@ -20,13 +20,23 @@ pub enum Route {
     Handler(ErrhandlerHandle),
 }
 
-/// Runs the body of the function `name`, whose errors belong to `comm`, and returns its code.
+impl From<CommHandle> for Route {
+    fn from(comm: CommHandle) -> Self {
+        Self::Comm(comm)
+    }
+}
+
+/// Runs the body of the function `name`, whose errors belong to the object `owner`, and returns its code.
 #[inline(always)]
-pub fn enter(name: &'static &'static str, comm: CommHandle, body: impl FnOnce() -> Result) -> c_int {
+pub fn enter(
+    name: &'static &'static str,
+    owner: impl Into<Route> + Copy,
+    body: impl FnOnce() -> Result,
+) -> c_int {
     match catch_unwind(AssertUnwindSafe(body)) {
         Ok(Ok(())) => MPI_SUCCESS,
-        Ok(Err(failure)) => failed(name, comm, failure),
-        Err(panic) => failed(name, comm, panicked(panic)),
+        Ok(Err(failure)) => failed(name, owner, failure),
+        Err(panic) => failed(name, owner, panicked(panic)),
     }
 }
 
@@ -34,18 +44,15 @@ pub fn enter(name: &'static &'static str, comm: CommHandle, body: impl FnOnce() 
 #[cold]
 #[inline(never)]
 pub fn unsupported(name: &'static str, route: Route) -> c_int {
+    const CURE: &str = "turn off the part of the program that calls it, or use another MPI library";
     static NAMED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     // A fatal handler names the function itself.
     let fatal = matches!(action(&route).1, Action::Abort);
     if !fatal && NAMED.lock().unwrap_or_else(PoisonError::into_inner).insert(name) {
-        let line = format!("headway: {name} is not supported; docs/mpi-support.md lists what is\n");
+        let line = format!("headway: {name} is not supported; {CURE}\n");
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
-    raise(
-        name,
-        route,
-        fail!(MPI_ERR_UNSUPPORTED_OPERATION, "docs/mpi-support.md lists what Headway supports"),
-    )
+    raise(name, route, fail!(MPI_ERR_UNSUPPORTED_OPERATION, "Headway does not have this function; {CURE}"))
 }
 
 #[cold]
@@ -57,9 +64,9 @@ fn panicked(panic: Box<dyn Any + Send>) -> Failure {
 
 #[cold]
 #[inline(never)]
-fn failed(name: &&str, comm: CommHandle, failure: Failure) -> c_int {
-    let comm = if failure.0.comm == MPI_COMM_NULL { comm } else { failure.0.comm };
-    raise(name, Route::Comm(comm), failure)
+fn failed(name: &&str, owner: impl Into<Route>, failure: Failure) -> c_int {
+    let route = if failure.0.comm == MPI_COMM_NULL { owner.into() } else { failure.0.comm.into() };
+    raise(name, route, failure)
 }
 
 fn raise(name: &str, route: Route, failure: Failure) -> c_int {

@@ -13,7 +13,7 @@ use super::errhandler::Handler;
 use crate::prelude::*;
 use crate::process;
 
-static COMMS: Table<CommObject> = Table::new(Kind::Comm);
+static COMMS: HandleTable<CommObject> = HandleTable::new(HandleKind::Comm);
 /// The error handler of each [`Promise`], by its handle.
 static PROMISED: Mutex<BTreeMap<usize, Handler>> = Mutex::new(BTreeMap::new());
 

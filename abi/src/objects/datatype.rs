@@ -12,7 +12,7 @@ use headway_mpi::raw::Buffer;
 use super::attributes::Attributes;
 use crate::prelude::*;
 
-static TYPES: Table<TypeObject> = Table::new(Kind::Type);
+static TYPES: HandleTable<TypeObject> = HandleTable::new(HandleKind::Type);
 
 /// Held to change a label or a count of holders.
 static HOLDING: Mutex<()> = Mutex::new(());

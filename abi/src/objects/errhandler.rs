@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::prelude::*;
 
-static HANDLERS: Table<UserHandler> = Table::new(Kind::Errhandler);
+static HANDLERS: HandleTable<UserHandler> = HandleTable::new(HandleKind::Errhandler);
 
 struct UserHandler {
     callback: Callback,

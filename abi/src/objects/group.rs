@@ -6,7 +6,7 @@ use headway_mpi::Group;
 
 use crate::prelude::*;
 
-static GROUPS: Table<Group> = Table::new(Kind::Group);
+static GROUPS: HandleTable<Group> = HandleTable::new(HandleKind::Group);
 static EMPTY: LazyLock<Group> = LazyLock::new(Group::empty);
 
 impl GroupHandle {

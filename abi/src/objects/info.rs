@@ -7,7 +7,7 @@ use headway_mpi::Info;
 use crate::prelude::*;
 use crate::process;
 
-static INFOS: Table<Mutex<Info>> = Table::new(Kind::Info);
+static INFOS: HandleTable<Mutex<Info>> = HandleTable::new(HandleKind::Info);
 
 impl InfoHandle {
     pub fn create(info: Info) -> Result<Self> {

@@ -4,7 +4,7 @@ use headway_mpi::Op;
 
 use crate::prelude::*;
 
-static OPS: Table<Op> = Table::new(Kind::Op);
+static OPS: HandleTable<Op> = HandleTable::new(HandleKind::Op);
 
 impl OpHandle {
     pub fn create(op: Op) -> Result<Self> {

@@ -12,7 +12,7 @@ use super::generalized::Generalized;
 use crate::prelude::*;
 use crate::process;
 
-pub(super) static REQUESTS: Table<RequestObject> = Table::new(Kind::Request);
+pub(super) static REQUESTS: HandleTable<RequestObject> = HandleTable::new(HandleKind::Request);
 
 pub(super) enum RequestObject {
     Persistent(Persistent),

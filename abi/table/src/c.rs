@@ -1,6 +1,7 @@
 //! The C headers.
 
-use crate::kind::{HANDLES, Kind, Parameter, handle_type};
+use crate::kind::{HANDLES, Kind, handle_type};
+use crate::parameter::Parameter;
 use crate::table::{Function, Table};
 
 /// The text of `mpi.h`.

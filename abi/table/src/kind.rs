@@ -1,4 +1,4 @@
-//! What a parameter can be, and its type in C and in Rust.
+//! What a parameter can hold, and the type of one such value in C and in Rust.
 
 /// The kinds of handle: the table's word, and the stem of the C type and of its functions' names.
 pub const HANDLES: [(&str, &str); 11] = [
@@ -20,6 +20,11 @@ pub fn handle_type(stem: &str) -> String {
     format!("MPI_{}", if stem == "Type" { "Datatype" } else { stem })
 }
 
+/// The C name for a name in the table.
+pub fn prefixed(name: &str) -> String {
+    if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
+}
+
 /// What a parameter holds.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Kind {
@@ -37,12 +42,20 @@ pub enum Kind {
     Handle(&'static str),
     Status,
     Text,
+    /// Text whose leading blanks count in Fortran too.
+    Label,
+    /// The room for a text, which in C counts a terminator.
+    Room,
     /// A buffer that the call only reads.
     In,
     /// A buffer that the call may write.
     Out,
-    /// A pointer-sized value that the library only keeps: an attribute, or a callback's state.
-    Word,
+    /// A callback's state, which the library only keeps. Fortran gives it this many bytes.
+    Word(usize),
+    /// An attribute's value. Fortran gives it this many bytes.
+    Attribute(usize),
+    /// Where the address of allocated memory goes.
+    Pointer,
     /// Where the address of a detached buffer goes.
     Detached,
     /// Rank triplets.
@@ -62,94 +75,9 @@ pub enum Kind {
     Variadic,
 }
 
-/// What the call does with a parameter.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Access {
-    Reads,
-    Writes,
-    Updates,
-}
-
-/// One parameter of one function.
-#[derive(Clone, Copy, Debug)]
-pub struct Parameter {
-    pub name: &'static str,
-    pub kind: Kind,
-    pub access: Access,
-    pub array: bool,
-}
-
-impl Parameter {
-    /// Reads one word of the table, for a function or for its `large`-count twin.
-    pub fn parse(word: &'static str, large: bool) -> Self {
-        let (name, kind) = word.split_once(':').map_or((None, word), |(name, kind)| (Some(name), kind));
-        let access = match kind.chars().last() {
-            Some('*') => Access::Writes,
-            Some('&') => Access::Updates,
-            _ => Access::Reads,
-        };
-        let kind = kind.trim_end_matches(['*', '&']);
-        let base = kind.trim_end_matches("[]");
-        Self { name: name.unwrap_or(base), kind: Kind::parse(base, large), access, array: base != kind }
-    }
-
-    /// Its declaration in a C prototype.
-    pub fn c(&self) -> String {
-        let (name, reads) = (self.name, self.access == Access::Reads);
-        let constant = if reads { "const " } else { "" };
-        let base = self.kind.c();
-        match self.kind {
-            Kind::Variadic => base,
-            Kind::In => format!("const void *{name}"),
-            Kind::Out | Kind::Word | Kind::Detached | Kind::Callback(_) => format!("{base} *{name}"),
-            Kind::Ranges => format!("int {name}[][3]"),
-            Kind::Errcodes => format!("int {name}[]"),
-            Kind::Argv if reads => format!("char *{name}[]"),
-            Kind::Argv => format!("char ***{name}"),
-            Kind::Argvs => format!("char **{name}[]"),
-            // These may be sentinels, which compilers reject for a parameter declared as an array.
-            Kind::Status | Kind::Text | Kind::Weights => format!("{constant}{base} *{name}"),
-            _ if self.array => format!("{constant}{base} {name}[]"),
-            _ if reads => format!("{base} {name}"),
-            _ => format!("{base} *{name}"),
-        }
-    }
-
-    /// Whether it points to one value and may not be null. The export checks that.
-    pub fn is_checked(&self) -> bool {
-        let optional = match self.kind {
-            Kind::Status => self.access == Access::Writes,
-            Kind::Argc | Kind::Argv | Kind::Text => true,
-            _ => false,
-        };
-        let pointer = self.access != Access::Reads || matches!(self.kind, Kind::Status | Kind::Detached);
-        pointer && !self.array && !optional
-    }
-
-    /// Its type in the export's Rust signature.
-    pub fn rust(&self) -> String {
-        let (base, reads) = (self.kind.rust(), self.access == Access::Reads);
-        match self.kind {
-            _ if self.is_checked() => format!("Option<Out<{base}>>"),
-            Kind::Text if !reads => "TextOut".into(),
-            Kind::Status if self.array => "StatusesOut".into(),
-            Kind::Status => "StatusOut".into(),
-            Kind::Errcodes => "ArrayOut<c_int>".into(),
-            Kind::Argc | Kind::Argv if !reads => "Address".into(),
-            _ if self.array && reads => format!("Array<{base}>"),
-            _ if self.array => format!("ArrayOut<{base}>"),
-            _ => base,
-        }
-    }
-}
-
 impl Kind {
-    /// Whether the table's word means a wider type in a large-count function.
-    pub fn widens(word: &'static str) -> bool {
-        Parameter::parse(word, false).kind != Parameter::parse(word, true).kind
-    }
-
-    fn parse(word: &'static str, large: bool) -> Self {
+    /// The kind that the table's word names, in a function or in its `large`-count twin.
+    pub fn parse(word: &'static str, large: bool) -> Self {
         if let Some((_, stem)) = HANDLES.iter().find(|(name, _)| *name == word) {
             return Self::Handle(stem);
         }
@@ -171,7 +99,13 @@ impl Kind {
             "text" => Self::Text,
             "in" => Self::In,
             "out" => Self::Out,
-            "word" => Self::Word,
+            "word" => Self::Word(8),
+            "word4" => Self::Word(4),
+            "attribute" => Self::Attribute(8),
+            "attribute4" => Self::Attribute(4),
+            "pointer" => Self::Pointer,
+            "label" => Self::Label,
+            "room" => Self::Room,
             "detached" => Self::Detached,
             "ranges" => Self::Ranges,
             "errcodes" => Self::Errcodes,
@@ -193,9 +127,11 @@ impl Kind {
             Self::Double => "double".into(),
             Self::Handle(stem) => handle_type(stem),
             Self::Status => "MPI_Status".into(),
-            Self::Text | Self::Argv | Self::Argvs => "char".into(),
-            Self::In | Self::Out | Self::Word | Self::Detached => "void".into(),
-            Self::Callback(name) | Self::Tool(name) => crate::table::prefixed(name),
+            Self::Text | Self::Label | Self::Argv | Self::Argvs => "char".into(),
+            Self::In | Self::Out | Self::Word(_) | Self::Attribute(_) | Self::Pointer | Self::Detached => {
+                "void".into()
+            }
+            Self::Callback(name) | Self::Tool(name) => prefixed(name),
             Self::Variadic => "...".into(),
             _ => "int".into(),
         }
@@ -209,8 +145,10 @@ impl Kind {
             Self::Count | Self::Offset => "Count",
             Self::Double => "f64",
             Self::Status => "CStatus",
-            Self::Text => "Text",
-            Self::In | Self::Out | Self::Word | Self::Detached => "Address",
+            Self::Text | Self::Label => "Text",
+            Self::In | Self::Out | Self::Word(_) | Self::Attribute(_) | Self::Pointer | Self::Detached => {
+                "Address"
+            }
             Self::Ranges => "Array<[c_int; 3]>",
             Self::Argv => "Array<Text>",
             Self::Argvs => "Array<Array<Text>>",

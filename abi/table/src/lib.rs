@@ -2,13 +2,14 @@
 //! exports, the Fortran bindings and the list of supported functions. It knows nothing of what a
 //! function does.
 //!
-//! Read `functions.txt` and `constants.txt`, then `kind` (what a parameter can be), `table` (the two
-//! files, parsed) and `bodies` (which functions are built). Each other module writes one output.
+//! Read `functions.txt` and `constants.txt`, then `kind` (what a parameter can hold), `parameter` and
+//! `table` (the two files, parsed). Each other module writes one output. A binding goes by the kinds and
+//! lengths that the table declares, converts its arguments, and calls what `rust` generates.
 
-mod bodies;
 pub mod c;
 pub mod fortran;
 mod kind;
+mod parameter;
 pub mod rust;
 pub mod support;
 mod table;

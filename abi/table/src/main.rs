@@ -6,7 +6,7 @@ use std::{env, fs, io};
 use headway_abi_table::{Table, c, fortran, support};
 
 fn main() -> io::Result<()> {
-    let table = Table::read(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../src"))?;
+    let table = Table::read();
     let arguments: Vec<_> = env::args_os().skip(1).collect();
     let (files, folder) = match &arguments[..] {
         [what, folder] if what == "include" => (

@@ -1,6 +1,7 @@
 //! The library's constants and C exports.
 
-use crate::kind::{Access, HANDLES, Kind, Parameter, handle_type};
+use crate::kind::{HANDLES, Kind, handle_type};
+use crate::parameter::{Access, Parameter};
 use crate::table::{Form, Function, Table};
 
 /// The constants that the library itself can use, under their C names.
@@ -91,7 +92,10 @@ fn work(function: &Function) -> String {
     if function.result.is_some() {
         return call;
     }
-    format!("enter(&{name:?}, {}, #[inline(always)] move || {call})", communicator(function))
+    format!(
+        "enter(&{name:?}, {}, #[inline(always)] move || {call})",
+        owner(function, &["Comm", "Win", "File", "Session"])
+    )
 }
 
 fn argument(parameter: &Parameter) -> String {
@@ -99,12 +103,14 @@ fn argument(parameter: &Parameter) -> String {
     if parameter.is_checked() { format!("args::required({name}, &{name:?})?") } else { name.to_owned() }
 }
 
-/// The communicator whose handler gets the function's errors.
-fn communicator(function: &Function) -> String {
-    let given = |one: &&Parameter| one.kind == Kind::Handle("Comm") && one.access != Access::Writes;
+/// The object whose handler gets the function's errors: the first that it is given of the kinds `stems`.
+fn owner(function: &Function, stems: &[&str]) -> String {
+    let given = |one: &&Parameter| {
+        matches!(one.kind, Kind::Handle(stem) if stems.contains(&stem)) && one.access != Access::Writes
+    };
     match function.parameters.iter().find(given) {
         Some(one) if one.access == Access::Updates => {
-            format!("{}.map_or(MPI_COMM_NULL, Cell::get)", one.name)
+            format!("{}.map_or({}_NULL, Cell::get)", one.name, one.kind.c().to_uppercase())
         }
         Some(one) => one.name.to_owned(),
         None => "MPI_COMM_NULL".into(),
@@ -119,6 +125,6 @@ fn handler_of_unbuilt(function: &Function) -> String {
     } else if function.chapter == "Sessions" && function.parameters.iter().any(given) {
         "Route::Handler(errhandler)".into()
     } else {
-        format!("Route::Comm({})", communicator(function))
+        format!("Route::Comm({})", owner(function, &["Comm"]))
     }
 }

@@ -1,11 +1,7 @@
 //! `functions.txt` and `constants.txt`, parsed.
 
-use std::collections::HashMap;
-use std::io;
-use std::path::Path;
-
-use crate::bodies;
-use crate::kind::{HANDLES, Kind, Parameter};
+use crate::kind::{HANDLES, Kind, prefixed};
+use crate::parameter::Parameter;
 
 /// Every function and constant, and which functions are built.
 pub struct Table {
@@ -42,18 +38,27 @@ pub struct Constant {
 }
 
 impl Table {
-    /// Reads the table, and finds each function's body in `sources`, the library's source folder.
-    pub fn read(sources: &Path) -> io::Result<Self> {
-        let bodies = bodies::find(sources)?;
+    /// Reads the two files, which are compiled in.
+    pub fn read() -> Self {
         let mut functions = Vec::new();
-        for (chapter, line) in lines(include_str!("../functions.txt")) {
-            expand(chapter, line, &bodies, &mut functions);
+        for chapter in Vec::from_iter(lines(include_str!("../functions.txt"))).chunk_by(|a, b| a.0 == b.0) {
+            let mut declared = Vec::new();
+            let mut module = None;
+            for &(_, line) in chapter {
+                match line.strip_prefix('@') {
+                    Some(name) => module = Some(name).filter(|&name| name != "unbuilt"),
+                    None => declared.push((line, module)),
+                }
+            }
+            declared.sort_unstable();
+            functions
+                .extend(declared.into_iter().flat_map(|(line, module)| expand(chapter[0].0, module, line)));
         }
         functions.extend(conversions());
         let constants = lines(include_str!("../constants.txt"))
             .flat_map(|(c_type, line)| line.split(' ').map(move |word| constant(c_type, word)))
             .collect();
-        Ok(Self { functions, constants })
+        Self { functions, constants }
     }
 }
 
@@ -65,11 +70,6 @@ impl Function {
     pub fn is_tool(&self) -> bool {
         self.name.starts_with("MPI_T_")
     }
-}
-
-/// The C name for a name in the table.
-pub fn prefixed(name: &str) -> String {
-    if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
 }
 
 /// Each line with content, and the `[heading]` it stands under.
@@ -90,17 +90,13 @@ fn constant(c_type: &'static str, word: &str) -> Constant {
     Constant { name: prefixed(name), c_type, value: value.expect("a constant is a number") }
 }
 
-/// Adds the one to six functions that a line stands for.
-fn expand(
-    chapter: &'static str,
-    line: &'static str,
-    bodies: &HashMap<String, String>,
-    all: &mut Vec<Function>,
-) {
+/// The one to six functions that a line stands for. If they are built, it is in `module` of `calls`.
+fn expand(chapter: &'static str, module: Option<&str>, line: &'static str) -> Vec<Function> {
     let mut words: Vec<_> = line.split(' ').collect();
     let stem = words.remove(0);
-    let result =
-        words.pop_if(|word| word.starts_with("->")).map(|word| Parameter::parse(&word[2..], false).kind);
+    let path = |name: String| Some(format!("crate::calls::{}::{}", module?, name.to_lowercase()));
+    let result = words.pop_if(|word| word.starts_with("->")).map(|word| Kind::parse(&word[2..], false));
+    let quick = words.pop_if(|word| *word == "+quick").and_then(|_| path(format!("quick_{stem}")));
     let forms = if words.pop_if(|word| *word == "+forms").is_some() {
         vec![
             (stem.to_owned(), Some(Form::Blocking), &[][..]),
@@ -115,7 +111,9 @@ fn expand(
     } else {
         vec![(stem.to_owned(), None, &[][..])]
     };
-    let widths: &[bool] = if words.iter().any(|word| Kind::widens(word)) { &[false, true] } else { &[false] };
+    let widths: &[bool] =
+        if words.iter().any(|word| Parameter::widens(word)) { &[false, true] } else { &[false] };
+    let mut all = Vec::new();
     for (name, form, extra) in forms {
         all.extend(widths.iter().map(|&large| Function {
             name: prefixed(&name) + if large { "_c" } else { "" },
@@ -123,10 +121,11 @@ fn expand(
             parameters: words.iter().chain(extra).map(|word| Parameter::parse(word, large)).collect(),
             result,
             form,
-            body: bodies.get(&prefixed(stem).to_lowercase()).cloned(),
-            quick: bodies.get(&format!("quick_{}", name.to_lowercase())).cloned(),
+            body: path(prefixed(stem)),
+            quick: quick.clone(),
         }));
     }
+    all
 }
 
 /// The functions between each kind of handle and integers, under their new and their old names.

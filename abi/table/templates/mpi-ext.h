@@ -15,7 +15,7 @@ extern "C" {
  * block. Once it sets *done or returns an error, it is not called again and the request completes.
  *
  * Each MPIX_I function is the nonblocking twin of a standard call, and writes its results by the time
- * its request is complete. Any rank may cancel one: see docs/dynamic-processes.md. */
+ * its request is complete. Any rank may cancel one. */
 typedef int MPIX_Progress_function(void *extra_state, int *done);
 @FUNCTIONS@
 

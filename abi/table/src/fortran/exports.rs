@@ -1,7 +1,8 @@
 //! The library's Fortran entry points. Each converts its arguments and calls the C function's body.
 
-use super::{functions, has_ierror, has_narrow_words, is_passed, is_read};
-use crate::kind::{Kind, Parameter};
+use super::{functions, has_ierror};
+use crate::kind::Kind;
+use crate::parameter::{Length, Parameter};
 use crate::table::{Function, Table};
 
 /// How one argument crosses. In each piece of code `$` stands for the parameter's name.
@@ -24,13 +25,13 @@ fn export(function: &Function) -> String {
     let (mut declared, mut lengths, mut passed) = (Vec::new(), Vec::new(), Vec::new());
     let (mut before, mut after) = (String::new(), String::new());
     for parameter in function.parameters.iter().filter(|one| one.kind != Kind::Variadic) {
-        if !is_passed(function, parameter) {
+        if parameter.only_in_c {
             passed.push("absent()".to_owned());
             continue;
         }
         let (name, crossing) = (parameter.name, crossing(function, parameter));
         declared.push((name.to_owned(), crossing.declared));
-        if matches!(parameter.kind, Kind::Text | Kind::Argv | Kind::Argvs) {
+        if matches!(parameter.kind, Kind::Text | Kind::Label | Kind::Argv | Kind::Argvs) {
             lengths.push((format!("{name}_len"), "usize".to_owned()));
         }
         if !crossing.converted.is_empty() {
@@ -69,16 +70,19 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
         passed: passed.into(),
         after: after.into(),
     };
-    let (c_type, read, array) = (parameter.rust(), is_read(parameter), parameter.array);
-    let word = if has_narrow_words(function) { "c_int" } else { "Aint" };
+    let (c_type, read, array) = (parameter.rust(), parameter.is_read(), parameter.is_array());
+    let word = |bytes| if bytes == 4 { "c_int" } else { "Aint" };
     match parameter.kind {
         Kind::In | Kind::Out => cross("Address", "", "sentinels::buffer($)", ""),
         Kind::Detached => cross("Address", "Cell::new(MPI_BOTTOM)", "Some(&$_c)", ""),
         Kind::Status if !parameter.is_checked() => cross(&c_type, "", "$.or_ignored()", ""),
         Kind::Weights | Kind::Errcodes => cross(&c_type, "", "$.or_sentinel()", ""),
         Kind::Callback(_) => cross("usize", "", "Callback::fortran($)", ""),
-        Kind::Word if read => cross(&format!("&{word}"), "", "*$ as Address", ""),
-        Kind::Word if parameter.name == "attribute_val" => {
+        Kind::Word(bytes) | Kind::Attribute(bytes) if read => {
+            cross(&format!("&{}", word(bytes)), "", "*$ as Address", "")
+        }
+        Kind::Attribute(bytes) => {
+            let word = word(bytes);
             let key = function.parameters[1].name;
             let after = format!(
                 "if returned == MPI_SUCCESS && is_set(flag) {{ $.set(attribute(*{key}, $_c.get()) as {word}); }}"
@@ -87,19 +91,16 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
         }
         Kind::Index if array => cross(&c_type, "", "$", "count_from_one($, outcount, returned);"),
         Kind::Index => cross(&c_type, "", "$", "index_from_one($);"),
-        Kind::Int if parameter.name == "buflen" => {
-            cross("Out<c_int>", "Room::new($)", "$_c.c()", "$_c.give($);")
-        }
-        Kind::Text if read => {
-            // Only the name of an object or the text of an error keeps its leading blanks.
-            let keep = function.name.ends_with("_set_name") || parameter.name == "string";
+        Kind::Room => cross("Out<c_int>", "Room::new($)", "$_c.c()", "$_c.give($);"),
+        Kind::Text | Kind::Label if read => {
+            let keep = parameter.kind == Kind::Label;
             cross("Array<u8>", &format!("text::Given::new($, $_len, {keep})"), "$_c.c()", "")
         }
         Kind::Text => cross("ArrayOut<u8>", "text::Wanted::new()", "$_c.c()", "$_c.give($, $_len);"),
         Kind::Argv | Kind::Argvs => {
             let (make, count) = match parameter.kind {
                 Kind::Argvs => ("text::Lists::new", ", *count"),
-                _ if parameter.name == "commands" => ("text::List::counted", ", *count"),
+                _ if parameter.is_array() => ("text::List::counted", ", *count"),
                 _ => ("text::List::ended", ""),
             };
             cross(
@@ -110,7 +111,7 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
             )
         }
         Kind::Handle(stem) if array => {
-            let converted = format!("Handles::<{stem}Handle>::new($, {})", length(function, parameter));
+            let converted = format!("Handles::<{stem}Handle>::new($, {})", length(parameter));
             if read {
                 cross("ArrayOut<c_int>", &converted, "$_c.read()", "")
             } else {
@@ -127,16 +128,16 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
     }
 }
 
-/// The code for the number of handles in an array.
-fn length(function: &Function, parameter: &Parameter) -> String {
-    let neighbors = function.name.contains("eighbor");
-    match parameter.name {
-        "sendtypes" if neighbors => "neighbor_counts(*comm).1".into(),
-        "recvtypes" if neighbors => "neighbor_counts(*comm).0".into(),
-        "sendtypes" => "if sentinels::buffer(sendbuf) == MPI_IN_PLACE { 0 } else { partners(*comm) }".into(),
-        "recvtypes" => "partners(*comm)".into(),
-        "infos" => "if is_root(*comm, *root) { *count } else { 0 }".into(),
-        "datatypes" => "*max_datatypes".into(),
-        _ => format!("*{}", function.parameters[0].name),
+/// The code for the number of elements in an array.
+fn length(parameter: &Parameter) -> String {
+    match parameter.length {
+        Some(Length::Parameter(name)) => return format!("*{name}"),
+        Some(Length::Peers) => "partners(*comm)",
+        Some(Length::Sent) => "if sentinels::buffer(sendbuf) == MPI_IN_PLACE { 0 } else { partners(*comm) }",
+        Some(Length::Sources) => "neighbor_counts(*comm).0",
+        Some(Length::Destinations) => "neighbor_counts(*comm).1",
+        Some(Length::CountAtRoot) => "if is_root(*comm, *root) { *count } else { 0 }",
+        Some(Length::Unstated) | None => unreachable!("{} has no stated length", parameter.name),
     }
+    .into()
 }

@@ -1,12 +1,9 @@
 //! `mpif.h` and the module `mpi`.
 
-use super::{functions, has_ierror, has_narrow_words, is_passed, is_read};
-use crate::kind::{HANDLES, Kind, Parameter, handle_type};
+use super::{functions, has_ierror};
+use crate::kind::{HANDLES, Kind, handle_type};
+use crate::parameter::Parameter;
 use crate::table::{Function, Table};
-
-/// The parameters whose standard name, which a call may use as a keyword, starts with `array_of_`.
-const ARRAYS_OF: &str = "requests statuses indices blocklengths displacements types datatypes integers addresses \
-                         sizes subsizes starts gsizes distribs dargs psizes errcodes commands";
 
 /// The text of `mpif.h`, which is valid in fixed and in free form.
 pub fn header(table: &Table) -> String {
@@ -48,15 +45,13 @@ fn declarations(table: &Table) -> String {
 
 fn interface(function: &Function, prefix: &str) -> String {
     let (mut names, mut lines) = (Vec::new(), String::new());
-    for parameter in function.parameters.iter().filter(|one| is_passed(function, one)) {
-        let is_list = ARRAYS_OF.split(' ').any(|name| name == parameter.name);
-        let name = format!("{}{}", if is_list { "array_of_" } else { "" }, parameter.name);
-        lines += &declaration(function, parameter, &name);
-        names.push(name);
+    for parameter in function.parameters.iter().filter(|one| !one.only_in_c) {
+        lines += &declaration(parameter);
+        names.push(parameter.name);
     }
     if has_ierror(function) {
         lines += "      integer :: ierror\n";
-        names.push("ierror".into());
+        names.push("ierror");
     }
     let (result, unit) = function
         .result
@@ -69,24 +64,24 @@ fn interface(function: &Function, prefix: &str) -> String {
     )
 }
 
-fn declaration(function: &Function, parameter: &Parameter, name: &str) -> String {
-    let intent = if is_read(parameter) { ", intent(in)" } else { "" };
+fn declaration(parameter: &Parameter) -> String {
+    let name = parameter.name;
+    let intent = if parameter.is_read() { ", intent(in)" } else { "" };
     let line = match parameter.kind {
         Kind::Callback(_) => format!("external :: {name}"),
         // An address is returned in an integer or in a `type(c_ptr)`.
-        Kind::In | Kind::Out | Kind::Detached | Kind::Word
-            if parameter.kind != Kind::Word || name == "baseptr" =>
-        {
+        Kind::In | Kind::Out | Kind::Detached | Kind::Pointer => {
             format!("!GCC$ attributes no_arg_check :: {name}\n      type(*) :: {name}(*)")
         }
-        Kind::Word if has_narrow_words(function) => format!("integer{intent} :: {name}"),
-        Kind::Status if parameter.array => format!("integer :: {name}(8, *)"),
+        Kind::Status if parameter.is_array() => format!("integer :: {name}(8, *)"),
         Kind::Status => format!("integer :: {name}(8)"),
         Kind::Ranges => format!("integer :: {name}(3, *)"),
         Kind::Errcodes => format!("integer :: {name}(*)"),
         Kind::Argv => format!("character(*) :: {name}(*)"),
         Kind::Argvs => format!("character(*) :: {name}(count, *)"),
-        kind => format!("{}{intent} :: {name}{}", scalar(kind), if parameter.array { "(*)" } else { "" }),
+        kind => {
+            format!("{}{intent} :: {name}{}", scalar(kind), if parameter.is_array() { "(*)" } else { "" })
+        }
     };
     format!("      {line}\n")
 }
@@ -94,9 +89,9 @@ fn declaration(function: &Function, parameter: &Parameter, name: &str) -> String
 fn scalar(kind: Kind) -> &'static str {
     match kind {
         Kind::Bool => "logical",
-        Kind::Text => "character(*)",
+        Kind::Text | Kind::Label => "character(*)",
         Kind::Double => "double precision",
-        Kind::Aint | Kind::Count | Kind::Offset | Kind::Word => "integer(8)",
+        Kind::Aint | Kind::Count | Kind::Offset | Kind::Word(8) | Kind::Attribute(8) => "integer(8)",
         _ => "integer",
     }
 }

@@ -1,8 +1,8 @@
 //! Finds the object behind a handle without a lock, and tells stale and made-up handles from live ones.
 //!
-//! A handle is `generation << 23 | kind << 20 | index`, so it fits a Fortran `INTEGER`. A predefined
-//! handle is a bare index below 1024. The generation runs from 1 to 255, and a freed slot waits behind
-//! 255 others, so a stale handle is recognised until 65,000 more of its kind have been freed.
+//! A handle is `generation << 24 | kind << 20 | index`, so it fits a Fortran `INTEGER`. A predefined
+//! handle is a bare index below 1024. The generation runs from 1 to 127, and a freed slot waits behind
+//! 511 others, so a stale handle is recognised until 65,000 more of its kind have been freed.
 
 use std::collections::VecDeque;
 use std::marker::PhantomData;
@@ -17,13 +17,15 @@ use crate::error::{Result, fail};
 const PREDEFINED: usize = 1024;
 const SEGMENT: usize = 2048;
 const SLOTS: usize = 1 << 20;
-const GENERATION: usize = SLOTS << 3;
-const LAST_GENERATION: usize = 255;
-const RESTING: usize = 255;
+const KINDS: usize = 16;
+const GENERATION: usize = SLOTS * KINDS;
+const LAST_GENERATION: usize = 127;
+const RESTING: usize = 511;
 
 /// Keeps the handles of one table from being valid in another.
 #[derive(Clone, Copy, Debug)]
-pub enum Kind {
+#[allow(dead_code, reason = "the kinds of the chapters that are not built")]
+pub enum HandleKind {
     Comm,
     Group,
     Type,
@@ -32,16 +34,26 @@ pub enum Kind {
     Errhandler,
     Request,
     Message,
+    Win,
+    File,
+    Session,
+    Enumeration,
+    ControlVariable,
+    PerformanceVariable,
+    PerformanceSession,
+    EventRegistration,
 }
 
+const _: () = assert!((HandleKind::EventRegistration as usize) < KINDS);
+
 /// The live objects of one kind.
-pub struct Table<T> {
+pub struct HandleTable<T> {
     /// Most programs never leave this segment, which is reached with no pointer.
     first: Segment<T>,
     later: [OnceLock<Box<Segment<T>>>; SLOTS / SEGMENT],
     /// Held for every change to a slot.
     spare: Mutex<Spare>,
-    kind: Kind,
+    kind: HandleKind,
     owns: PhantomData<Arc<T>>,
 }
 
@@ -79,8 +91,8 @@ impl<T> Segment<T> {
     }
 }
 
-impl<T> Table<T> {
-    pub const fn new(kind: Kind) -> Self {
+impl<T> HandleTable<T> {
+    pub const fn new(kind: HandleKind) -> Self {
         let mut first = Segment::empty();
         // The handle 0 would match an empty slot 0. The handle 1 never looks there.
         first.handles[0] = AtomicUsize::new(1);
@@ -190,7 +202,10 @@ impl<T> Table<T> {
     fn fill(&self, handle: usize, object: T) {
         let index = handle % SLOTS;
         if index >= SEGMENT {
-            self.later[index / SEGMENT].get_or_init(|| Box::new(Segment::empty()));
+            self.later[index / SEGMENT].get_or_init(|| {
+                // SAFETY: zeros are an empty segment. Made by value, it would pass through the stack.
+                unsafe { Box::new_zeroed().assume_init() }
+            });
         }
         let slot = self.slot(index).expect("its segment exists");
         slot.object.store(Arc::into_raw(Arc::new(object)).cast_mut(), Relaxed);
@@ -217,12 +232,14 @@ impl<T> Table<T> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
 
     #[test]
     fn made_up_handles_find_nothing() {
-        static TABLE: Table<u8> = Table::new(Kind::Group);
-        static OTHER: Table<u8> = Table::new(Kind::Comm);
+        static TABLE: HandleTable<u8> = HandleTable::new(HandleKind::Group);
+        static OTHER: HandleTable<u8> = HandleTable::new(HandleKind::Comm);
         let live = TABLE.insert(7).unwrap();
         for handle in [0, 1, 0x100, SEGMENT, usize::MAX, live + 1, live + (1 << 32), OTHER.insert(1).unwrap()]
         {
@@ -233,8 +250,22 @@ mod tests {
     }
 
     #[test]
+    fn the_last_kind_is_no_generation_of_another_and_fits_an_int() {
+        static GROUPS: HandleTable<()> = HandleTable::new(HandleKind::Group);
+        static WINDOWS: HandleTable<()> = HandleTable::new(HandleKind::Win);
+        static EVENTS: HandleTable<()> = HandleTable::new(HandleKind::EventRegistration);
+        let handles_of = |table: &HandleTable<()>| {
+            let handles = (0..70_000).map(|_| table.insert(()).unwrap());
+            BTreeSet::from_iter(handles.inspect(|&handle| drop(table.remove(handle))))
+        };
+        let [groups, windows, events] = [&GROUPS, &WINDOWS, &EVENTS].map(handles_of);
+        assert!(groups.is_disjoint(&windows) && groups.is_disjoint(&events) && windows.is_disjoint(&events));
+        assert!(events.len() > 65_000 && events.last() <= Some(&(i32::MAX as usize)));
+    }
+
+    #[test]
     fn a_million_in_turn_reuse_a_few_slots_and_old_handles_stay_stale() {
-        static TABLE: Table<u32> = Table::new(Kind::Message);
+        static TABLE: HandleTable<u32> = HandleTable::new(HandleKind::Message);
         let stale = TABLE.insert(0).unwrap();
         TABLE.remove(stale).unwrap();
         for round in 0..1_000_000 {
@@ -248,7 +279,7 @@ mod tests {
 
     #[test]
     fn a_full_table_refuses_and_recovers() {
-        static TABLE: Table<usize> = Table::new(Kind::Type);
+        static TABLE: HandleTable<usize> = HandleTable::new(HandleKind::Type);
         let handles: Vec<_> = (0..).map_while(|value| TABLE.insert(value).ok()).collect();
         assert_eq!(handles.len(), SLOTS - PREDEFINED);
         assert_eq!(TABLE.handles(), handles);
