@@ -1,6 +1,6 @@
 # make install [PREFIX=DIR]   the commands, the C and Fortran library and its headers
 # make test                   linters and every test; test-full adds each mode's whole suite
-# make suite SUITE=NAME       one script of ci/suites
+# make suite SUITE=NAME       one script of ci/suites; ONLY=REGEX runs just the checks whose names match
 # make soak                   half an hour of random traffic, and 2,000 short jobs
 # make dist                   a tarball that works wherever it is unpacked
 # make compare [COMPARE=ARGS] measures Headway beside Open MPI, UCX, MPICH and Intel MPI
@@ -19,6 +19,9 @@ $(if $(filter-out 0 1,$(VERBS)),$(error VERBS=$(VERBS) is not valid; use 0 or 1,
 
 # Recipes take paths from the environment, so that a path may hold any character.
 export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR FEATURES
+# As typed: make would expand the `$` of a regular expression.
+override ONLY := $(value ONLY)
+export ONLY
 
 .PHONY: features build install test test-full suite soak dist compare docs clean
 

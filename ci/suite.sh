@@ -4,6 +4,7 @@
 #   PREFIX    Headway as installed, with its bin/ first in PATH
 #   SCRATCH   an empty directory, removed afterwards
 #   DEPTH     quick for `make test`, full for `make test-full`
+#   ONLY      if set, a regular expression: checks with other names are left out
 
 set -uo pipefail
 : "${PREFIX:?run this with: make suite SUITE=${0##*/}}" "${RESULTS:?}" "${DEPTH:?}"
@@ -37,11 +38,23 @@ refuse_blind_spots() {
         code ~ /^ +! | [&]& / { if (code !~ /^ +(if|elif|while|until|needs) | \|\| |["\047]/) suspect = $0 }')
 }
 
+# chosen NAME: whether ONLY lets this test run.
+chosen() {
+    [[ $1 =~ ${ONLY-} ]] && echo "$1" >>"$RESULTS.chosen"
+}
+
 # [limit=SECONDS] check NAME COMMAND...
 # One test, which passes if COMMAND, a program or a shell function, succeeds within the limit. Its output
 # is shown only if it fails, and what it leaves running is killed. It runs with `set -e`, and also fails
 # with any command whose status the shell would drop: in `$(...)`, in `<(...)` or in a background function.
 check() {
+    chosen "$1" || return 0
+    setup "$@"
+}
+
+# [limit=SECONDS] setup NAME COMMAND...
+# A check that later ones build on, so ONLY never leaves it out.
+setup() {
     local check_name=$1 check_status=0 check_start=$SECONDS check_variables
     shift
     # A new shell gets our variables and functions: a subshell would ignore `set -e` in `check ... || exit`.
@@ -52,6 +65,7 @@ check() {
         declare -f
         cat <<'START'
 unset -f command_not_found_handle
+unset ONLY
 set -Eeuo pipefail
 shopt -s inherit_errexit
 trap 'echo "status $? from: $BASH_COMMAND" >>"$suite_files/errors"' ERR
