@@ -1,101 +1,188 @@
-//! Keeps a job that was meant for many hosts from running, unnoticed, on one.
+//! Host lists and host files, as the users of Open MPI and of Hydra write them.
 
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 use std::net::IpAddr;
 use std::path::Path;
 
-use super::parse::Environment;
-
-const ACROSS_HOSTS: &str = "`srun --mpi=pmi2 PROGRAM` or `mpiexec.hydra -hosts A,B PROGRAM`";
-
 /// The longest host file that is read.
 const MAX_FILE: u64 = 16 << 20;
 
-/// Checks that a list such as `localhost:4,node2` names only this host.
-pub fn check_list(list: &str) -> Result<(), String> {
-    check(list.split(','))
+/// Keys that say how to reach a host, or what it is made of. None changes the number of ranks.
+const OTHER_KEYS: [&str; 8] = ["user", "username", "port", "ifhn", "binding", "boards", "sockets", "cores"];
+
+/// One entry of a list or a file. A host that is named twice has two, since their order places the ranks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Host {
+    /// In lower case.
+    pub name: String,
+    /// How many ranks it is to run, if the entry says.
+    pub slots: Option<u32>,
+    /// The most that it may run.
+    pub max_slots: Option<u32>,
 }
 
-/// Checks that a file with lines such as `localhost slots=4` names only this host.
-pub fn check_file(path: &Path) -> Result<(), String> {
-    check(names(&read(path)?))
-}
+impl Host {
+    pub fn ranks(&self) -> u32 {
+        self.slots.or(self.max_slots).unwrap_or(1)
+    }
 
-fn read(path: &Path) -> Result<String, String> {
-    let mut text = String::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_string(&mut text)) {
-        Ok(length) if length as u64 <= MAX_FILE => Ok(text),
-        Ok(_) => Err(format!("the host file {path:?} is over {} MiB; name a list of hosts", MAX_FILE >> 20)),
-        Err(error) => Err(format!("cannot read the host file {path:?}: {error}; check its name")),
+    /// Whether this is the host called `here`. Goes by the name alone, since asking DNS could take seconds.
+    pub fn is(&self, here: &str) -> bool {
+        if let Ok(address) = self.name.parse::<IpAddr>() {
+            return address.is_loopback();
+        }
+        let shortens = |long: &str, short: &str| {
+            long.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(short))
+        };
+        self.name.eq_ignore_ascii_case(here)
+            || shortens(&self.name, here)
+            || shortens(here, &self.name)
+            || shortens(&self.name, "localhost")
     }
 }
 
-fn names(file: &str) -> impl Iterator<Item = &str> {
-    file.trim_start_matches('\u{feff}')
-        .lines()
-        .filter_map(|line| line.split('#').next()?.split_whitespace().next())
+/// The entries of a list such as `localhost:4,node2`.
+pub fn from_list(list: &str) -> Result<Vec<Host>, String> {
+    let entries = list.split(',').filter_map(|text| entry(text).transpose());
+    entries.collect::<Result<_, _>>().map_err(|problem| format!("in the host list {list:?}, {problem}"))
 }
 
-fn check<'a>(entries: impl Iterator<Item = &'a str>) -> Result<(), String> {
-    let uname = rustix::system::uname();
-    let here = uname.nodename().to_string_lossy();
-    let mut entries = entries.map(str::trim).filter(|entry| !entry.is_empty());
-    entries.find(|entry| !is_here(entry, &here)).map_or(Ok(()), |other| {
-        Err(format!("{other:?} is not this host ({here}), and Headway's mpiexec starts ranks only here; use {ACROSS_HOSTS}"))
-    })
-}
-
-/// Goes by the name alone, since asking DNS could take seconds.
-fn is_here(entry: &str, here: &str) -> bool {
-    let name = entry.split(':').next().unwrap_or(entry);
-    if let Ok(address) = entry.parse::<IpAddr>().or_else(|_| name.parse()) {
-        return address.is_loopback();
+/// The entries of a file with lines such as `localhost slots=4`.
+pub fn from_file(path: &Path) -> Result<Vec<Host>, String> {
+    let mut bytes = Vec::new();
+    let length = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes));
+    let length =
+        length.map_err(|error| format!("cannot read the host file {path:?}: {error}; check its name"))?;
+    if length as u64 > MAX_FILE {
+        return Err(format!("the host file {path:?} is over {} MiB; name a list of hosts", MAX_FILE >> 20));
     }
-    let shortens = |long: &str, short: &str| {
-        long.split('.').next().is_some_and(|first| first.eq_ignore_ascii_case(short))
+    from_text(&String::from_utf8_lossy(&bytes))
+        .map_err(|problem| format!("the host file {path:?}, {problem}"))
+}
+
+fn from_text(text: &str) -> Result<Vec<Host>, String> {
+    let (mut hosts, mut in_comment) = (Vec::new(), false);
+    for (index, line) in text.lines().flat_map(|line| line.split('\r')).enumerate() {
+        let line = without_comments(line.trim_start_matches('\u{feff}'), &mut in_comment);
+        hosts.extend(entry(&line).map_err(|problem| format!("line {}: {problem}", index + 1))?);
+    }
+    if in_comment { Err("at its end: a comment that starts with /* lacks its */".into()) } else { Ok(hosts) }
+}
+
+/// Open MPI takes C's comments too, so one may be `open` from an earlier line.
+fn without_comments(line: &str, open: &mut bool) -> String {
+    let (mut kept, mut characters) = (String::new(), line.chars().peekable());
+    while let Some(character) = characters.next() {
+        match (*open, character, characters.peek()) {
+            (false, '#', _) | (false, '/', Some('/')) => break,
+            (false, '/', Some('*')) | (true, '*', Some('/')) => {
+                characters.next();
+                kept.push(' ');
+                *open = !*open;
+            }
+            (false, ..) => kept.push(character),
+            (true, ..) => {}
+        }
+    }
+    kept
+}
+
+/// Reads `[USER@]NAME[:SLOTS] [KEY=VALUE...]`, or nothing from a blank text.
+fn entry(text: &str) -> Result<Option<Host>, String> {
+    let closed_up = |text: &str, sign| Vec::from_iter(text.split(sign).map(str::trim)).join(sign);
+    let text = closed_up(&closed_up(&text.to_lowercase(), "="), ":");
+    let mut words = text.split_whitespace().map(|word| word.trim_end_matches(','));
+    let Some(first) = words.next() else { return Ok(None) };
+    let first = first.rsplit('@').next().unwrap_or(first);
+    let (name, attached) = match first.rsplit_once(':') {
+        Some((name, count)) if first.parse::<IpAddr>().is_err() && !first.ends_with(']') => {
+            (name, Some(count))
+        }
+        _ => (first, None),
     };
-    name.eq_ignore_ascii_case(here)
-        || shortens(name, here)
-        || shortens(here, name)
-        || shortens(name, "localhost")
+    let name = name.trim_matches(['[', ']']);
+    let plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
+    if name.parse::<IpAddr>().is_err() && (name.is_empty() || !name.bytes().all(plain)) {
+        return Err(format!("{first:?} is no host; write NAME, NAME:4 or `NAME slots=4`, in UTF-8"));
+    }
+    let mut host = Host { name: name.to_owned(), slots: attached.map(count).transpose()?, max_slots: None };
+    for word in words {
+        let (key, value) = word.split_once('=').unwrap_or(("slots", word));
+        let field = match &*key.replace('-', "_") {
+            "slots" | "count" | "cpu" => &mut host.slots,
+            "max_slots" | "slots_max" | "max_count" | "count_max" | "max_cpu" | "cpu_max" => {
+                &mut host.max_slots
+            }
+            key if OTHER_KEYS.contains(&key) => continue,
+            _ => return Err(format!("{word:?} is not understood; write slots=N or max_slots=N")),
+        };
+        let value = count(value)?;
+        if field.replace(value).is_some_and(|earlier| earlier != value) {
+            return Err(format!("{name} has two counts; keep one"));
+        }
+    }
+    if host.max_slots.is_some_and(|most| host.ranks() > most) {
+        return Err(format!("{name} has more slots than its max_slots; change one of the two"));
+    }
+    Ok(Some(host))
 }
 
-/// Checks that no scheduler has given this job more than one node.
-pub fn check_allocation(environment: Environment) -> Result<(), String> {
-    let text = |name| environment(name)?.into_string().ok();
-    let counted = ["SLURM_JOB_NUM_NODES", "SLURM_NNODES", "PBS_NUM_NODES", "FLUX_JOB_NNODES", "NHOSTS"];
-    let listed = ["PBS_NODEFILE", "LSB_DJOB_HOSTFILE"];
-    let counts = counted.into_iter().filter_map(|name| Some((name, text(name)?.trim().parse().ok()?)));
-    let lists = listed.into_iter().filter_map(|name| {
-        Some((name, names(&read(Path::new(&environment(name)?)).ok()?).collect::<HashSet<_>>().len()))
-    });
-    counts.chain(lists).find(|&(_, nodes)| nodes > 1).map_or(Ok(()), |(name, nodes)| {
-        Err(format!(
-            "this allocation has {nodes} nodes ({name}), and Headway's mpiexec starts ranks only on this one; \
-             use {ACROSS_HOSTS}, or `mpiexec --local` to stay here"
-        ))
-    })
+fn count(text: &str) -> Result<u32, String> {
+    text.parse().map_err(|_| format!("{text:?} is no number of slots; write NAME:4 or `NAME slots=4`"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn shown(hosts: Result<Vec<Host>, String>) -> String {
+        let show = |hosts: Vec<Host>| {
+            Vec::from_iter(hosts.iter().map(|host| format!("{}={}", host.name, host.ranks())))
+        };
+        hosts.map_or_else(|problem| problem, |hosts| show(hosts).join(" "))
+    }
+
     #[test]
     fn this_host_is_known_by_its_usual_names() {
-        for entry in ["localhost:4", "127.0.0.1:2", "::1", "NODE1", "node1.site:8"] {
-            assert!(is_here(entry, "node1.site"), "{entry}");
+        let is_here = |text| entry(text).unwrap().unwrap().is("node1.site");
+        for text in ["localhost:4", "127.0.0.1:2", "::1", "[::1]:2", "NODE1", "me@node1.site:8"] {
+            assert!(is_here(text), "{text}");
         }
-        for entry in ["node10", "node1.elsewhere", "192.0.2.1", "2001:db8::1"] {
-            assert!(!is_here(entry, "node1.site"), "{entry}");
+        for text in ["node10", "node1.elsewhere", "192.0.2.1", "2001:db8::1"] {
+            assert!(!is_here(text), "{text}");
         }
     }
 
     #[test]
-    fn host_files_are_read_as_people_save_them() {
-        let file = "\u{feff}# ours\r\n\r\n  a slots=2\r\nb:4# big\r\n";
-        assert_eq!(Vec::from_iter(names(file)), ["a", "b:4"]);
+    fn host_files_are_read_as_people_write_and_save_them() {
+        for (file, hosts) in [
+            ("\u{feff}# ours\r\n\r\n  A SLOTS=2\r\nb:4# big\r\na", "a=2 b=4 a=1"),
+            ("a\tslots = 2, max-slots= 8\rb : 3 binding=user:0,1 user=me\r", "a=2 b=3"),
+            ("a max_slots=3 // no more\n/* b:2\nc */ d count=5\ne 6\nf slots=0", "a=3 d=5 e=6 f=0"),
+            ("# no /* here\n::1 slots=2\n[::1]:3", "::1=2 ::1=3"),
+        ] {
+            assert_eq!(shown(from_text(file)), hosts);
+        }
+        assert_eq!(shown(from_list(" A:2, b,,a ")), "a=2 b=1 a=1");
+    }
+
+    #[test]
+    fn what_could_be_misread_is_refused_with_its_line() {
+        for (line, words) in [
+            ("a solts=4", "\"solts=4\" is not understood"),
+            ("a slots=four", "\"four\" is no number"),
+            ("a slots=", "\"\" is no number"),
+            ("a:-1", "\"-1\" is no number"),
+            ("a:2 slots=4", "two counts"),
+            ("a slots=4 max_slots=2", "more slots than"),
+            ("a b", "\"b\" is no number"),
+            ("a\0:\x004\0", "UTF-8"),
+            ("slots=4", "is no host"),
+        ] {
+            let problem = shown(from_text(&format!("ok\r\n{line}")));
+            assert!(problem.starts_with("line 2: ") && problem.contains(words), "{problem}");
+        }
+        assert!(shown(from_text("a /* b\nc")).contains("lacks its */"));
     }
 }

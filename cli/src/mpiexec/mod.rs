@@ -1,5 +1,6 @@
 //! `mpiexec`, `mpirun` and `headway run`: turn a command line into a plan, and run it.
 
+mod allocation;
 mod flags;
 mod hosts;
 mod parse;
@@ -10,16 +11,16 @@ use std::process::ExitCode;
 use headway_launch::Plan;
 
 use crate::{USAGE, answer, fail, installation};
-use parse::Request;
+use parse::Order;
 
 pub fn main(arguments: &[OsString]) -> ExitCode {
     match parse::parse(arguments, &|name| std::env::var_os(name)) {
-        Ok(Request::Run(mut plan)) => {
+        Ok(Order::Run(mut plan)) => {
             offer_library(&mut plan);
             headway_launch::run(&plan).into()
         }
-        Ok(Request::Help) => answer(include_str!("help.txt")),
-        Ok(Request::Version) => answer(format!("mpiexec (Headway) {}\n", env!("CARGO_PKG_VERSION"))),
+        Ok(Order::Help) => answer(include_str!("help.txt")),
+        Ok(Order::Version) => answer(format!("mpiexec (Headway) {}\n", env!("CARGO_PKG_VERSION"))),
         Err(problem) => fail("mpiexec", problem, USAGE),
     }
 }

@@ -7,14 +7,13 @@ use std::os::unix::ffi::OsStrExt;
 
 use headway_launch::{BindTo, Plan, Program};
 
+use super::allocation::{self, Allocation, Environment};
 use super::flags::{self, Flag};
 use super::hosts;
 
-/// Looks up one of the launcher's variables.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
-
+/// What the command line asks for.
 #[derive(Debug, PartialEq)]
-pub enum Request {
+pub enum Order {
     Run(Plan),
     Help,
     Version,
@@ -26,6 +25,10 @@ struct Parser<'a> {
     plan: Plan,
     /// The program whose flags are being read.
     program: Program,
+    /// The hosts that they name.
+    allocation: Option<Allocation>,
+    /// Those of each program before it. The first program's serve the others that have none.
+    allocations: Vec<Option<Allocation>>,
     /// Variables for every program.
     global: Vec<(OsString, OsString)>,
     ranks_per_host: Option<u32>,
@@ -34,7 +37,7 @@ struct Parser<'a> {
 }
 
 /// The error is one line that gives the cure.
-pub fn parse(arguments: &[OsString], environment: Environment) -> Result<Request, String> {
+pub fn parse(arguments: &[OsString], environment: Environment) -> Result<Order, String> {
     let mut parser =
         Parser { words: arguments.iter().map(OsString::as_os_str).collect(), ..Parser::default() };
     loop {
@@ -49,7 +52,7 @@ pub fn parse(arguments: &[OsString], environment: Environment) -> Result<Request
             _ => parser.take_program(word),
         };
         if !more {
-            return parser.finish(environment).map(Request::Run);
+            return parser.finish(environment).map(Order::Run);
         }
     }
 }
@@ -70,10 +73,11 @@ impl<'a> Parser<'a> {
             arguments,
             ..std::mem::take(&mut self.program)
         });
+        self.allocations.push(self.allocation.take());
         self.words.pop_front().is_some()
     }
 
-    fn take_flag(&mut self, word: &'a OsStr) -> Result<Option<Request>, String> {
+    fn take_flag(&mut self, word: &'a OsStr) -> Result<Option<Order>, String> {
         let (name, attached) = match word.as_bytes() {
             [b'-', b'n', b'0'..=b'9', ..] => {
                 (OsStr::new("-n"), Some(OsStr::from_bytes(&word.as_bytes()[2..])))
@@ -85,8 +89,8 @@ impl<'a> Parser<'a> {
         let before = self.words.len();
         attached.into_iter().for_each(|value| self.words.push_front(value));
         match flag {
-            Flag::Help => return Ok(Some(Request::Help)),
-            Flag::Version => return Ok(Some(Request::Version)),
+            Flag::Help => return Ok(Some(Order::Help)),
+            Flag::Version => return Ok(Some(Order::Version)),
             Flag::Ranks => self.program.ranks = self.count(name)?,
             Flag::RanksPerHost => self.ranks_per_host = Some(self.count(name)?),
             Flag::Export | Flag::Env | Flag::GlobalEnv => self.take_variable(flag, name)?,
@@ -107,15 +111,21 @@ impl<'a> Parser<'a> {
                 let directory = self.parsed(name, "a directory", |text| std::path::absolute(text).ok())?;
                 self.set("HEADWAY_TRACE", directory);
             }
-            Flag::Hosts => hosts::check_list(&self.value(name, "a list of hosts")?.to_string_lossy())?,
-            Flag::HostFile => hosts::check_file(self.value(name, "a file")?.as_ref())?,
+            Flag::Hosts => {
+                let hosts = hosts::from_list(&self.value(name, "a list of hosts")?.to_string_lossy())?;
+                self.allocation.get_or_insert_default().listed.extend(hosts);
+            }
+            Flag::HostFile => {
+                let hosts = hosts::from_file(self.value(name, "a file")?.as_ref())?;
+                self.allocation.get_or_insert_default().filed.extend(hosts);
+            }
             Flag::Launcher => {
                 let wanted = "fork here (across hosts use `srun --mpi=pmi2` or mpiexec.hydra)";
                 self.parsed(name, wanted, |text| (text == "fork").then_some(()))?;
             }
-            Flag::Local | Flag::Needless => {}
+            Flag::Local => self.local = true,
+            Flag::Needless => {}
         }
-        self.local |= matches!(flag, Flag::Local | Flag::Hosts | Flag::HostFile);
         if self.words.len() > before {
             return Err(format!("{name} takes no value; leave out the `=` and what follows it"));
         }
@@ -163,17 +173,20 @@ impl<'a> Parser<'a> {
     }
 
     fn finish(mut self, environment: Environment) -> Result<Plan, String> {
-        if !self.local {
-            hosts::check_allocation(environment)?;
+        let local = self.local || self.allocations.iter().any(Option::is_some);
+        if !local {
+            allocation::check_scheduler(environment)?;
         }
-        let allocated = environment("SLURM_NTASKS").and_then(|text| count(text.to_str()?));
         let alone = self.plan.programs.len() == 1;
-        let default = self.ranks_per_host.or(allocated.filter(|_| alone && !self.local)).unwrap_or(1);
-        for program in &mut self.plan.programs {
+        let scheduled =
+            environment("SLURM_NTASKS").and_then(|text| count(text.to_str()?)).filter(|_| alone && !local);
+        for (program, own) in self.plan.programs.iter_mut().zip(&self.allocations) {
             program.environment.splice(..0, self.global.iter().cloned());
-            if program.ranks == 0 {
-                program.ranks = default;
-            }
+            let asked = Some(program.ranks).filter(|&ranks| ranks > 0).or(self.ranks_per_host);
+            program.ranks = match own.as_ref().or(self.allocations[0].as_ref()) {
+                Some(allocation) => allocation.ranks(asked)?,
+                None => asked.or(scheduled).unwrap_or(1),
+            };
         }
         Ok(self.plan)
     }

@@ -22,6 +22,27 @@ fn every_name_and_spelling_starts_ranks() {
 }
 
 #[test]
+fn hosts_start_a_rank_for_each_slot() {
+    let file =
+        r"printf '\xef\xbb\xbf# caf\xe9\r\nLocalHost Slots=2\r\n\r\nlocalhost:3 # more\r\n127.0.0.1' >hosts";
+    for (flags, ranks) in [
+        ("-H localhost:4", 4),
+        ("--host localhost,localhost:2 -H localhost", 4),
+        ("--hostfile hosts", 6),
+        ("-f hosts -n 2", 2),
+        ("-n 7 -machinefile hosts", 7),
+        ("-f hosts -ppn 3", 3),
+        ("-f hosts -H localhost", 6),
+        ("-f hosts -H localhost:2", 2),
+        ("-f <(echo node.invalid slots=0; echo localhost max_slots=3)", 3),
+        ("-H localhost:2 echo : -H localhost:3", 5),
+        ("-H localhost:2 -n 1 echo :", 3),
+    ] {
+        prints(&format!("{file}; SLURM_NTASKS=9 mpiexec {flags} echo | wc -l"), &format!("{ranks}\n"));
+    }
+}
+
+#[test]
 fn arguments_reach_the_program_untouched() {
     prints(
         r"mpiexec printf '<%s>' -n '' 'a b' --help '$x' $'\xff' | cat -v",
@@ -71,6 +92,10 @@ fn a_mistake_gets_one_line_with_the_cure() {
         ("mpiexec -n 0 true", 2, "1 or more"),
         ("mpiexec -n -1 true", 2, "1 or more"),
         ("mpiexec -n 4000000000 true", 2, "1 to 65536"),
+        ("mpiexec -H localhost:x true", 2, "no number of slots"),
+        ("mpiexec -H localhost:4000000000,localhost:4000000000 true", 2, "1 to 65536"),
+        ("mpiexec -f /dev/null true", 2, "no host has a slot"),
+        ("mpiexec -f <(echo localhost max_slots=2) -n 3 true", 2, "max_slots of 2"),
         ("mpiexec --tag-ouput true", 2, "did you mean --tag-output?"),
         ("mpiexec --tag-output=1 true", 2, "takes no value"),
         ("mpiexec --frobnicate true", 2, "--help"),
