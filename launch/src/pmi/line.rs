@@ -3,8 +3,12 @@
 /// The longest line that may be sent, its newline included.
 pub(crate) const MAX_LINE: usize = 1024;
 
-/// The longest line that is accepted. A launcher's reply may wrap a value of [`MAX_LINE`] bytes.
-const MAX_RECEIVED: usize = 4 * MAX_LINE;
+/// The longest request that Headway's `mpiexec` accepts from a rank.
+pub(crate) const MAX_REQUEST: usize = 4 * MAX_LINE;
+
+/// The longest reply that a rank accepts. Launchers do not keep `PMI_process_mapping` to their own
+/// `vallen_max`, and this holds one that lists each rank of the largest job by itself.
+pub(crate) const MAX_REPLY: usize = 256 << 20;
 
 /// One request or reply, without its newline.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,30 +34,37 @@ impl Line {
     }
 }
 
-/// The other end sent more than any PMI line holds.
+/// The other end sent a line longer than this.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a PMI line is longer than {MAX_RECEIVED} bytes")]
-pub(crate) struct TooLong;
+#[error("a PMI line is longer than {0} bytes")]
+pub(crate) struct TooLong(usize);
 
-/// Bytes that have arrived and are not yet taken as lines.
+/// Bytes that have arrived and are not yet taken as lines, each of up to `LIMIT` bytes.
 #[derive(Debug, Default)]
-pub(crate) struct Lines(Vec<u8>);
+pub(crate) struct Lines<const LIMIT: usize> {
+    bytes: Vec<u8>,
+    /// How many are known to hold no newline, so that a long line is searched once.
+    searched: usize,
+}
 
-impl Lines {
+impl<const LIMIT: usize> Lines<LIMIT> {
     pub(crate) fn push(&mut self, bytes: &[u8]) {
-        self.0.extend_from_slice(bytes);
+        self.bytes.extend_from_slice(bytes);
     }
 
     /// Takes the next whole line, if one has arrived.
     pub(crate) fn take(&mut self) -> Result<Option<Line>, TooLong> {
-        match self.0.iter().take(MAX_RECEIVED).position(|&byte| byte == b'\n') {
-            Some(end) => {
-                let line = Line(String::from_utf8_lossy(&self.0[..end]).into_owned());
-                self.0.drain(..=end);
-                Ok(Some(line))
-            }
-            None if self.0.len() >= MAX_RECEIVED => Err(TooLong),
-            None => Ok(None),
+        self.searched += self.bytes[self.searched..].iter().take_while(|&&byte| byte != b'\n').count();
+        if self.searched >= LIMIT {
+            return Err(TooLong(LIMIT));
         }
+        if self.searched == self.bytes.len() {
+            return Ok(None);
+        }
+        let end = std::mem::take(&mut self.searched);
+        let line = Line(String::from_utf8_lossy(&self.bytes[..end]).into_owned());
+        self.bytes.drain(..=end);
+        self.bytes.shrink_to(MAX_REQUEST);
+        Ok(Some(line))
     }
 }

@@ -6,7 +6,7 @@ pub(crate) mod server;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use line::{Line, Lines, MAX_LINE};
+pub(crate) use line::{Line, Lines, MAX_LINE, MAX_REPLY, MAX_REQUEST};
 
 /// The key whose value says which ranks share a host.
 pub(crate) const MAPPING_KEY: &str = "PMI_process_mapping";

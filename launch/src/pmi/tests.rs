@@ -4,14 +4,14 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 
 use super::server::{Answer, Server};
-use super::{Line, Lines, MAX_LINE, mapping};
+use super::{Line, Lines, MAX_REQUEST, mapping};
 
 /// Requests that are nearly right reach further than noise does.
 const REQUEST: &str = "cmd=(init|put|get|barrier_in|finalize|abort|get_appnum|carry_output|.{0,3})\
                        ( (key|value|exitcode|reason|rank|cmd|)=?(-?[0-9a-f]{0,11}|.{0,3})){0,4}";
 
 fn lines_of<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<Line> {
-    let (mut lines, mut taken) = (Lines::default(), Vec::new());
+    let (mut lines, mut taken) = (Lines::<MAX_REQUEST>::default(), Vec::new());
     for piece in pieces {
         lines.push(piece);
         taken.extend(std::iter::from_fn(|| lines.take().unwrap()));
@@ -31,8 +31,8 @@ fn mappings_of_real_launchers() {
 
 #[test]
 fn an_endless_line_is_refused() {
-    let mut lines = Lines::default();
-    lines.push(&[b'x'; 4 * MAX_LINE]);
+    let mut lines = Lines::<MAX_REQUEST>::default();
+    lines.push(&[b'x'; MAX_REQUEST]);
     assert!(lines.take().is_err());
 }
 

@@ -4,13 +4,13 @@ use std::os::fd::BorrowedFd;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use super::link::Link;
+use super::socket::Socket;
 use crate::pmi::{MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, PARENT_KEY, mapping};
 use crate::{LaunchError, variables};
 
 /// An initialised connection to a launcher.
 pub(super) struct Client {
-    link: Link,
+    socket: Socket,
     /// The name of the job's key-value space.
     space: String,
     /// How many bytes of a value one line carries, written in hexadecimal.
@@ -26,29 +26,29 @@ impl Client {
     pub(super) fn connect(fd: i32) -> Result<Self, LaunchError> {
         // SAFETY: the launcher handed this descriptor over for the life of the process and nothing here
         // closes it. If a wrapper did, the next call says so and the descriptor is not used again.
-        let socket = unsafe { BorrowedFd::borrow_raw(fd) };
-        rustix::net::sockopt::socket_type(socket)
-            .and_then(|_| fcntl_setfd(socket, FdFlags::CLOEXEC))
+        let inherited = unsafe { BorrowedFd::borrow_raw(fd) };
+        rustix::net::sockopt::socket_type(inherited)
+            .and_then(|_| fcntl_setfd(inherited, FdFlags::CLOEXEC))
             .map_err(|_| LaunchError::Environment {
-                variable: variables::FD,
-                problem: format!(
-                    "({fd}) is not an open socket: a wrapper closed it, or another rank started this process"
-                ),
-            })?;
-        let link = Link::new(socket);
-        let greeting = link.call("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
-        let limit = link.call("cmd=get_maxes", "maxes")?.number("vallen_max").unwrap_or(MAX_LINE);
+            variable: variables::FD,
+            problem: format!(
+                "({fd}) is not an open socket: a wrapper closed it, or another rank started this process"
+            ),
+        })?;
+        let socket = Socket::new(inherited);
+        let greeting = socket.call("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init")?;
+        let limit = socket.call("cmd=get_maxes", "maxes")?.number("vallen_max").unwrap_or(MAX_LINE);
         // Slurm answers -1.
-        let appnum = link.call("cmd=get_appnum", "appnum")?.number("appnum").unwrap_or(0);
-        let space = link.call("cmd=get_my_kvsname", "my_kvsname")?.get("kvsname").unwrap_or("").to_owned();
+        let appnum = socket.call("cmd=get_appnum", "appnum")?.number("appnum").unwrap_or(0);
+        let space = socket.call("cmd=get_my_kvsname", "my_kvsname")?.get("kvsname").unwrap_or("").to_owned();
         // The rest of a `put` line, with the longest key and a value's length, takes under 128 bytes.
         let room = limit.saturating_sub(8).min(MAX_LINE.saturating_sub(128 + space.len()));
         Ok(Self {
-            link,
+            socket,
             space,
             piece: (room / 2).max(1),
             own_launcher: greeting.get(OWN_LAUNCHER.0) == Some(OWN_LAUNCHER.1),
-            launcher_pid: super::process::peer_pid(socket),
+            launcher_pid: super::process::peer_pid(inherited),
             appnum,
         })
     }
@@ -66,7 +66,7 @@ impl Client {
         let first = format!("{}x{}", value.len(), hex::encode(first));
         for (index, text) in [first].into_iter().chain(rest.chunks(self.piece).map(hex::encode)).enumerate() {
             let request = format!("cmd=put kvsname={} key={key}.{index} value={text}", self.space);
-            self.link.call(&request, "put_result")?;
+            self.socket.call(&request, "put_result")?;
         }
         Ok(())
     }
@@ -87,7 +87,7 @@ impl Client {
 
     fn get_text(&self, key: &str) -> Result<Option<String>, LaunchError> {
         let reply =
-            self.link.exchange(&format!("cmd=get kvsname={} key={key}", self.space), &[], "get_result")?;
+            self.socket.exchange(&format!("cmd=get kvsname={} key={key}", self.space), &[], "get_result")?;
         Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
     }
 
@@ -99,21 +99,51 @@ impl Client {
 
     /// Offers the launcher the standard output and error of a spawned rank, and says whether it took them.
     pub(super) fn carry_output(&self, rank: usize, pipes: [BorrowedFd; 2]) -> bool {
-        let offer = || self.link.exchange(&format!("cmd=carry_output rank={rank}"), &pipes, "carry_result");
+        let offer = || self.socket.exchange(&format!("cmd=carry_output rank={rank}"), &pipes, "carry_result");
         self.own_launcher && offer().is_ok_and(|reply| reply.succeeded())
     }
 
     pub(super) fn barrier(&self) -> Result<(), LaunchError> {
-        self.link.call("cmd=barrier_in", "barrier_out").map(drop)
+        self.socket.call("cmd=barrier_in", "barrier_out").map(drop)
     }
 
     pub(super) fn finalize(&self) -> Result<(), LaunchError> {
-        self.link.call("cmd=finalize", "finalize_ack").map(drop)
+        self.socket.call("cmd=finalize", "finalize_ack").map(drop)
     }
 
     /// Asks the launcher to end the job. Headway's own also takes the reason, to put in its one line.
     pub(super) fn abort(&self, code: i32, reason: Option<&str>) -> Result<(), LaunchError> {
         let reason = reason.map(|reason| format!(" reason={}", hex::encode(reason))).unwrap_or_default();
-        self.link.send(&format!("cmd=abort exitcode={code}{reason}"), &[])
+        self.socket.send(&format!("cmd=abort exitcode={code}{reason}"), &[])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::os::fd::IntoRawFd;
+    use std::os::unix::net::UnixStream;
+
+    use super::*;
+    use crate::pmi::Line;
+    use crate::pmi::server::{Answer, Server};
+
+    #[test]
+    fn a_mapping_far_longer_than_the_launchers_own_limit_is_taken() {
+        const HOSTS: u32 = 100_000;
+        let blocks = String::from_iter((0..HOSTS).map(|host| format!(",({host},1,{})", 1 + host % 2)));
+        let (ours, theirs) = UnixStream::pair().unwrap();
+        std::thread::spawn(move || {
+            let mut server = Server::new(0..1);
+            server.answer(0, &Line(format!("cmd=put key={MAPPING_KEY} value=(vector{blocks})")));
+            for request in BufReader::new(&theirs).lines() {
+                let Answer::Reply(reply) = server.answer(0, &Line(request.unwrap())) else { return };
+                writeln!(&theirs, "{reply}").unwrap();
+            }
+        });
+        let client = Client::connect(ours.into_raw_fd()).unwrap();
+        let expected = Vec::from_iter((0..HOSTS).flat_map(|host| vec![host; 1 + host as usize % 2]));
+        assert!(client.hosts(expected.len() as u32).unwrap() == expected);
+        client.finalize().unwrap();
     }
 }

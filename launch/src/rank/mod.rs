@@ -2,9 +2,9 @@
 
 mod client;
 mod environment;
-mod link;
 mod placement;
 mod process;
+mod socket;
 mod spawn;
 
 use std::collections::HashMap;

@@ -12,7 +12,7 @@ use rustix::process::Pid;
 
 use super::failure::Failure;
 use crate::pmi::server::{Answer, Server, Stage};
-use crate::pmi::{Line, Lines, MAX_LINE};
+use crate::pmi::{Line, Lines, MAX_LINE, MAX_REQUEST};
 
 pub(super) struct World {
     server: Server,
@@ -26,7 +26,7 @@ struct Rank {
     pid: Option<Pid>,
     /// `None` once it has closed.
     socket: Option<UnixStream>,
-    lines: Lines,
+    lines: Lines<MAX_REQUEST>,
     /// The descriptors that came with its last request.
     passed: Vec<OwnedFd>,
 }

@@ -9,13 +9,13 @@ use rustix::event::PollFlags;
 use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
 use crate::LaunchError;
-use crate::pmi::{Line, Lines, MAX_LINE};
+use crate::pmi::{Line, Lines, MAX_LINE, MAX_REPLY};
 use crate::system::blocking;
 
 /// A barrier and one other request may be unanswered at once: while the program waits for the other
 /// ranks, the helper thread may have to look up the very peer that holds them up.
-pub(super) struct Link {
-    socket: BorrowedFd<'static>,
+pub(super) struct Socket {
+    fd: BorrowedFd<'static>,
     /// Held from a request to its reply; indexed by [`slot`].
     turns: [Mutex<()>; 2],
     inbox: Mutex<Inbox>,
@@ -24,7 +24,7 @@ pub(super) struct Link {
 
 #[derive(Default)]
 struct Inbox {
-    lines: Lines,
+    lines: Lines<MAX_REPLY>,
     /// Replies not yet collected; indexed by [`slot`].
     replies: [Option<Line>; 2],
     /// Whether some thread is blocked on the socket, on behalf of both.
@@ -39,9 +39,9 @@ fn lost(cause: impl ToString) -> LaunchError {
     LaunchError::Lost(cause.to_string())
 }
 
-impl Link {
-    pub(super) fn new(socket: BorrowedFd<'static>) -> Self {
-        Self { socket, turns: Default::default(), inbox: Mutex::default(), arrived: Condvar::new() }
+impl Socket {
+    pub(super) fn new(fd: BorrowedFd<'static>) -> Self {
+        Self { fd, turns: Default::default(), inbox: Mutex::default(), arrived: Condvar::new() }
     }
 
     /// Sends `request` and returns the reply, which must be a successful `expected`.
@@ -77,8 +77,8 @@ impl Link {
             control.push(SendAncillaryMessage::ScmRights(passed));
         }
         while !rest.is_empty() {
-            let send = || sendmsg(self.socket, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL);
-            rest = &rest[blocking(self.socket, PollFlags::OUT, send).map_err(lost)?..];
+            let send = || sendmsg(self.fd, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL);
+            rest = &rest[blocking(self.fd, PollFlags::OUT, send).map_err(lost)?..];
             control.clear();
         }
         Ok(())
@@ -101,8 +101,8 @@ impl Link {
             inbox.reading = true;
             drop(inbox);
             let mut bytes = [0; MAX_LINE];
-            let count = blocking(self.socket, PollFlags::IN, || {
-                Ok(rustix::net::recv(self.socket, &mut bytes, RecvFlags::empty())?.0)
+            let count = blocking(self.fd, PollFlags::IN, || {
+                Ok(rustix::net::recv(self.fd, &mut bytes, RecvFlags::empty())?.0)
             });
             inbox = self.inbox.lock().unwrap_or_else(PoisonError::into_inner);
             inbox.reading = false;
