@@ -46,6 +46,8 @@ mod exports {
 mod prelude {
     pub use std::ffi::c_int;
 
+    pub use headway_mpi_internal::raw::methods::*;
+
     pub use crate::args::{
         Address, Aint, Array, ArrayOut, CStatus, Callback, Count, Form, Number, Out, StatusOut, StatusesOut,
         Text, TextOut,

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use headway_mpi::raw::Engine;
 use headway_mpi::{Info, Mpi};
+use headway_mpi_internal::raw::Engine;
 use rustix::thread::{Pid, gettid};
 
 use crate::prelude::*;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use headway_engine::Engine;
 
-use crate::datatype::{Data, DataMut, Datatype, Element};
+use crate::datatype::{Datatype, Element, Readable, Writable};
 use crate::error::{Result, error};
 use crate::{Mpi, Owned};
 
@@ -90,7 +90,7 @@ impl<T> DerefMut for Memory<T> {
 }
 
 // SAFETY: this is the slice's own description.
-unsafe impl<T: Element> Data for Memory<T> {
+unsafe impl<T: Element> Readable for Memory<T> {
     #[inline]
     fn parts(&self) -> (*const u8, usize, &Datatype) {
         (**self).parts()
@@ -98,7 +98,7 @@ unsafe impl<T: Element> Data for Memory<T> {
 }
 
 // SAFETY: as above.
-unsafe impl<T: Element> DataMut for Memory<T> {
+unsafe impl<T: Element> Writable for Memory<T> {
     #[inline]
     fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype) {
         (**self).parts_mut()

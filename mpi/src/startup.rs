@@ -157,8 +157,7 @@ impl Mpi {
     }
 
     /// Stops for good, as `MPI_Finalize` does.
-    #[doc(hidden)]
-    pub fn finalize(&self) -> Result {
+    pub(crate) fn finalize(&self) -> Result {
         self.end(Engine::finalize)
     }
 
@@ -175,9 +174,8 @@ impl Mpi {
         self.engine().abort(code, reason)
     }
 
-    #[doc(hidden)]
     #[inline]
-    pub fn engine(&self) -> &Arc<Engine> {
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
         self.world.engine()
     }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use headway_mpi::raw::Pattern;
+use headway_mpi_internal::raw::Pattern;
 
 use crate::constants::*;
 use crate::error::{Failure, Result, fail};

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use headway_mpi::raw::Status;
+use headway_mpi_internal::raw::Status;
 use zerocopy::{FromBytes, IntoBytes, transmute};
 
 use super::Out;

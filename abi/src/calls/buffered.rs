@@ -3,8 +3,8 @@
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use headway_mpi::raw::{Buffer, Destination, RequestId, Status};
 use headway_mpi::{Buffering, Capacity, Communicator};
+use headway_mpi_internal::raw::{Buffer, Destination, RequestId, Status};
 
 use crate::args::envelope;
 use crate::prelude::*;

@@ -2,8 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use headway_mpi::raw::{Runs, Status};
 use headway_mpi::{Assertions, Communicator, Info};
+use headway_mpi_internal::raw::{self, Runs, Status};
 
 use super::groups::{hand_out, likeness_code, rank_from};
 use crate::objects::comm::{CommObject, Promise};
@@ -119,7 +119,7 @@ pub fn mpi_comm_idup_with_info(
 ) -> Result {
     new.set(MPI_COMM_NULL);
     let parent = comm.share()?;
-    let duplication = parent.unattended_duplication(Assertions::new().changed_by(&info.get()?)?);
+    let duplication = raw::duplication(&parent, Assertions::new().changed_by(&info.get()?)?);
     let promise = Promise::new(&parent)?;
     // Callbacks run in the program's call, and the other ranks need this one's part even if one fails.
     let copied = parent.attributes.copy_to(comm.0, &promise.attributes);

@@ -3,7 +3,7 @@
 //! A test looks, and only if it finds too little does it drive progress once and look again. The
 //! `MPI_Request_get_status` calls are tests that release nothing.
 
-use headway_mpi::raw::{Engine, RequestId, Status};
+use headway_mpi_internal::raw::{Engine, RequestId, Status};
 
 use crate::objects::request::Outcome;
 use crate::prelude::*;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use headway_mpi::raw::{Status, Stop, Work};
 use headway_mpi::{Communicator, Error, ErrorClass, Program};
+use headway_mpi_internal::raw::{Status, Stop, Work};
 
 use crate::objects::comm::{self, CommObject, Promise};
 use crate::prelude::*;

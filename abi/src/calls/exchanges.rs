@@ -1,6 +1,6 @@
 //! A send and a receive in one buffer, or in one request.
 
-use headway_mpi::raw::{Exchange, Status};
+use headway_mpi_internal::raw::{Exchange, Status};
 
 use super::buffered::outgoing;
 use crate::args::envelope;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use headway_mpi::raw::{Message, RequestId};
+use headway_mpi_internal::raw::{Message, RequestId};
 
 use crate::args::envelope::pattern;
 use crate::objects::request::{Outcome, with_nobody};

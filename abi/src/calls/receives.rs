@@ -1,7 +1,7 @@
 //! Receives, and `MPI_Sendrecv`.
 
 use headway_mpi::Communicator;
-use headway_mpi::raw::{Buffer, Context, Pattern, RequestId, SendMode};
+use headway_mpi_internal::raw::{Buffer, Context, Pattern, RequestId, SendMode};
 
 use super::sends::Sending;
 use crate::args::envelope::pattern;

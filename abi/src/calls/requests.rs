@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 
-use headway_mpi::raw::{Error, ErrorKind, Status};
+use headway_mpi_internal::raw::{Error, ErrorKind, Status};
 
 use crate::objects::generalized::{self, Callbacks};
 use crate::prelude::*;

@@ -1,8 +1,8 @@
 //! Standard, synchronous and ready sends. A ready send is a standard one.
 
 use headway_mpi::Communicator;
-use headway_mpi::raw::SendMode::{self, Standard, Synchronous};
-use headway_mpi::raw::{Buffer, Context, RequestId};
+use headway_mpi_internal::raw::SendMode::{self, Standard, Synchronous};
+use headway_mpi_internal::raw::{Buffer, Context, RequestId};
 
 use crate::args::envelope::destination;
 use crate::objects::datatype::FIRST_PAGE;

@@ -5,7 +5,7 @@ mod route;
 
 use std::ffi::c_int;
 
-use headway_mpi::raw;
+use headway_mpi_internal::raw;
 pub use route::{Route, enter, unsupported};
 
 use crate::constants::MPI_COMM_NULL;

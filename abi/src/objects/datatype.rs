@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use headway_mpi::Datatype;
 use headway_mpi::datatype::Constructor;
-use headway_mpi::raw::Buffer;
+use headway_mpi_internal::raw::Buffer;
 
 use super::attributes::Attributes;
 use crate::prelude::*;
@@ -168,7 +168,8 @@ impl TypeHandle {
         let count =
             if size_of::<N>() == 4 { count.wide() as u32 } else { u32::try_from(count.wide()).ok()? };
         // A type that is not plain has the size 0.
-        Some(count as usize * self.plain_size()).filter(|len| (1..=headway_mpi::raw::SHORT).contains(len))
+        Some(count as usize * self.plain_size())
+            .filter(|len| (1..=headway_mpi_internal::raw::SHORT).contains(len))
     }
 
     /// The bytes in a buffer of a predefined type that has no gaps, if nothing is unusual.

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
-use headway_mpi::raw::{RequestId, Status};
+use headway_mpi_internal::raw::{RequestId, Status};
 
 use super::request::{Outcome, REQUESTS, RequestObject};
 use crate::prelude::*;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use headway_mpi::raw::{Engine, RequestId, Status};
+use headway_mpi_internal::raw::{Engine, RequestId, Status};
 
 use super::comm;
 use super::generalized::Generalized;
@@ -47,7 +47,7 @@ impl From<Status> for Outcome {
 
 #[cold]
 #[inline(never)]
-fn failure(error: headway_mpi::raw::Error, context: u32) -> Failure {
+fn failure(error: headway_mpi_internal::raw::Error, context: u32) -> Failure {
     Failure::from(error).on(comm::owner_of(context))
 }
 

@@ -37,8 +37,7 @@ pub use team::Root;
 pub(crate) use team::{Schedule, Team, finish};
 
 /// The schedules themselves, for the C interface.
-#[doc(hidden)]
-pub mod raw {
+pub(crate) mod raw {
     pub use super::moving::allgather::Allgather;
     pub use super::moving::alltoall::Alltoall;
     pub use super::moving::barrier::Barrier;

@@ -30,8 +30,7 @@ impl Communicator {
     }
 
     /// The work of [`start_duplicate`](Self::start_duplicate), for the engine to advance.
-    #[doc(hidden)]
-    pub fn unattended_duplication(
+    pub(crate) fn unattended_duplication(
         &self,
         assertions: Assertions,
     ) -> impl Future<Output = Result<Self>> + Send + use<> {

@@ -107,22 +107,19 @@ impl Communicator {
         self.context().set_name(name);
     }
 
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn engine(&self) -> &Arc<Engine> {
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
         self.0.context.engine()
     }
 
     /// Where the program's messages match.
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn context(&self) -> &Context {
+    pub(crate) fn context(&self) -> &Context {
         &self.0.context
     }
 
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn team(&self) -> &Arc<Team> {
+    pub(crate) fn team(&self) -> &Arc<Team> {
         &self.0.team
     }
 

@@ -8,45 +8,63 @@ use super::{Datatype, Element};
 use crate::error::{Result, error};
 
 /// Something to send: one [`Element`], a slice or vector of them, or a [`View`].
+#[expect(private_bounds, reason = "what the engine is told stays in this crate")]
+pub trait Data: Readable {}
+
+impl<D: Readable + ?Sized> Data for D {}
+
+/// Something to receive into: one [`Element`], a slice or vector of them, or a [`ViewMut`].
+/// A vector keeps its length.
+#[expect(private_bounds, reason = "as for `Data`")]
+pub trait DataMut: Data + Writable {}
+
+impl<D: Writable + ?Sized> DataMut for D {}
+
+/// Where [`Data`] lies.
 ///
 /// # Safety
-/// The hidden methods describe initialised memory, by a committed type, that stays unchanged while
-/// `self` is borrowed. They are no part of the stable API, so only this crate implements the trait.
-pub unsafe trait Data {
+/// The methods describe initialised memory, by a committed type, that stays unchanged while `self` is
+/// borrowed.
+pub(crate) unsafe trait Readable {
     /// The address, the count and the type.
-    #[doc(hidden)]
     fn parts(&self) -> (*const u8, usize, &Datatype);
 
     /// The same for the engine.
-    #[doc(hidden)]
     fn buffer(&self) -> Buffer {
         let (base, count, datatype) = self.parts();
         datatype.unchecked_buffer(base, count)
     }
 }
 
-/// Something to receive into: one [`Element`], a slice or vector of them, or a [`ViewMut`].
-/// A vector keeps its length.
+/// Where [`DataMut`] lies.
 ///
 /// # Safety
-/// As for [`Data`]; the memory is also writable, and valid whatever bytes it is given.
-pub unsafe trait DataMut: Data {
+/// As for [`Readable`]; the memory is also writable, and valid whatever bytes it is given.
+pub(crate) unsafe trait Writable: Readable {
     /// The address, the count and the type.
-    #[doc(hidden)]
     fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype);
 
     /// The same for the engine.
-    #[doc(hidden)]
     fn buffer_mut(&mut self) -> Buffer {
         let (base, count, datatype) = self.parts_mut();
         datatype.unchecked_buffer(base, count)
     }
 }
 
+/// The engine's description of a slice.
+#[inline(always)]
+fn elements<T: Element>(base: *const T, count: usize) -> Buffer {
+    if T::PLAIN {
+        Buffer::contiguous(base.cast(), count * size_of::<T>())
+    } else {
+        T::datatype().unchecked_buffer(base.cast(), count)
+    }
+}
+
 macro_rules! slices {
     ($($owner:ty, |$this:ident| $shared:expr, $unique:expr;)*) => {$(
         // SAFETY: these are the address and length of a slice of elements that `self` lends.
-        unsafe impl<T: Element> Data for $owner {
+        unsafe impl<T: Element> Readable for $owner {
             #[inline]
             fn parts(&self) -> (*const u8, usize, &Datatype) {
                 let $this = self;
@@ -58,12 +76,12 @@ macro_rules! slices {
             fn buffer(&self) -> Buffer {
                 let $this = self;
                 let slice: &[T] = $shared;
-                T::buffer(slice.as_ptr(), slice.len())
+                elements(slice.as_ptr(), slice.len())
             }
         }
 
         // SAFETY: as above, and an element accepts any bytes.
-        unsafe impl<T: Element> DataMut for $owner {
+        unsafe impl<T: Element> Writable for $owner {
             #[inline]
             fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype) {
                 let $this = self;
@@ -75,7 +93,7 @@ macro_rules! slices {
             fn buffer_mut(&mut self) -> Buffer {
                 let $this = self;
                 let slice: &mut [T] = $unique;
-                T::buffer(slice.as_mut_ptr(), slice.len())
+                elements(slice.as_mut_ptr(), slice.len())
             }
         }
     )*};
@@ -152,21 +170,21 @@ impl<'a> ViewMut<'a> {
 }
 
 // SAFETY: `View::checked` saw that the elements lie inside a borrowed slice with no padding.
-unsafe impl Data for View<'_> {
+unsafe impl Readable for View<'_> {
     fn parts(&self) -> (*const u8, usize, &Datatype) {
         (self.base, self.count, &self.datatype)
     }
 }
 
 // SAFETY: as for `View`.
-unsafe impl Data for ViewMut<'_> {
+unsafe impl Readable for ViewMut<'_> {
     fn parts(&self) -> (*const u8, usize, &Datatype) {
         self.0.parts()
     }
 }
 
 // SAFETY: the slice is borrowed uniquely, and its elements accept any bytes.
-unsafe impl DataMut for ViewMut<'_> {
+unsafe impl Writable for ViewMut<'_> {
     fn parts_mut(&mut self) -> (*mut u8, usize, &Datatype) {
         (self.0.base, self.0.count, &self.0.datatype)
     }

@@ -5,8 +5,6 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;
 use std::sync::{PoisonError, RwLock};
 
-use headway_engine::Buffer;
-
 use super::{Constructor, Datatype, Field, Predefined};
 
 /// A type whose values can be sent and received: a number, an array of elements, or a struct named to
@@ -24,23 +22,12 @@ use super::{Constructor, Datatype, Field, Predefined};
 /// byte of a value once except for padding, which it leaves out. Whatever those bytes hold, the value
 /// is valid.
 pub unsafe trait Element: Copy + Send + Sync + 'static {
-    /// Whether a value is known to be its own packed form, which saves looking at the datatype.
-    #[doc(hidden)]
+    /// Whether a value is known to be its own packed form, which saves looking at the datatype. It may be
+    /// true only if the datatype is all of the value's bytes, in order.
     const PLAIN: bool = false;
 
     /// The layout of one value.
     fn datatype() -> &'static Datatype;
-
-    /// The engine's description of a slice.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn buffer(base: *const Self, count: usize) -> Buffer {
-        if Self::PLAIN {
-            Buffer::contiguous(base.cast(), count * size_of::<Self>())
-        } else {
-            Self::datatype().unchecked_buffer(base.cast(), count)
-        }
-    }
 }
 
 macro_rules! numbers {
@@ -130,16 +117,14 @@ macro_rules! element {
 }
 
 impl Field {
-    /// The field at `offset`; the accessor only names its type.
-    #[doc(hidden)]
+    /// The field at `offset`, for [`element!`](crate::element). The accessor only names its type.
     pub fn of<S, T: Element>(offset: usize, _accessor: fn(S) -> T) -> Field {
         Field { offset: offset as isize, count: 1, datatype: T::datatype().clone() }
     }
 }
 
 impl Datatype {
-    /// The committed type of the struct `S`.
-    #[doc(hidden)]
+    /// The committed type of the struct `S`, for [`element!`](crate::element).
     pub fn of_struct<S>(fields: Vec<Field>) -> Datatype {
         let datatype = Datatype::new(Constructor::Struct(fields))
             .and_then(|fields| fields.resized(0, size_of::<S>() as isize))

@@ -82,8 +82,12 @@ impl Datatype {
     ///
     /// # Safety
     /// The elements are readable, and do not overlap `out`.
-    #[doc(hidden)]
-    pub unsafe fn write_external(&self, base: *const u8, count: usize, mut out: &mut [MaybeUninit<u8>]) {
+    pub(crate) unsafe fn write_external(
+        &self,
+        base: *const u8,
+        count: usize,
+        mut out: &mut [MaybeUninit<u8>],
+    ) {
         let (buffer, mut offset, mut chunk) =
             (self.unchecked_buffer(base, count), 0, [MaybeUninit::uninit(); CHUNK]);
         self.for_scalars(count, &mut |basic, len| {
@@ -106,8 +110,7 @@ impl Datatype {
     ///
     /// # Safety
     /// The elements are writable, and do not overlap `bytes`.
-    #[doc(hidden)]
-    pub unsafe fn read_external(&self, mut bytes: &[u8], base: *mut u8, count: usize) {
+    pub(crate) unsafe fn read_external(&self, mut bytes: &[u8], base: *mut u8, count: usize) {
         let (buffer, mut offset, mut chunk) = (self.unchecked_buffer(base, count), 0, [0; CHUNK]);
         self.for_scalars(count, &mut |basic, len| {
             for scalar in chunk[..len].chunks_mut(basic.scalar().size()) {

@@ -16,7 +16,7 @@ mod data;
 mod element;
 mod external;
 mod kinds;
-mod packing;
+pub(crate) mod packing;
 mod plan;
 mod predefined;
 mod signature;
@@ -33,10 +33,11 @@ use headway_engine::Buffer;
 pub use array::{Dimension, Distribution, Order, Share};
 pub use constructor::{Constructor, Field, Unit};
 pub use data::{Data, DataMut, View, ViewMut};
+pub(crate) use data::{Readable, Writable};
 pub use element::Element;
 pub use external::{pack_external, unpack_external};
 pub use kinds::Family;
-pub use packing::{pack, transfer, unpack};
+pub use packing::{pack, unpack};
 pub use predefined::Predefined;
 pub(crate) use predefined::{Class, Scalar};
 
@@ -183,9 +184,8 @@ impl Datatype {
     }
 
     /// Refuses a type that is not committed.
-    #[doc(hidden)]
     #[inline]
-    pub fn require_committed(&self) -> Result {
+    pub(crate) fn require_committed(&self) -> Result {
         #[cold]
         fn refuse(datatype: &Datatype) -> Error {
             error!(Type, "{datatype:?} is not committed; commit it before use")
@@ -215,9 +215,8 @@ impl Datatype {
     }
 
     /// The engine's description of `count` elements at `base`, which may be null (`MPI_BOTTOM`).
-    #[doc(hidden)]
     #[inline]
-    pub fn buffer(&self, base: *const u8, count: usize) -> Result<Buffer> {
+    pub(crate) fn buffer(&self, base: *const u8, count: usize) -> Result<Buffer> {
         if self.node().plain {
             return Ok(Buffer::contiguous(base, self.packed_size(count)?));
         }
@@ -249,8 +248,7 @@ impl Datatype {
     }
 
     /// A word for a language binding's own use, shared by all clones and zero at first.
-    #[doc(hidden)]
-    pub fn label(&self) -> &AtomicUsize {
+    pub(crate) fn label(&self) -> &AtomicUsize {
         &self.node().label
     }
 }

@@ -10,9 +10,8 @@ impl Datatype {
     ///
     /// # Safety
     /// Both addresses hold `count` elements, and they are equal or their elements do not overlap.
-    #[doc(hidden)]
     #[inline]
-    pub unsafe fn copy(&self, from: *const u8, to: *mut u8, count: usize) {
+    pub(crate) unsafe fn copy(&self, from: *const u8, to: *mut u8, count: usize) {
         if !ptr::eq(from, to) {
             // SAFETY: the caller's promise.
             unsafe {
@@ -28,7 +27,6 @@ impl Datatype {
 ///
 /// # Safety
 /// Each side holds its elements, and the two do not overlap.
-#[doc(hidden)]
 #[inline]
 pub unsafe fn transfer(from: (*const u8, usize, &Datatype), to: (*mut u8, usize, &Datatype)) -> Result {
     let (from, to) = (from.2.buffer(from.0, from.1)?, to.2.buffer(to.0, to.1)?);

@@ -24,8 +24,7 @@ impl Communicator {
     }
 
     /// The work of a disconnect.
-    #[doc(hidden)]
-    pub fn disconnecting(self) -> Work<()> {
+    pub(crate) fn disconnecting(self) -> Work<()> {
         let (engine, link) = (self.engine().clone(), self.team().link());
         Work::new(&engine, |_| async move {
             self.transfers_ended().await?;

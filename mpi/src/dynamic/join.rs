@@ -40,8 +40,7 @@ impl Mpi {
     }
 
     /// The work of a join.
-    #[doc(hidden)]
-    pub fn joining(&self, socket: impl AsFd) -> Work<Communicator> {
+    pub(crate) fn joining(&self, socket: impl AsFd) -> Work<Communicator> {
         let (alone, socket) = (self.alone().clone(), rustix::io::fcntl_dupfd_cloexec(socket, 0));
         Work::new(self.engine(), |cancel| async move {
             let (engine, socket) = (alone.engine(), socket.map_err(broken)?);

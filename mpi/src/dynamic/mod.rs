@@ -87,8 +87,7 @@ impl Communicator {
     }
 
     /// The work of an accept. Only the root calls `arguments`, and their error is every rank's.
-    #[doc(hidden)]
-    pub fn accepting(
+    pub(crate) fn accepting(
         &self,
         root: usize,
         arguments: impl FnOnce() -> Result<(String, Option<Duration>)>,
@@ -104,8 +103,7 @@ impl Communicator {
     }
 
     /// The work of a connect, in the same way.
-    #[doc(hidden)]
-    pub fn connecting(
+    pub(crate) fn connecting(
         &self,
         root: usize,
         arguments: impl FnOnce() -> Result<(String, Option<Duration>)>,

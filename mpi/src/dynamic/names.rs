@@ -134,8 +134,7 @@ impl Mpi {
         Store::new(self.engine().settings().name_dir)
     }
 
-    #[doc(hidden)]
-    pub fn publishing(&self, service: &str, port: &str, timeout: Option<Duration>) -> Work<()> {
+    pub(crate) fn publishing(&self, service: &str, port: &str, timeout: Option<Duration>) -> Work<()> {
         let (process, store) = (self.world().process().clone(), self.store());
         let late = error!(Service, "publishing {service:?} in {} timed out", store.directory().display());
         let (name, deadline) = ((service.to_owned(), port.to_owned()), Deadline::after(timeout));
@@ -166,8 +165,7 @@ impl Mpi {
         work.timing_out_with(late)
     }
 
-    #[doc(hidden)]
-    pub fn looking_up(&self, service: &str, timeout: Option<Duration>) -> Work<String> {
+    pub(crate) fn looking_up(&self, service: &str, timeout: Option<Duration>) -> Work<String> {
         let (engine, store, service) = (self.engine().clone(), self.store(), service.to_owned());
         let absent =
             error!(Name, "no running process has published {service:?} in {}", store.directory().display());
@@ -189,8 +187,7 @@ impl Mpi {
             .timing_out_with(late)
     }
 
-    #[doc(hidden)]
-    pub fn unpublishing(&self, service: &str, port: &str, timeout: Option<Duration>) -> Work<()> {
+    pub(crate) fn unpublishing(&self, service: &str, port: &str, timeout: Option<Duration>) -> Work<()> {
         let (engine, store, service) = (self.engine().clone(), self.store(), service.to_owned());
         let late = error!(Service, "unpublishing {service:?} in {} timed out", store.directory().display());
         let entry = {

@@ -81,8 +81,7 @@ impl Communicator {
 
     /// The work of a spawn. Only the root calls `arguments`, and their error is every rank's. Ranks are
     /// `told` how many processes it asks for.
-    #[doc(hidden)]
-    pub fn spawning(
+    pub(crate) fn spawning(
         &self,
         root: usize,
         arguments: impl FnOnce() -> Result<(Vec<Program>, Option<Duration>)>,

@@ -12,7 +12,7 @@ use headway_engine::{Buffer, Engine, RequestId, Runs, SendMode};
 
 use super::exchange::packed;
 use super::{Destination, Status};
-use crate::datatype::Data;
+use crate::datatype::{Data, Readable};
 use crate::error::{Error, Result, error};
 use crate::{Communicator, Request, lock, requests};
 
@@ -109,8 +109,7 @@ impl Buffering<'_> {
         Ok(Request::new(self.engine, self.spawn_flush()?, ()))
     }
 
-    #[doc(hidden)]
-    pub fn spawn_flush(self) -> Result<RequestId> {
+    pub(crate) fn spawn_flush(self) -> Result<RequestId> {
         let (pool, end) = (self.pool.clone(), lock(&self.pool.0).started);
         let flushed = poll_fn(move |task| {
             let mut account = lock(&pool.0);
@@ -144,8 +143,7 @@ impl Communicator {
 
     /// # Safety
     /// `buffer` must be readable during the call.
-    #[doc(hidden)]
-    pub unsafe fn send_copy(&self, buffer: &Buffer, to: Destination) -> Result {
+    pub(crate) unsafe fn send_copy(&self, buffer: &Buffer, to: Destination) -> Result {
         let (engine, size) = (self.engine(), buffer.len());
         let attached = self.pools().into_iter().find(|pool| lock(&pool.0).capacity.is_some());
         let pool = attached

@@ -118,15 +118,13 @@ pub struct Destination {
 }
 
 impl Communicator {
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn address(&self, destination: usize, tag: u32) -> Result<Destination> {
+    pub(crate) fn address(&self, destination: usize, tag: u32) -> Result<Destination> {
         Ok(Destination { rank: self.partner(destination)?, tag: checked_tag(tag)? })
     }
 
-    #[doc(hidden)]
     #[inline(always)]
-    pub fn pattern(&self, source: impl Into<Source>, tag: impl Into<Tag>) -> Result<Pattern> {
+    pub(crate) fn pattern(&self, source: impl Into<Source>, tag: impl Into<Tag>) -> Result<Pattern> {
         let source = source.into().0.map(|rank| self.partner(rank)).transpose()?;
         Ok(Pattern::new(source, tag.into().0.map(checked_tag).transpose()?))
     }

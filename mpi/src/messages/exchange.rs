@@ -3,7 +3,7 @@
 use headway_engine::{Buffer, Pattern, RequestId, Runs, SendMode, Status as Outcome};
 
 use super::{Destination, Owned, Source, Status, Tag};
-use crate::datatype::{Data, DataMut};
+use crate::datatype::{Data, DataMut, Readable};
 use crate::error::{Result, error};
 use crate::requests::{self, Unwanted};
 use crate::{Communicator, Request};

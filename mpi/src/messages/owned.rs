@@ -5,7 +5,7 @@ use std::sync::Arc;
 use headway_engine::SendMode;
 
 use super::{Source, Status, Tag};
-use crate::datatype::{Data, DataMut, Datatype, Element};
+use crate::datatype::{Data, DataMut, Datatype, Element, Readable};
 use crate::{Communicator, Request, Result};
 
 /// A buffer that a [`Request`] can own: a `Vec`, a [`Memory`](crate::Memory), or, to send one message to
@@ -21,7 +21,7 @@ unsafe impl<T: Element> Owned for Vec<T> {}
 unsafe impl<T: Element> Owned for Arc<[T]> {}
 
 // SAFETY: this is the slice's own description, and nobody can change a slice while it is shared.
-unsafe impl<T: Element> Data for Arc<[T]> {
+unsafe impl<T: Element> Readable for Arc<[T]> {
     fn parts(&self) -> (*const u8, usize, &Datatype) {
         (**self).parts()
     }

@@ -4,6 +4,7 @@
 //! `table` says which pairs are valid, `loops` holds the vector loops, `number` and `wide` the
 //! arithmetic, and `located` the two operations on value-index pairs.
 
+pub(crate) mod kernel;
 mod located;
 mod loops;
 mod number;
@@ -18,6 +19,8 @@ use std::sync::Arc;
 
 use crate::datatype::{Datatype, Element};
 use crate::error::{Error, Result, error};
+use kernel::Code;
+pub(crate) use kernel::Kernel;
 use user::User;
 
 /// How a reduction combines two values.
@@ -110,9 +113,8 @@ impl Op {
     }
 
     /// The code for this operation on `datatype`. Refuses a pair that the standard does not define.
-    #[doc(hidden)]
     #[inline]
-    pub fn kernel(&self, datatype: &Datatype) -> Result<Kernel> {
+    pub(crate) fn kernel(&self, datatype: &Datatype) -> Result<Kernel> {
         datatype.require_committed()?;
         let kernel = match &self.0 {
             Kind::Predefined(operator) => datatype.operand().and_then(|(operand, each)| {
@@ -143,48 +145,5 @@ impl fmt::Debug for Op {
             Kind::Predefined(operator) => operator.name(),
             Kind::User(_) => "a user operation",
         })
-    }
-}
-
-/// An operation bound to a datatype. Its buffers are laid out by that type, at any alignment.
-#[doc(hidden)]
-#[derive(Clone)]
-pub struct Kernel(Code);
-
-#[derive(Clone)]
-enum Code {
-    /// `function` sees `each` values in every element.
-    Native {
-        function: Function,
-        each: usize,
-    },
-    User(Arc<User>, Datatype),
-}
-
-impl Kernel {
-    /// `inout[i] = input[i] op inout[i]`.
-    ///
-    /// # Safety
-    /// Each address holds `count` elements, and the two do not overlap.
-    #[inline]
-    pub unsafe fn apply(&self, input: *const u8, inout: *mut u8, count: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.combine(input, inout, inout, count) }
-    }
-
-    /// `out[i] = a[i] op b[i]`. For a user operation `out == b` is cheapest: other forms cost a copy.
-    ///
-    /// # Safety
-    /// Each address holds `count` elements. `a` and `b` do not overlap, and `out` is one of them or
-    /// overlaps neither.
-    #[inline]
-    pub unsafe fn combine(&self, a: *const u8, b: *const u8, out: *mut u8, count: usize) {
-        // SAFETY: the caller's promise, and the code was chosen for this type.
-        unsafe {
-            match &self.0 {
-                Code::Native { function, each } => function(a, b, out, count * each),
-                Code::User(user, datatype) => user.combine(a, b, out, count, datatype),
-            }
-        }
     }
 }

@@ -83,8 +83,7 @@ impl Op {
     ///
     /// # Safety
     /// `function` touches only the elements that it is given, and writes only to `inout`.
-    #[doc(hidden)]
-    pub unsafe fn from_raw(
+    pub(crate) unsafe fn from_raw(
         commutative: bool,
         function: impl Fn(*const u8, *mut u8, usize, &Datatype) + Send + Sync + 'static,
     ) -> Op {

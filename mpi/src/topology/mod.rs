@@ -34,10 +34,12 @@ pub(crate) struct Placed {
 }
 
 /// Whom a neighbourhood collective talks to, in the order of its blocks. `None` is off the grid.
-#[doc(hidden)]
 pub struct Neighbors {
+    /// Whom it receives from.
     pub sources: Vec<Option<u32>>,
+    /// Whom it sends to.
     pub destinations: Vec<Option<u32>>,
+    /// Whether they come in pairs, one for each side of a grid's axis.
     pub cartesian: bool,
 }
 
@@ -125,8 +127,7 @@ impl Communicator {
     }
 
     /// The rank that this process would have in a grid or graph of `size` processes made from here.
-    #[doc(hidden)]
-    pub fn place_among(&self, size: usize) -> Result<Option<usize>> {
+    pub(crate) fn place_among(&self, size: usize) -> Result<Option<usize>> {
         self.require_intra("have a topology")?;
         if size > self.size() {
             return Err(error!(Argument, "the topology needs {size} ranks, and there are {}", self.size()));
@@ -165,8 +166,7 @@ impl Communicator {
         Ok((along(steps.saturating_neg())?, along(steps)?))
     }
 
-    #[doc(hidden)]
-    pub fn neighbors(&self) -> Result<&Neighbors> {
+    pub(crate) fn neighbors(&self) -> Result<&Neighbors> {
         self.placed().map(|placed| &placed.neighbors).ok_or_else(|| lacks("a"))
     }
 

@@ -6,8 +6,8 @@ pub mod neighbors;
 pub mod reducing;
 
 use headway_mpi::collective::Root;
-use headway_mpi::collective::raw::{Blocks, Schedule, Team};
-use headway_mpi::raw::{Buffer, Runs};
+use headway_mpi_internal::raw::collective::{Blocks, Schedule, Team};
+use headway_mpi_internal::raw::{Buffer, Runs};
 
 use crate::prelude::*;
 

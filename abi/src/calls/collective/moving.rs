@@ -1,8 +1,10 @@
 //! Collectives that move data.
 
 use headway_mpi::collective::Root;
-use headway_mpi::collective::raw::{Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Rooted};
-use headway_mpi::raw::Buffer;
+use headway_mpi_internal::raw::Buffer;
+use headway_mpi_internal::raw::collective::{
+    Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Rooted,
+};
 
 use super::{apart, buffer, even, in_place, launch, typed, varying};
 use crate::prelude::*;

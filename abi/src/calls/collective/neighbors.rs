@@ -1,7 +1,7 @@
 //! The neighbourhood collectives.
 
 use headway_mpi::Communicator;
-use headway_mpi::collective::raw::{Blocks, Neighborhood};
+use headway_mpi_internal::raw::collective::{Blocks, Neighborhood};
 
 use super::{buffer, even, launch, typed, varying};
 use crate::prelude::*;

@@ -1,10 +1,10 @@
 //! The reductions.
 
 use headway_mpi::collective::Root;
-use headway_mpi::collective::raw::{
+use headway_mpi_internal::raw::Buffer;
+use headway_mpi_internal::raw::collective::{
     self, Allreduce, Arithmetic, Broadcast, Reduce, ReduceScatter, Scan, Team, Vectors,
 };
-use headway_mpi::raw::Buffer;
 
 use super::{apart, buffer, in_place, launch};
 use crate::objects::datatype::FIRST_PAGE;
@@ -70,8 +70,11 @@ fn short_allreduce(
     if sendbuf == recvbuf || input.addr().min(recvbuf.addr()) < FIRST_PAGE {
         return None;
     }
-    let vectors =
-        Vectors { input: raw::Address(input), output: raw::Address(recvbuf), count: count.wide() as usize };
+    let vectors = Vectors {
+        input: collective::Address(input),
+        output: collective::Address(recvbuf),
+        count: count.wide() as usize,
+    };
     // SAFETY: the caller of the export vouches for the buffers, and a type with a short length has no gaps.
     unsafe { team.try_allreduce(op.get().ok()?, datatype.named()?.datatype(), vectors, len) }
 }
@@ -171,7 +174,7 @@ fn reduction(
     }
     apart(sendbuf, recvbuf, buffer(recvbuf, gets, datatype)?.len())?;
     let (math, vectors) = one_side(sendbuf, count, datatype, op)?;
-    Ok((math, Vectors { output: raw::Address(recvbuf), ..vectors }))
+    Ok((math, Vectors { output: collective::Address(recvbuf), ..vectors }))
 }
 
 /// A reduction in which one buffer counts on this rank.
@@ -183,6 +186,7 @@ fn one_side(
     op: OpHandle,
 ) -> Result<(Arithmetic, Vectors)> {
     buffer(address, count, datatype)?;
-    let vectors = Vectors { input: raw::Address(address), output: raw::Address(address), count };
+    let vectors =
+        Vectors { input: collective::Address(address), output: collective::Address(address), count };
     Ok((Arithmetic::new(op.get()?, datatype.get()?, count)?, vectors))
 }

@@ -5,7 +5,7 @@ use crate::collective::Root;
 use crate::collective::raw::{
     Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Neighborhood, Rooted,
 };
-use crate::datatype::{Data, DataMut, Element};
+use crate::datatype::{Data, DataMut, Element, Readable, Writable};
 
 collectives! {
     /// Returns once every rank has called it.
