@@ -3,6 +3,7 @@
 //! Fortran passes everything by reference, handles as integers, strings padded with blanks and with their
 //! lengths last, and sentinels as the addresses of variables in a common block.
 
+mod common;
 mod handles;
 mod procedures;
 mod sentinels;

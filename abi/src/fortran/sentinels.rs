@@ -1,59 +1,43 @@
 //! `MPI_IN_PLACE` and its like, which in Fortran are variables in the common block of `mpif.h`.
 
-use std::mem::{MaybeUninit, offset_of};
+use std::mem::offset_of;
 use std::ptr::{null, null_mut};
 
+use super::common::{self, COMMON, Common};
 use crate::prelude::*;
 
-/// The common block. A Fortran program has its own copy, to which the dynamic linker binds this name.
-#[repr(C, align(32))]
-struct Common {
-    status_ignore: [c_int; 8],
-    statuses_ignore: [c_int; 8],
-    bottom: c_int,
-    in_place: c_int,
-    buffer_automatic: c_int,
-    errcodes_ignore: c_int,
-    unweighted: c_int,
-    weights_empty: c_int,
-    argv_null: c_int,
-    argvs_null: c_int,
-}
-
-// The linker warns if the two copies differ in size.
-const _: () = assert!(size_of::<Common>() == 96);
-
-#[unsafe(export_name = "mpi_sentinels_")]
-static mut COMMON: MaybeUninit<Common> = MaybeUninit::zeroed();
-
-/// The address of one of the variables.
-macro_rules! place {
-    ($field:ident) => {
-        (&raw mut COMMON).cast::<u8>().wrapping_add(offset_of!(Common, $field))
-    };
-}
+const STATUS_IGNORE: usize = offset_of!(Common, status_ignore);
+const STATUSES_IGNORE: usize = offset_of!(Common, statuses_ignore);
+const BOTTOM: usize = offset_of!(Common, bottom);
+const IN_PLACE: usize = offset_of!(Common, in_place);
+const BUFFER_AUTOMATIC: usize = offset_of!(Common, buffer_automatic);
+const ERRCODES_IGNORE: usize = offset_of!(Common, errcodes_ignore);
+const UNWEIGHTED: usize = offset_of!(Common, unweighted);
+const WEIGHTS_EMPTY: usize = offset_of!(Common, weights_empty);
+const ARGV_NULL: usize = offset_of!(Common, argv_null);
+const ARGVS_NULL: usize = offset_of!(Common, argvs_null);
 
 #[unsafe(no_mangle)]
-static mut MPI_F_STATUS_IGNORE: Address = place!(status_ignore);
+static mut MPI_F_STATUS_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUS_IGNORE);
 #[unsafe(no_mangle)]
-static mut MPI_F_STATUSES_IGNORE: Address = place!(statuses_ignore);
+static mut MPI_F_STATUSES_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUSES_IGNORE);
 
 pub fn buffer(address: Address) -> Address {
-    match address {
-        _ if address == place!(bottom) => MPI_BOTTOM,
-        _ if address == place!(in_place) => MPI_IN_PLACE,
-        _ if address == place!(buffer_automatic) => MPI_BUFFER_AUTOMATIC,
+    match common::offset_of(address) {
+        Some(BOTTOM) => MPI_BOTTOM,
+        Some(IN_PLACE) => MPI_IN_PLACE,
+        Some(BUFFER_AUTOMATIC) => MPI_BUFFER_AUTOMATIC,
         _ => address,
     }
 }
 
 pub fn is_no_arguments(list: Array<u8>) -> bool {
-    [place!(argv_null), place!(argvs_null)].contains(&list.as_ptr().cast_mut())
+    matches!(common::offset_of(list.as_ptr()), Some(ARGV_NULL | ARGVS_NULL))
 }
 
 /// Programs mix the two up, and C cannot tell them apart either.
 fn is_ignored<T>(status: *const T) -> bool {
-    [place!(status_ignore), place!(statuses_ignore)].contains(&status.cast_mut().cast())
+    matches!(common::offset_of(status), Some(STATUS_IGNORE | STATUSES_IGNORE))
 }
 
 pub trait Ignorable {
@@ -78,10 +62,10 @@ pub trait Sentinel {
 
 impl Sentinel for ArrayOut<c_int> {
     fn or_sentinel(self) -> Self {
-        Self::of(match self.as_ptr().cast() {
-            address if address == place!(errcodes_ignore) => null_mut(),
-            address if address == place!(unweighted) => MPI_UNWEIGHTED,
-            address if address == place!(weights_empty) => MPI_WEIGHTS_EMPTY,
+        Self::of(match common::offset_of(self.as_ptr()) {
+            Some(ERRCODES_IGNORE) => null_mut(),
+            Some(UNWEIGHTED) => MPI_UNWEIGHTED,
+            Some(WEIGHTS_EMPTY) => MPI_WEIGHTS_EMPTY,
             _ => self.as_ptr(),
         })
     }
