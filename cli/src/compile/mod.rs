@@ -1,5 +1,7 @@
 //! `mpicc`, `mpicxx` and `mpifort`: run a compiler with the flags that find Headway.
 
+mod flags;
+
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
@@ -9,12 +11,16 @@ use std::process::{Command, ExitCode};
 use headway_settings::Settings;
 
 use crate::{USAGE, answer, fail, installation};
+use flags::{Flags, LIBRARY};
 
 /// Flags with which a compiler stops short of linking.
 const NO_LINK: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
 /// Flags that name the compiler, as MPICH's wrappers spell them.
 const CHOOSE_COMPILER: [&str; 4] = ["-cc=", "-cxx=", "-fc=", "-f90="];
+
+/// Flags that can name a folder to search.
+const SEARCH: [&str; 5] = ["-I", "-L", "-Wl,", "-Xlinker", "-isystem"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Language {
@@ -42,12 +48,12 @@ pub fn main(name: &str, language: Language, arguments: &[OsString]) -> ExitCode 
         (Ok(settings), Language::Fortran) => (settings.fc, "HEADWAY_FC"),
         (Err(error), _) => return fail(name, error, USAGE),
     };
-    let (mut show, mut passed) = (false, Vec::new());
+    let (mut query, mut passed) = (None, Vec::new());
     for argument in arguments {
         let text = argument.to_str().unwrap_or_default();
         match CHOOSE_COMPILER.iter().find_map(|flag| text.strip_prefix(flag)) {
             Some(chosen) if !chosen.trim().is_empty() => compiler = chosen.to_owned(),
-            _ if text == "-show" => show = true,
+            _ if query_of(text).is_some() => query = query_of(text),
             _ => passed.push(argument.clone()),
         }
     }
@@ -60,17 +66,36 @@ pub fn main(name: &str, language: Language, arguments: &[OsString]) -> ExitCode 
             USAGE,
         );
     }
-    if language == Language::Fortran && compiler.contains("gfortran") {
-        // With mpif.h one routine is called with buffers of many types.
-        line.push("-fallow-argument-mismatch".into());
-    }
-    let links = (show || passed.iter().any(is_input))
+    // With mpif.h one routine is called with buffers of many types.
+    let lenient = language == Language::Fortran && compiler.contains("gfortran");
+    let flags = Flags::new(&prefix);
+    let links = query.map_or_else(|| passed.iter().any(is_input), |query| query != "compile_info")
         && !passed.iter().any(|word| NO_LINK.iter().any(|flag| word == flag));
-    line.extend(passed);
-    line.extend(flags(&prefix, links));
-    if show {
+    let searches = |word: &OsString| SEARCH.iter().any(|flag| word.as_bytes().starts_with(flag.as_bytes()));
+    let own_flags = line.split_off(line.iter().position(searches).unwrap_or(line.len()));
+    line.extend(lenient.then(|| "-fallow-argument-mismatch".into()));
+    line.extend([flags.leading(links), own_flags, passed, flags.trailing(links)].concat());
+    if let Some(query) = query {
+        let words = match query {
+            "" | "compile_info" | "link_info" => line,
+            "command" => Vec::from_iter(compiler.split_whitespace().map(OsString::from)),
+            "compile" => flags.compile(),
+            "link" => flags.link(),
+            "incdirs" => vec![flags.include.into()],
+            "libdirs" => vec![flags.lib.into()],
+            "libs" => vec![LIBRARY.into()],
+            "version" => return answer(format!("{name}: Headway {}\n", env!("CARGO_PKG_VERSION"))),
+            _ => {
+                let known = "command, compile, link, incdirs, libdirs, libs or version";
+                return fail(
+                    name,
+                    format_args!("cannot show {query:?}; after --showme: write {known}"),
+                    USAGE,
+                );
+            }
+        };
         return answer(
-            [Vec::from_iter(line.iter().map(|word| quoted(word))).join(&b' '), b"\n".into()].concat(),
+            [Vec::from_iter(words.iter().map(|word| quoted(word))).join(&b' '), b"\n".into()].concat(),
         );
     }
     let error = Command::new(&line[0]).args(&line[1..]).exec();
@@ -87,20 +112,14 @@ fn is_input(word: &OsString) -> bool {
     !matches!(word.as_bytes(), [b'-', flag, ..] if *flag != b'l')
 }
 
-fn flags(prefix: &Path, links: bool) -> Vec<OsString> {
-    let with = |flag: &str, folder| OsString::from_iter([flag.as_ref(), prefix.join(folder).as_os_str()]);
-    let mut flags = vec![with("-I", "include")];
-    if links {
-        flags.push(with("-L", "lib"));
-        // Build systems know the first form best, but it splits at commas.
-        if prefix.as_os_str().as_bytes().contains(&b',') {
-            flags.extend(["-Xlinker".into(), "-rpath".into(), "-Xlinker".into(), with("", "lib")]);
-        } else {
-            flags.extend(["-Wl,-rpath".into(), with("-Wl,", "lib")]);
-        }
-        flags.push("-lmpi_abi".into());
+/// What a flag of Open MPI's or MPICH's wrappers asks to be shown. The whole command has no name.
+fn query_of(word: &str) -> Option<&str> {
+    match word.strip_prefix("--").or(word.strip_prefix('-'))? {
+        "show" | "showme" => Some(""),
+        "compile_info" | "compile-info" => Some("compile_info"),
+        "link_info" | "link-info" => Some("link_info"),
+        flag => flag.strip_prefix("showme:"),
     }
-    flags
 }
 
 /// A word as a shell would take it. CMake finds a path only in double quotes that follow the flag.
