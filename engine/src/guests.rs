@@ -4,12 +4,9 @@ use std::time::Instant;
 
 use headway_transport::{Identity, Peer};
 
-use crate::lane::Lane;
-use crate::progress::Driver;
-use crate::{Engine, Error, ErrorKind, Result};
-
-/// How many lost guests are remembered, so that errors can still say what became of them.
-const REMEMBERED: usize = 16;
+use crate::core::Driver;
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result};
 
 fn unreachable(why: headway_transport::Error) -> Error {
     Error::new(ErrorKind::PeerLost, why)
@@ -32,7 +29,6 @@ impl Engine {
         self.with_lane(Driver::Starter, |lane| {
             // Guests that come and go quickly must not pile up between two regular checks.
             lane.check_peers(Instant::now());
-            lane.serve(Driver::Starter);
             lane.network.introduce(introduction).map_err(unreachable)
         })
     }
@@ -45,20 +41,5 @@ impl Engine {
     /// The peer that `identity` is here, if it is one.
     pub fn peer(&self, identity: Identity) -> Option<Peer> {
         self.directory.find(identity)
-    }
-}
-
-impl Lane {
-    /// Looks for peers that have died or left, and frees what was kept for guests that did so a while ago.
-    pub(crate) fn check_peers(&mut self, now: Instant) {
-        self.core.focus = None;
-        self.network.check(now, &mut self.core);
-        self.serve(Driver::Starter);
-        while self.core.lost_guests.len() > REMEMBERED
-            && let Some(peer) = self.core.lost_guests.pop_front()
-        {
-            self.network.forget(peer);
-            self.core.forget(peer);
-        }
     }
 }

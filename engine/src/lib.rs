@@ -1,13 +1,15 @@
-//! Internal to Headway: requests, the eager and rendezvous protocols, flow control, progress and waiting.
+//! Internal to Headway: requests, flow control, progress and waiting, and the protocols that stand on them.
 //!
 //! It knows nothing of datatypes, and nothing of which transport carries a frame.
 //!
-//! Read `engine` and `lane` first: they hold all the state. `context` has the calls that start operations
-//! and `request` those that end them. `protocol` is what happens in between, and `progress` is which
-//! thread makes it happen.
+//! Read upwards from `core`, which is what all protocols share. Each protocol has a folder, such as `tagged`, and a
+//! line in `protocols`. The `lane` joins them with the network, and the `engine` joins that with the state of
+//! `progress`. `drive` is which thread runs the lane when, and `calls` is what a program does with a request.
+//! `start`, `guests` and `stop` are an engine's life.
 
-mod buffer;
-mod context;
+mod calls;
+mod core;
+mod drive;
 mod engine;
 mod error;
 mod guests;
@@ -15,24 +17,23 @@ mod lane;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod progress;
-mod protocol;
-mod report;
-mod request;
+mod protocols;
+mod start;
 mod status;
 mod stop;
-mod stores;
+mod tagged;
 mod thread;
-mod trace;
-mod valgrind;
 
-pub use buffer::{Buffer, Layout, SHORT};
-pub use context::{Assertions, Context, Contexts, MAX_TAG, Member, Message, Reservation, SendMode};
+pub use calls::Completion;
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use headway_matching::Pattern;
 pub use headway_settings::{Progress, Settings, Wait};
-pub use headway_transport::{Identity, Peer, Simulation};
+pub use headway_transport::{Buffer, Identity, Layout, Peer, SHORT, Simulation};
 pub use progress::{CallbackId, Runs};
-pub use request::{Completion, RequestId};
 pub use status::Status;
+pub use tagged::context::{Assertions, Context, Contexts, MAX_TAG, Message, Reservation, SendMode};
+pub use tagged::protocol::Member;
 pub use thread::spawn as spawn_thread;
+
+pub use crate::core::RequestId;

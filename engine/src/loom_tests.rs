@@ -7,8 +7,8 @@ use headway_sync::atomic::AtomicBool;
 use headway_sync::atomic::Ordering::SeqCst;
 use loom::thread;
 
+use crate::core::{REPORTS, Table};
 use crate::progress::Watch;
-use crate::request::{REPORTS, Table};
 
 fn model(test: impl Fn() + Send + Sync + 'static) {
     let mut builder = loom::model::Builder::new();
@@ -97,7 +97,7 @@ fn loom_the_helper_s_rest_ends_with_the_waiter_s_watch() {
 #[test]
 fn loom_the_pool_gives_a_slot_to_one_thread_at_a_time() {
     model(|| {
-        let table = Arc::new(Table::new());
+        let table = Table::new();
         let first = [(); 2].map(|()| table.begin(REPORTS).unwrap());
         first.into_iter().for_each(|(request, id)| table.end(request, id));
         // One thread takes two slots and gives the first back, which is the ABA case for the other.

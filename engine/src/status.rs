@@ -1,6 +1,6 @@
 //! How an operation ended.
 
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 /// The outcome of a request. For a send, only `context`, `cancelled` and `error` say anything.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

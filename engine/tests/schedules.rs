@@ -77,6 +77,12 @@ impl Operation {
         Self { rank, pattern, bytes, id: id.unwrap() }
     }
 
+    fn give_back(mut self, ranks: &[Rank]) {
+        let buffer = Buffer::contiguous(self.bytes.as_mut_ptr(), self.bytes.len() - 8);
+        // SAFETY: it is a receive, and the bytes are kept.
+        unsafe { ranks[self.rank].engine.give_back(self.id, buffer, self.bytes) }.unwrap();
+    }
+
     fn status(&self, ranks: &[Rank]) -> Option<Status> {
         ranks[self.rank].engine.status(self.id).unwrap()
     }
@@ -96,7 +102,7 @@ fn run_schedule(seed: u64, ranks: Vec<Rank>, longest: usize) {
             Some(peer).filter(|_| !wild || random.u8(..4) > 0),
             Some(tag).filter(|_| !wild || random.u8(..4) > 0),
         );
-        match random.u8(..20) {
+        match random.u8(..22) {
             0..5 => {
                 let len = random.choice([4, 8, 40, 41, 500, 968, 969, longest]).unwrap();
                 let mode = if random.u8(..4) == 0 { SendMode::Synchronous } else { SendMode::Standard };
@@ -127,6 +133,14 @@ fn run_schedule(seed: u64, ranks: Vec<Rank>, longest: usize) {
             }
             12 if rank > 0 => {
                 context.set_assertions(if random.bool() { EXACT } else { Assertions::default() })
+            }
+            13 | 14 => {
+                let fits = |it: &Operation| it.rank > 0 && it.bytes.len() > longest;
+                receives
+                    .iter()
+                    .rposition(fits)
+                    .into_iter()
+                    .for_each(|at| receives.remove(at).give_back(&ranks));
             }
             _ => engine.progress(),
         }
@@ -191,32 +205,63 @@ fn every_message_meets_one_receive() {
     }
 }
 
-/// A network on which messages of [`OFFERED`] bytes are offered.
-fn with_offers(ranks: u32, seed: u64) -> Simulation {
-    Simulation { frame: 64 << 10, ..Simulation::new(ranks, seed | 1) }
+/// A network with long frames, for messages of [`LONG`] bytes, which never move before their match.
+fn wide(ranks: u32, seed: u64) -> Simulation {
+    Simulation { frame: 32 << 10, ..Simulation::new(ranks, seed) }
 }
-const OFFERED: usize = 33_000;
+const LONG: usize = 66_000;
 
 #[test]
-fn offers_race_with_their_payloads_cancels_and_credit() {
-    for seed in 0..100 {
-        run_schedule(
-            seed,
-            job_on(&with_offers(3, 2 * seed), [400 << 10, 8 << 20][seed as usize % 2]),
-            OFFERED,
-        );
+fn long_messages_race_with_cancels_and_credit() {
+    for seed in 0..60 {
+        run_schedule(seed, job_on(&wide(3, seed), [400 << 10, 8 << 20][seed as usize / 2 % 2]), LONG);
     }
 }
 
 #[test]
-fn an_offered_send_ends_with_no_receive() {
-    for seed in 0..20 {
-        let ranks = job_on(&with_offers(2, seed), 1 << 20);
-        let send = Operation::send(&ranks, 0, 1, 0, payload(0, OFFERED), SendMode::Standard);
-        settle(&ranks, || send.status(&ranks).is_some());
-        let receive = Operation::receive(&ranks, 1, Pattern::new(Some(0), Some(0)), OFFERED);
-        settle(&ranks[1..], || receive.status(&ranks).is_some());
-        assert_eq!(receive.bytes[..OFFERED], send.bytes);
+fn a_small_send_ends_with_no_receive_whoever_sent_before() {
+    const LIMIT: usize = 4 << 20;
+    for seed in 0..4 {
+        let ranks = job_on(&wide(40, seed), LIMIT);
+        let mut random = fastrand::Rng::with_seed(seed);
+        // Each rank in turn fills nearly half of the limit, and then keeps the credit that this has earned it.
+        for from in [1, 2, 3, 4, 1, 39, 5] {
+            let (mut sends, mut held) = (Vec::new(), 0);
+            while held < LIMIT / 2 - (65 << 10) {
+                let len = random.choice([8, 900, 20_000, 64 << 10]).unwrap();
+                let from = if random.u8(..4) == 0 { random.usize(..40) } else { from };
+                let send = Operation::send(&ranks, from, 0, 0, payload(sends.len(), len), SendMode::Standard);
+                settle(&ranks, || send.status(&ranks).is_some());
+                held += len + 800;
+                sends.push(send);
+            }
+            for send in sends {
+                let receive =
+                    Operation::receive(&ranks, 0, Pattern::new(Some(send.rank as u32), None), 64 << 10);
+                settle(&ranks, || receive.status(&ranks).is_some());
+                assert_eq!(receive.bytes[..send.bytes.len()], send.bytes);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_message_that_is_given_back_keeps_its_place() {
+    for seed in 0..120 {
+        let (ranks, len) = (job_on(&wide(2, seed), 1 << 20), [8, 900, 40_000, LONG][seed as usize / 2 % 4]);
+        let dropped = [3, 1].map(|tag| Operation::receive(&ranks, 1, Pattern::new(Some(0), Some(tag)), len));
+        let sends = [0, 1, 2, 3, 4]
+            .map(|tag| Operation::send(&ranks, 0, 1, tag, payload(tag as usize, len), SendMode::Standard));
+        idle(&ranks, seed as usize / 8);
+        dropped.into_iter().for_each(|receive| receive.give_back(&ranks));
+        for send in &sends {
+            let receive = Operation::receive(&ranks, 1, Pattern::new(None, None), len);
+            settle(&ranks, || receive.status(&ranks).is_some());
+            assert_eq!(
+                (receive.status(&ranks).unwrap().error, &receive.bytes[..len]),
+                (None, &send.bytes[..])
+            );
+        }
     }
 }
 
@@ -232,7 +277,9 @@ fn unmatched_messages_stay_within_the_limit_and_a_wanted_one_still_arrives() {
     settle(&ranks, || wanted.status(&ranks).is_some());
     assert_eq!(wanted.bytes[..900], last.bytes);
 
-    let held = sends.iter().filter(|send| send.status(&ranks).is_some()).count() * 900;
+    idle(&ranks, 3000);
+    // Each takes a block of 1 KiB, and at least this much besides.
+    let held = sends.iter().filter(|send| send.status(&ranks).is_some()).count() * (1024 + 384);
     assert!((LIMIT / 2..LIMIT).contains(&held), "{held} bytes are held");
     assert!(ranks[1].engine.report().contains("out of credit with rank 0"));
     for send in &sends {
@@ -252,7 +299,7 @@ fn a_death_fails_what_needs_that_peer_and_nothing_else() {
         let from = |rank| Pattern::new(Some(rank), Some(1));
         let doomed = [
             Operation::receive(&ranks, 0, from(2), 8),
-            Operation::send(&ranks, 0, 2, 1, payload(0, 5000), SendMode::Standard),
+            Operation::send(&ranks, 0, 2, 1, payload(0, LONG), SendMode::Standard),
             Operation::send(&ranks, 0, 2, 1, payload(0, 8), SendMode::Synchronous),
         ];
         let hopeful = Operation::receive(&ranks, 0, Pattern::new(None, Some(2)), 8);
@@ -279,7 +326,7 @@ fn fuzz_a_peer_that_sends_wrong_frames_costs_only_errors() {
     for seed in 0..seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let (network, long) =
-            if seed % 8 == 0 { (with_offers(2, seed), OFFERED) } else { (Simulation::new(2, seed), 3000) };
+            if seed % 8 == 0 { (wide(2, seed), LONG) } else { (Simulation::new(2, seed), 3000) };
         let ranks = job_on(&Simulation { liar: Some(1), ..network }, 20 * long);
         let (mut sends, mut receives) = (Vec::new(), Vec::new());
         for tag in 0..12 {

@@ -7,10 +7,11 @@ use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
-use zerocopy::{FromBytes, Immutable, IntoBytes};
-
 use crate::Error;
-use crate::shm::Copy;
+use crate::buffer::Buffer;
+use crate::bulk::{Bulk, Eager, HEADER, Plan};
+use crate::region::{Access, Key, Region};
+use crate::single_copy::Copy;
 
 /// A process that this one can reach. The job's ranks are peers `0..size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,8 +29,7 @@ impl Peer {
 /// What a transport can carry.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
-    /// The longest frame, at least 1,024 bytes and the same at both ends. A message that does not fit
-    /// waits for its receive.
+    /// The longest frame, at least 1,024 bytes and the same at both ends.
     pub frame: usize,
     /// Who moves remote memory.
     pub remote: Remote,
@@ -74,32 +74,6 @@ pub enum Arm {
     /// Sleep, for this long at most if the transport has a timer of its own running.
     Armed(Option<Duration>),
 }
-
-/// Names exposed memory to the peer that may use it. Its meaning is the transport's own.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-pub struct Key(pub [u64; 2]);
-
-/// What is done to remote memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
-    /// It is read.
-    Read,
-    /// It is written.
-    Write,
-}
-
-/// Some of this process's memory.
-#[derive(Clone, Copy, Debug)]
-pub struct Region {
-    /// The first byte.
-    pub start: *mut u8,
-    /// The number of bytes, never 0.
-    pub len: usize,
-}
-
-// SAFETY: a region only describes memory; the unsafe methods that take one say who may touch it.
-unsafe impl Send for Region {}
 
 /// One read or write of a peer's exposed memory.
 #[derive(Clone, Copy, Debug)]
@@ -197,6 +171,31 @@ pub trait Transport: Send {
     /// # Safety
     /// The local bytes must stay valid until the transfer is done or the peer is lost.
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started;
+
+    /// How to send `buffer` to `peer` unasked.
+    fn eager(&mut self, _peer: Peer, buffer: &Buffer) -> Eager {
+        if buffer.len() <= self.limits().frame - HEADER { Eager::Whole } else { Eager::Declined }
+    }
+
+    /// Says that `peer` was slow to take up a payload that [`eager`](Self::eager) declined.
+    fn waited_for(&mut self, _peer: Peer) {}
+
+    /// How a bulk move from `peer` travels, unless the caller is to ask again.
+    fn plan(&mut self, _peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
+        let writes = self.limits().remote == Remote::Write;
+        Some(Plan { read: if bulk.is_readable && !writes { bulk.len } else { 0 }, writes, ..Plan::default() })
+    }
+
+    /// The most payload in the next frame of a stream of `len` bytes to `peer`.
+    fn stream_piece(&mut self, _peer: Peer, _len: usize) -> usize {
+        self.limits().frame - HEADER
+    }
+
+    /// Says that `len` bytes have all arrived by `plan`.
+    fn arrived(&mut self, _plan: Plan, _len: usize) {}
+
+    /// Says that this rank waits for `peer`'s next move, so that its progress thread is worth waking.
+    fn prod(&mut self, _peer: Peer) {}
 
     /// Says that `region` stays mapped until [`unpin`](Self::unpin), so work on it may be kept.
     ///

@@ -2,11 +2,13 @@
 //!
 //! It knows nothing of tags or requests.
 //!
-//! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. [`Network`] joins
-//! a process's transports, `join` opens them, [`Directory`] says who the peers are, and [`Doorbell`] is
+//! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. `bulk` is its part
+//! for long payloads. [`Network`] joins a process's transports, `join` opens them, [`Directory`] says who the peers are, and [`Doorbell`] is
 //! where a thread sleeps. Each transport is one folder; `sim` is one for tests of the layers above.
 //! `gate` makes the authenticated connections between hosts.
 
+mod buffer;
+mod bulk;
 mod contract;
 mod directory;
 mod doorbell;
@@ -19,16 +21,17 @@ mod local_roster;
 mod network;
 mod poller;
 mod random;
+mod region;
 mod shm;
 mod sim;
+mod single_copy;
 mod tcp;
 #[cfg_attr(not(feature = "verbs"), path = "verbs/absent.rs")]
 mod verbs;
 
-pub use contract::{
-    Access, Arm, Committed, Flow, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started, Transfer,
-    Transport,
-};
+pub use buffer::{Buffer, Layout, SHORT, copy};
+pub use bulk::{Bulk, Eager, Effort, HEADER, Plan};
+pub use contract::{Arm, Committed, Flow, Limits, NoRoom, Peer, Remote, Sink, Started, Transfer, Transport};
 pub use directory::{Card, Directory, Identity, Roster, Secret};
 pub use doorbell::{Doorbell, Presence};
 pub use error::Error;
@@ -36,8 +39,10 @@ pub use join::describe;
 pub use local_roster::LocalRoster;
 pub use network::{Network, Refusals};
 use random::random;
-pub use shm::{Copy, Line, ONE_LINE};
+pub use region::{Access, Key, Region};
+pub use shm::{Line, ONE_LINE};
 pub use sim::Simulation;
+pub use single_copy::Copy;
 
 /// Why a rank of another job is lost once it has closed in order.
 const FINALIZED: &str = "it has finalized";

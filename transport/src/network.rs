@@ -1,16 +1,17 @@
 //! All of a process's transports as one: each peer is reached through exactly one of them.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use headway_sync::atomic::Ordering::Relaxed;
+use headway_settings::SingleCopy;
 
 use crate::guests::Routing;
-use crate::shm::{Shm, Sleep};
+use crate::shm::{IN_PIECES, Planner, Shm, Sleep};
 use crate::{
-    Access, Arm, Card, Committed, Directory, Doorbell, Error, Key, Limits, Line, NoRoom, Peer, Presence,
-    Region, Sink, Started, Transfer, Transport,
+    Access, Arm, Buffer, Bulk, Card, Committed, Directory, Doorbell, Eager, Error, Key, Limits, Line, NoRoom,
+    Peer, Plan, Region, Sink, Started, Transfer, Transport,
 };
 
 /// Chooses the transport for a peer that shared memory does not reach: an index into `Network::others`.
@@ -83,6 +84,11 @@ impl Network {
         }
         self.others.push(transport);
         Ok(())
+    }
+
+    /// Says when to make single copies, and whether the host's ranks outnumber its cores.
+    pub fn tune(&mut self, single_copy: SingleCopy, is_crowded: bool) {
+        self.shm.planner = Planner::new(single_copy, is_crowded);
     }
 
     /// Who the peers are.
@@ -164,33 +170,35 @@ impl Network {
         self.shm.open_link(peer)?.reserve_quick()
     }
 
-    /// [`send`](Self::send), if `peer` is on this host and that takes no more than writing the frame.
+    /// Sends `header` and then `part` of `buffer` as one frame.
     ///
     /// # Safety
-    /// As there, and `len` must be within the [`Limits`] of shared memory.
+    /// That part must be readable, and the frame within the [`Limits`].
     #[inline(always)]
-    pub unsafe fn try_send(
+    pub unsafe fn send_part(
         &mut self,
         peer: Peer,
-        len: usize,
-        fill: impl FnOnce(&mut [MaybeUninit<u8>]),
-    ) -> bool {
-        // SAFETY: the caller's promise.
-        self.shm.open_link(peer).is_some_and(|link| unsafe { link.try_send(len, fill) })
+        header: &[u8],
+        buffer: &Buffer,
+        part: Range<usize>,
+    ) -> Result<Committed, NoRoom> {
+        // SAFETY: the caller's promise; the header and the payload fill the frame.
+        unsafe {
+            if self.shm.open_link(peer).is_some_and(|link| link.try_send(header, buffer, part.clone())) {
+                return Ok(Committed::Gone);
+            }
+            self.send(peer, header.len() + part.len(), |room| {
+                let (start, payload) = room.split_at_mut(header.len());
+                start.write_copy_of_slice(header);
+                buffer.read(part.start, payload);
+            })
+        }
     }
 
-    /// Whether `peer` is on this host, and `count` frames of `len` bytes in all will find room if they are
-    /// sent one after another. The peer can then read each while the next is written.
-    #[inline]
-    pub fn has_room_for(&mut self, peer: Peer, count: usize, len: usize) -> bool {
-        self.shm.open_link(peer).is_some_and(|link| link.has_room_for(count, len))
-    }
-
-    /// Says whether long frames to `peer` should have a wide ring, as they do at first. It ends the promise
-    /// of [`has_room_for`](Self::has_room_for).
-    #[inline]
-    pub fn want_wide_ring(&mut self, peer: Peer, wanted: bool) {
-        self.shm.open_link(peer).into_iter().for_each(|link| link.want_wide(wanted));
+    /// Sends `frame`, which is within the [`Limits`].
+    pub fn send_bytes(&mut self, peer: Peer, frame: &[u8]) -> Result<Committed, NoRoom> {
+        // SAFETY: that fills the frame.
+        unsafe { self.send(peer, frame.len(), |room| _ = room.write_copy_of_slice(frame)) }
     }
 
     /// Sends a frame of `len` bytes, which `fill` writes in place.
@@ -244,7 +252,7 @@ impl Network {
         self.idle > COLD && self.shm.is_in_use()
     }
 
-    /// Whether the next frame will come by shared memory, as far as one can tell.
+    /// Whether [`linger`](Self::linger) would notice the next frame, as far as one can tell.
     #[inline(always)]
     pub fn can_linger(&self) -> bool {
         self.others.is_empty() || self.others_are_cold()
@@ -331,19 +339,38 @@ impl Network {
         self.all().for_each(|transport| transport.unpin(region));
     }
 
-    /// What the program of `peer` is doing, if it is on this host.
-    pub fn presence(&mut self, peer: Peer) -> Presence {
-        let link = self.shm.reaches(peer).then(|| self.shm.link(peer).ok()).flatten();
-        link.map_or(Presence::Away, |link| Presence::from_word(link.header().presence.load(Relaxed)))
+    /// See [`Transport::eager`].
+    #[inline(always)]
+    pub fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
+        if buffer.len() < *IN_PIECES.start() && self.shm.open_link(peer).is_some() {
+            return Eager::Whole;
+        }
+        self.via(peer).map_or(Eager::Declined, |transport| transport.eager(peer, buffer))
     }
 
-    /// Wakes the helper thread of `peer`, if it is on this host and its program is away.
+    /// See [`Transport::waited_for`].
+    pub fn waited_for(&mut self, peer: Peer) {
+        self.via(peer).into_iter().for_each(|transport| transport.waited_for(peer));
+    }
+
+    /// See [`Transport::plan`].
+    pub fn plan(&mut self, peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
+        self.via(peer).map_or(Some(Plan::default()), |transport| transport.plan(peer, bulk))
+    }
+
+    /// See [`Transport::stream_piece`].
+    pub fn stream_piece(&mut self, peer: Peer, len: usize) -> usize {
+        self.via(peer).map_or(1, |transport| transport.stream_piece(peer, len))
+    }
+
+    /// See [`Transport::arrived`].
+    pub fn arrived(&mut self, peer: Peer, plan: Plan, len: usize) {
+        self.via(peer).into_iter().for_each(|transport| transport.arrived(plan, len));
+    }
+
+    /// See [`Transport::prod`].
     pub fn prod(&mut self, peer: Peer) {
-        if self.presence(peer) == Presence::Away
-            && let Some(link) = self.shm.open_link(peer)
-        {
-            link.header().helper.unpark();
-        }
+        self.via(peer).into_iter().for_each(|transport| transport.prod(peer));
     }
 
     /// Prepares a [`Doorbell::sleep`]. Whatever the answer, [`disarm`](Self::disarm) must follow.

@@ -123,7 +123,8 @@ impl World {
                 let word = &mut frame.as_chunks_mut().0[..];
                 let word = &mut word[random.usize(..word.len().min(7))];
                 let (right, bit) = (u64::from_le_bytes(*word), 1 << random.u32(..64));
-                let kind = right & 0xFFFF_FFFF | random.u64(..16) << 32;
+                let kind = right & 0xFFFF_FFFF
+                    | (random.choice([0, 0, 1, 2, 255, 255]).unwrap_or(0) << 8 | random.u64(..10)) << 32;
                 let near = [right.wrapping_add(1), right.wrapping_sub(1), right ^ bit, kind, kind];
                 *word = random
                     .choice([&near[..], &[0, bit, bit - 1, u64::MAX]].concat())

@@ -1,13 +1,10 @@
-//! What is done by the clock: looking for dead peers, timers, and the job's time limit.
+//! When things are due: looking for dead peers, timers, and the job's time limit.
 
 use std::time::{Duration, Instant};
 
 use headway_settings::Settings;
 use headway_sync::atomic::AtomicU64;
 use headway_sync::atomic::Ordering::Relaxed;
-
-use super::Driver;
-use crate::{Engine, Status};
 
 /// How often dead peers are looked for.
 const CHECK: Duration = Duration::from_millis(400);
@@ -51,43 +48,30 @@ impl Clock {
             check.min(self.next_alarm.load(Relaxed)).saturating_sub(self.stamp(Instant::now())),
         )
     }
-}
 
-impl Engine {
-    /// Does whatever is due at `now`.
+    /// Whether an alarm is due, or a check that was due so many `periods` ago.
     #[inline]
-    pub(crate) fn keep_time(&self, now: Instant, driver: Driver) {
-        let clock = &self.clock;
-        if clock.stamp(now) >= clock.next_check.load(Relaxed).min(clock.next_alarm.load(Relaxed)) {
-            self.do_what_is_due(now, driver);
+    pub fn is_due(&self, now: Instant, periods: u64) -> bool {
+        let check = self.next_check.load(Relaxed) + periods * CHECK.as_nanos() as u64;
+        self.stamp(now) >= check.min(self.next_alarm.load(Relaxed))
+    }
+
+    /// The job's time limit, if it is up.
+    pub fn passed_limit(&self, now: Instant) -> Option<Duration> {
+        self.time_limit.filter(|&limit| now.saturating_duration_since(self.epoch) >= limit)
+    }
+
+    /// Whether a check is due. If so, the caller makes it.
+    pub fn take_check(&self, now: Instant) -> bool {
+        self.stamp(now) >= self.next_check.load(Relaxed) && {
+            self.next_check.store(self.stamp(now + CHECK), Relaxed);
+            true
         }
     }
 
-    #[cold]
-    fn do_what_is_due(&self, now: Instant, driver: Driver) {
-        let clock = &self.clock;
-        if let Some(limit) =
-            clock.time_limit.filter(|&limit| now.saturating_duration_since(clock.epoch) >= limit)
-        {
-            self.time_out(limit);
-        }
-        self.with_lane(driver, |lane| {
-            if clock.stamp(now) >= clock.next_check.load(Relaxed) {
-                clock.next_check.store(clock.stamp(now + CHECK), Relaxed);
-
-                lane.watch_awaited_peers();
-                lane.check_peers(now);
-                lane.core.sweep_spaces();
-                lane.core.follow_up_offers();
-            }
-            let due: Vec<_> = lane.core.timers.extract_if(|_, time| *time <= now).collect();
-            for request in due.into_iter().filter_map(|(id, _)| self.requests.find(id).ok()) {
-                request.set_status(Status::empty());
-                lane.core.complete(request);
-            }
-            clock.next_alarm.store(clock.time_limit.unwrap_or(FAR).min(FAR).as_nanos() as u64, Relaxed);
-            lane.core.timers.values().for_each(|&time| clock.wake_by(time));
-            lane.serve(Driver::Starter);
-        });
+    /// Forgets all alarms but the time limit and `timers`.
+    pub fn set_alarms(&self, timers: impl Iterator<Item = Instant>) {
+        self.next_alarm.store(self.time_limit.unwrap_or(FAR).min(FAR).as_nanos() as u64, Relaxed);
+        timers.for_each(|time| self.wake_by(time));
     }
 }

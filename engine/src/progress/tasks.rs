@@ -1,18 +1,13 @@
 //! Futures that the engine advances: collectives, and whatever else must finish unattended.
 
 use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
-use std::sync::Arc;
-use std::task::Poll;
 
 use async_task::Runnable;
 use headway_sync::atomic::AtomicU32;
 use headway_sync::atomic::Ordering::{Relaxed, SeqCst};
 use headway_sync::{Mutex, lock};
 
-use super::Driver;
-use crate::{Engine, Error, ErrorKind, RequestId, Result, Status};
+use crate::core::Driver;
 
 /// Which threads may advance a task.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +61,7 @@ impl Tasks {
         };
     }
 
-    fn push(&self, runs: Runs, task: Runnable) {
+    pub fn push(&self, runs: Runs, task: Runnable) {
         let mut ready = lock(&self.ready[runs as usize]);
         ready.push_back(task);
         self.note(runs.bit(), true);
@@ -83,52 +78,11 @@ impl Tasks {
         }
         task
     }
-}
 
-impl Engine {
-    /// Runs `task` until it first waits, and has the engine advance it from then on. The request is
-    /// complete when the task has ended and been dropped. A task must not block.
-    pub fn spawn<T>(self: &Arc<Self>, task: T, runs: Runs) -> Result<RequestId>
-    where
-        T: Future<Output = Result<Status>> + Send + 'static,
-    {
-        let id = self.start_external()?;
-        let engine = self.clone();
-        let supervised = async move {
-            let status = {
-                let mut task = pin!(task);
-                let panicked =
-                    |_| Poll::Ready(Err(Error::new(ErrorKind::Panicked, "a background operation panicked")));
-                std::future::poll_fn(|context| {
-                    catch_unwind(AssertUnwindSafe(|| task.as_mut().poll(context))).unwrap_or_else(panicked)
-                })
-                .await
-            };
-            // If the engine has stopped meanwhile, that has failed the request already.
-            let _ = engine.complete_external(id, status.unwrap_or_else(Status::failed));
-        };
-        let engine = Arc::downgrade(self);
-        let schedule = move |task| {
-            if let Some(engine) = engine.upgrade() {
-                engine.tasks.push(runs, task);
-                engine.attract_attention();
-                if runs == Runs::InProgramCalls {
-                    engine.watch.rouse(false);
-                }
-            }
-        };
-        let (first, handle) = async_task::spawn(supervised, schedule);
-        handle.detach();
-        first.run();
-        Ok(id)
-    }
-
-    /// Runs some of the ready tasks, and the callbacks. Tells whether any task ran or callback ended.
-    #[inline(never)]
-    pub(crate) fn run_tasks(&self, driver: Driver) -> bool {
-        let next = || self.tasks.pop(Runs::Anywhere).or_else(|| self.tasks.pop(Runs::InProgramCalls));
-        let next = || if driver.is_program() { next() } else { self.tasks.pop(Runs::Anywhere) };
-        let ran = std::iter::from_fn(next).take(16).map(Runnable::run).count();
-        (self.tasks.has_callbacks() && self.run_callbacks()) | (ran > 0)
+    /// Runs some of the ready tasks, and tells whether there were any.
+    pub fn run(&self, driver: Driver) -> bool {
+        let for_the_program = || driver.is_program().then(|| self.pop(Runs::InProgramCalls)).flatten();
+        let next = || self.pop(Runs::Anywhere).or_else(for_the_program);
+        std::iter::from_fn(next).take(16).map(Runnable::run).count() > 0
     }
 }

@@ -6,8 +6,12 @@ use crate::{LaunchError, cpus, variables};
 impl Job {
     /// Whether the ranks on this host outnumber the CPUs that they may use, or the container's quota.
     pub fn crowded(&self) -> bool {
-        let ranks = self.ranks_on_host();
-        ranks > 1 && ranks > cpus::within_quota(self.pool().len())
+        self.ranks_per_cpu() > 1
+    }
+
+    /// How many ranks share one of those CPUs, rounded up.
+    pub fn ranks_per_cpu(&self) -> usize {
+        self.ranks_on_host().div_ceil(cpus::within_quota(self.pool().len()).max(1))
     }
 
     /// The cores for this rank's progress threads: its share of those `named`, else those that `mpiexec`

@@ -88,6 +88,16 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         }
     }
 
+    /// Like [`leave_message`](Self::leave_message), but before the first message that `is_younger`.
+    pub fn restore_message(&mut self, key: u64, message: M, is_younger: impl Fn(&M) -> bool) {
+        for place in self.binned_messages.by_age().into_iter().rev() {
+            self.fresh_messages.push_front(self.binned_messages.remove(place));
+        }
+        let place = self.fresh_messages.iter().position(|(_, other)| is_younger(other));
+        self.fresh_messages.insert(place.unwrap_or(self.messages), (key, message));
+        self.messages += 1;
+    }
+
     #[inline(always)]
     fn bin_all_messages(&mut self, shape: usize) {
         self.binned_messages.use_way(shape);

@@ -1,19 +1,17 @@
 //! What `headway info` says about shared memory.
 
-use std::sync::Arc;
-
 use headway_settings::{Settings, SingleCopy};
 use headway_sync::fence::{self, Reach};
 
 use super::home::{RINGS, WIDE_RINGS};
-use super::{Copy, MAX_FRAME, MAX_WRITERS};
-use crate::{Access, Region};
+use super::{MAX_FRAME, MAX_WRITERS};
+use crate::single_copy;
 
 /// Lines about the limits of shared memory, and about what this kernel allows it.
 pub(crate) fn describe(settings: &Settings) -> Vec<String> {
     let large = match settings.single_copy {
         SingleCopy::Never => "large messages take the rings, because HEADWAY_SINGLE_COPY is never",
-        _ if can_copy() => "large messages may be copied straight from process to process",
+        _ if single_copy::is_allowed() => "large messages may be copied straight from process to process",
         _ => "large messages take the rings, because process_vm_readv is forbidden; in a container, allow it",
     };
     let fences = if fence::enable(Reach::Host) {
@@ -26,17 +24,4 @@ pub(crate) fn describe(settings: &Settings) -> Vec<String> {
         MAX_FRAME >> 10
     );
     vec![limits, large.to_owned(), fences.to_owned()]
-}
-
-fn can_copy() -> bool {
-    let (from, mut to) = (1u8, 0u8);
-    let copy = Copy {
-        pid: rustix::process::getpid().as_raw_pid(),
-        access: Access::Read,
-        local: Region { start: &raw mut to, len: 1 },
-        remote: (&raw const from).expose_provenance(),
-        forbidden: Arc::default(),
-    };
-    // SAFETY: both bytes are this function's own.
-    unsafe { copy.run() }
 }

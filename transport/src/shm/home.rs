@@ -17,7 +17,7 @@ use super::wants::{MAX_WRITERS, Wants};
 use crate::Error;
 
 /// The longest frame: 64 KiB of payload and a header.
-pub const MAX_FRAME: usize = (64 << 10) + 56;
+pub const MAX_FRAME: usize = (64 << 10) + crate::HEADER;
 /// How many ordinary rings a rank lends. The wide ones have the indices after theirs.
 pub const RINGS: usize = 16;
 /// How many wide rings it lends, to peers whose frames are long.

@@ -1,6 +1,7 @@
 //! The sending side: all that a rank keeps about one peer on its host.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -16,7 +17,8 @@ use super::lines::{LINE, STAMP, footprint};
 use super::ring;
 use super::segment::Segment;
 use super::socket::Socket;
-use crate::Error;
+use super::stores::Stores;
+use crate::{Buffer, Error, Presence};
 
 /// The longest frame that fits one cache line.
 pub const ONE_LINE: usize = LINE as usize - STAMP;
@@ -35,6 +37,7 @@ pub struct Link {
     /// How many more bytes of long frames go by before a wide ring is asked for.
     until_widening: usize,
     wants_wide: bool,
+    pub stores: Stores,
     inbox: inbox::Writer<Circle>,
     /// The place reserved in the inbox.
     reserved: u64,
@@ -98,6 +101,7 @@ impl Link {
             borrowed: None,
             until_widening: BULK.0,
             wants_wide: true,
+            stores: Stores::default(),
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
             writer: writer(home.header())?,
@@ -115,6 +119,16 @@ impl Link {
     #[inline(always)]
     pub fn header(&self) -> &Header {
         self.home.header()
+    }
+
+    /// What the peer's program is doing.
+    pub fn presence(&self) -> Presence {
+        Presence::from_word(self.header().presence.load(Relaxed))
+    }
+
+    /// Whether the kernel has not refused a single copy with the peer.
+    pub fn allows_copies(&self) -> bool {
+        !self.copies_forbidden.load(Relaxed)
     }
 
     /// Starts to take the next line from the peer, which spins on it, for a frame that may follow at once.
@@ -170,11 +184,12 @@ impl Link {
         self.wake();
     }
 
-    /// Says whether long frames should have a wide ring. If not, one that this rank has is given back.
+    /// Seeks a wide ring while that pays, and gives it back when it does not. It ends the promise of
+    /// [`has_room_for`](Self::has_room_for).
     #[inline]
-    pub fn want_wide(&mut self, wanted: bool) {
-        self.wants_wide = wanted;
-        if !wanted && self.borrowed.is_some_and(|index| usize::from(index) >= RINGS) {
+    pub fn fit_ring(&mut self) {
+        self.wants_wide = self.stores.is_fast();
+        if !self.wants_wide && self.borrowed.is_some_and(|index| usize::from(index) >= RINGS) {
             self.until_widening = BULK.0;
             self.leave_ring();
         }
@@ -197,15 +212,20 @@ impl Link {
         }
     }
 
-    /// Sends a frame of `len` bytes, which `fill` writes, if this rank has a ring with room for it.
+    /// Sends `header` and then `part` of `buffer` as one frame, if this rank has a ring with room for it.
     ///
     /// # Safety
-    /// `len` must be from 1 to the longest frame, and `fill` must write all of it.
+    /// That part must be readable, and the frame no longer than the longest.
     #[inline(always)]
-    pub unsafe fn try_send(&mut self, len: usize, fill: impl FnOnce(&mut [MaybeUninit<u8>])) -> bool {
+    pub unsafe fn try_send(&mut self, header: &[u8], buffer: &Buffer, part: Range<usize>) -> bool {
+        let len = header.len() + part.len();
         let Some(position) = self.borrowed.and_then(|_| self.ring.reserve(len)) else { return false };
-        // SAFETY: reserved just above.
-        fill(unsafe { self.ring.lines().room(position, len) });
+        // SAFETY: reserved just above, and the caller's promise.
+        unsafe {
+            let (start, payload) = self.ring.lines().room(position, len).split_at_mut(header.len());
+            start.write_copy_of_slice(header);
+            self.stores.fill(buffer, part.start, payload);
+        }
         self.commit(len);
         true
     }

@@ -3,12 +3,12 @@
 //! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
-//! `lines`, `ring`, `inbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home`, `socket`
-//! and `copy` are the kernel's part. `link` sends, `receive` receives, and this file joins them.
-//! `guests` adds the ranks of other jobs.
+//! `lines`, `ring`, `inbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home` and `socket`
+//! are the kernel's part. `link` sends, `receive` receives, and this file joins them. `bulk` moves long
+//! payloads, in the ways that `plan` and `stores` have measured as best. `guests` adds the ranks of other jobs.
 
 mod bell;
-mod copy;
+mod bulk;
 mod describe;
 mod guests;
 mod home;
@@ -18,11 +18,13 @@ mod lines;
 mod link;
 #[cfg(all(test, loom))]
 mod loom_tests;
+mod plan;
 mod receive;
 mod ring;
 mod segment;
 mod socket;
 mod start;
+mod stores;
 mod wants;
 
 use std::collections::HashSet;
@@ -33,22 +35,25 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 pub(crate) use bell::Sleep;
-pub use copy::Copy;
+pub(crate) use bulk::IN_PIECES;
 pub(crate) use describe::describe;
+use headway_settings::SingleCopy;
 use headway_sync::atomic::Ordering::{Relaxed, Release};
 use home::{Circle, life};
 pub(crate) use home::{Home, MAX_FRAME};
 use inbox::{InboxLines, Kind};
 use link::Link;
 pub use link::{Line, ONE_LINE};
+pub(crate) use plan::Planner;
 use segment::Segment;
 pub(crate) use socket::Socket;
 pub(crate) use start::Opening;
 pub(crate) use wants::MAX_WRITERS;
 
+use crate::single_copy::Witness;
 use crate::{
-    Access, Arm, Committed, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started, Transfer,
-    Transport,
+    Access, Arm, Buffer, Bulk, Committed, Copy, Eager, Effort, Error, Key, Limits, NoRoom, Peer, Plan,
+    Presence, Region, Remote, Sink, Started, Transfer, Transport,
 };
 
 /// A random number for this process. Record locks say nothing about a process's own endpoints.
@@ -93,6 +98,9 @@ pub(crate) struct Shm {
     has_heavy_fences: bool,
     /// How this rank sleeps.
     pub sleep: Sleep,
+    pub planner: Planner,
+    /// Made for the first exposure.
+    witness: Option<Witness>,
     shared: Option<Shared>,
     guests: Option<guests::Guests>,
     /// The inbox and the rings point into it.
@@ -119,6 +127,8 @@ impl Shm {
             calm: 0,
             has_heavy_fences,
             sleep: Sleep::OnFutex,
+            planner: Planner::new(SingleCopy::Auto, false),
+            witness: None,
             shared,
             guests: None,
             home: Arc::new(home),
@@ -183,11 +193,19 @@ impl Shm {
         }
     }
 
-    /// Lets go of every peer. Unless this rank has closed, they will find it lost.
+    /// Lets go of every peer. Unless this rank has closed, they will find it lost. None of
+    /// their copies that ends later counts.
     pub fn shut(&mut self) {
+        self.witness = None;
         let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
         (self.links, self.rings, self.failed, self.blocked, self.shared, self.guests) = Default::default();
         self.writers.fill(None);
+    }
+
+    /// The key for single copies at `start`, which is good until this rank shuts.
+    pub fn key(&mut self, start: *mut u8) -> Option<Key> {
+        self.witness = self.witness.take().or_else(Witness::new);
+        Some(self.witness.as_ref()?.key(start))
     }
 
     /// Stops sending to `peer`, and has a later poll report it as lost.
@@ -245,8 +263,8 @@ impl Transport for Shm {
     }
 
     unsafe fn expose(&mut self, peer: Peer, region: Region, _: Access, _: u64) -> Option<Key> {
-        let allowed = !self.link(peer).ok()?.copies_forbidden.load(Relaxed);
-        allowed.then(|| Key([region.start.expose_provenance() as u64, 0]))
+        (self.planner.setting != SingleCopy::Never && self.link(peer).ok()?.allows_copies()).then_some(())?;
+        self.key(region.start)
     }
 
     fn conceal(&mut self, _: Key) {}
@@ -257,9 +275,46 @@ impl Transport for Shm {
         let forbidden = link.copies_forbidden.clone();
         match link.pid() {
             Some(pid) if !forbidden.load(Relaxed) => {
-                Started::ByCaller(Copy { pid, access, local, remote: key.0[0] as usize + offset, forbidden })
+                Started::ByCaller(Copy { pid, access, local, key, offset, forbidden })
             }
             _ => Started::Refused,
+        }
+    }
+
+    fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
+        // Without a link the first frame fails, whatever it is.
+        let _ = self.link(peer);
+        let link = self.links.get_mut(peer.index()).and_then(Option::as_deref_mut);
+        link.map_or(Eager::Declined, |link| bulk::eager(&self.planner, link, buffer))
+    }
+
+    fn waited_for(&mut self, peer: Peer) {
+        self.open_link(peer).into_iter().for_each(|link| link.stores.note_late_copy());
+    }
+
+    fn plan(&mut self, peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
+        if self.shared.as_ref().is_some_and(|shared| shared.ranks[usize::from(shared.index)] == peer) {
+            let plan = Plan { read: if bulk.is_readable { bulk.len } else { 0 }, ..Plan::default() };
+            return (bulk.effort != Effort::None).then_some(plan);
+        }
+        let _ = self.link(peer);
+        let link = self.links.get(peer.index()).and_then(Option::as_deref);
+        link.map_or(Some(Plan::default()), |link| bulk::plan(&mut self.planner, link, bulk))
+    }
+
+    fn stream_piece(&mut self, peer: Peer, len: usize) -> usize {
+        self.open_link(peer).map_or(1, |link| bulk::stream_piece(link, len))
+    }
+
+    fn arrived(&mut self, plan: Plan, len: usize) {
+        self.planner.record(plan.trial, len);
+    }
+
+    fn prod(&mut self, peer: Peer) {
+        if let Ok(link) = self.link(peer)
+            && link.presence() == Presence::Away
+        {
+            link.header().helper.unpark();
         }
     }
 

@@ -99,8 +99,10 @@ impl Rank {
         }
         // SAFETY: `fill` writes every byte.
         unsafe { self.network.send(Peer(peer), frame.len(), fill) }?;
-        // Now and then a wide ring is given back.
-        self.network.want_wide_ring(Peer(peer), !frame.len().is_multiple_of(97));
+        if frame.len() > 30_000 && frame.len().is_multiple_of(97) {
+            // A transport may take this moment to change its way, as by giving a wide ring back.
+            self.network.stream_piece(Peer(peer), frame.len());
+        }
         self.network.end_quick(Peer(peer));
         self.network.allow_quick(Peer(peer), 500);
         Ok(())

@@ -1,0 +1,131 @@
+//! What the core keeps about each peer: 16 bytes, and an endpoint once the peer is in use.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use headway_transport::Peer;
+
+use super::frame::{Header, Ticket};
+use crate::error::Error;
+
+/// The first window of a peer from another job, whose limit may differ.
+const GUEST_WINDOW: usize = 8 << 10;
+
+/// The part that a short arrival uses. Its zero sends that the general way, which makes the rest.
+#[derive(Default)]
+pub struct Hot {
+    /// How much more credit may be used up before it is returned.
+    pub unreturned: i32,
+    pub endpoint: Option<Box<Endpoint>>,
+}
+
+const _: () = assert!(size_of::<Hot>() == 16);
+
+/// A frame that waits for room.
+#[derive(Clone, Copy)]
+pub enum Queued {
+    Header(Header),
+    /// Its protocol writes it.
+    Ticket(Ticket),
+    /// The answer to a recall of so much credit.
+    Return(usize),
+}
+
+/// Bytes of a bulk move that go in frames.
+#[derive(Clone)]
+pub struct Stream {
+    pub send: u64,
+    pub receive: u64,
+    pub bytes: Range<usize>,
+}
+
+#[derive(Default)]
+pub struct Endpoint {
+    /// What this rank may spend, besides what it has set aside for quick sends.
+    pub credit: usize,
+    /// The credit that the peer has been granted in all.
+    pub window: usize,
+    /// What its unmatched messages take of that.
+    pub held: usize,
+    /// The value from which `unreturned` counts down.
+    pub batch: i32,
+    /// Whether it has used a good part of its window since the last look for idle credit.
+    pub is_active: bool,
+    /// Whether it is in `Budget::widened`.
+    pub is_widened: bool,
+    /// Whether it is in `Core::backlogged`.
+    pub is_backlogged: bool,
+    /// They keep their order, and never wait behind a long stream.
+    pub frames: VecDeque<Queued>,
+    pub streams: VecDeque<Stream>,
+    pub lost: Option<Error>,
+}
+
+/// How a rank's limit on unmatched bytes is in use.
+#[derive(Default)]
+pub struct Budget {
+    /// The limit, less what allocating wastes.
+    pub usable: usize,
+    /// The most that windows may add up to.
+    pub pool: usize,
+    /// What they do add up to.
+    pub granted: usize,
+    /// What is held that came with no credit.
+    pub fetched: usize,
+    /// The window that the job's ranks have at each other from the start.
+    pub first_window: usize,
+    /// The peers with more than that.
+    pub widened: Vec<Peer>,
+    /// Whether anything has been refused since the last look for idle credit.
+    pub is_short: bool,
+}
+
+pub struct Peers {
+    pub all: Vec<Hot>,
+    pub budget: Budget,
+    ranks: u32,
+}
+
+impl Peers {
+    pub fn new(ranks: u32, budget: Budget) -> Self {
+        Self { all: Vec::new(), budget, ranks }
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, peer: Peer) -> (&mut i32, &mut Endpoint, &mut Budget) {
+        if self.all.get(peer.index()).is_none_or(|hot| hot.endpoint.is_none()) {
+            self.add(peer);
+        }
+        let Hot { unreturned, endpoint } = &mut self.all[peer.index()];
+        (unreturned, endpoint.as_mut().expect("just added"), &mut self.budget)
+    }
+
+    #[inline(always)]
+    pub fn endpoint(&mut self, peer: Peer) -> &mut Endpoint {
+        self.get(peer).1
+    }
+
+    #[cold]
+    fn add(&mut self, peer: Peer) {
+        self.all.resize_with(self.all.len().max(peer.index() + 1), Hot::default);
+        let is_guest = peer.0 >= self.ranks;
+        let window = if is_guest { GUEST_WINDOW } else { self.budget.first_window };
+        self.budget.granted += if is_guest { window } else { 0 };
+        self.all[peer.index()].endpoint =
+            Some(Box::new(Endpoint { credit: window, window, ..Endpoint::default() }));
+    }
+
+    /// Frees what is kept about a guest that is lost. Its unmatched messages stay in the budget until they go.
+    pub fn forget(&mut self, peer: Peer) {
+        if let Some(endpoint) = std::mem::take(&mut self.all[peer.index()]).endpoint {
+            self.budget.granted -= endpoint.window;
+            self.budget.fetched += endpoint.held;
+            self.budget.widened.retain(|&other| other != peer);
+        }
+    }
+
+    /// Why `peer` cannot be reached, if it cannot.
+    pub fn loss(&self, peer: Peer) -> Option<&Error> {
+        self.all.get(peer.index())?.endpoint.as_ref()?.lost.as_ref()
+    }
+}

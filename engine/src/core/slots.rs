@@ -1,0 +1,49 @@
+//! Records with ids that can go into a frame or a ticket.
+
+use slotmap::{DefaultKey, Key, KeyData, SlotMap};
+
+use crate::error::{Error, Result};
+
+/// An id is never 0, and one that is stale or false finds nothing.
+pub struct Slots<T>(SlotMap<DefaultKey, T>);
+
+impl<T> Default for Slots<T> {
+    fn default() -> Self {
+        Self(SlotMap::new())
+    }
+}
+
+impl<T> Slots<T> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Makes sure that the next [`insert`](Self::insert) needs no memory.
+    pub fn reserve(&mut self) -> Result<()> {
+        self.0.try_reserve(1).map_err(|_| Error::no_memory("more operations"))
+    }
+
+    #[inline]
+    pub fn insert(&mut self, record: T) -> u64 {
+        self.0.insert(record).data().as_ffi()
+    }
+
+    #[inline]
+    pub fn get(&mut self, id: u64) -> Option<&mut T> {
+        self.0.get_mut(KeyData::from_ffi(id).into())
+    }
+
+    #[inline]
+    pub fn remove(&mut self, id: u64) -> Option<T> {
+        self.0.remove(KeyData::from_ffi(id).into())
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
+        self.0.iter().map(|(id, record)| (id.data().as_ffi(), record))
+    }
+
+    /// The ids of the records that are `wanted`.
+    pub fn ids(&self, wanted: impl Fn(&T) -> bool) -> Vec<u64> {
+        self.iter().filter(|(_, record)| wanted(record)).map(|(id, _)| id).collect()
+    }
+}

@@ -1,0 +1,203 @@
+//! The engine's own threads: the helper of `interrupt`, and the pollers of `dedicated`.
+//!
+//! While the program keeps polling, the helper only looks at a counter now and then. Once the program is
+//! quiet, the helper drives progress and sleeps on the network, until the program waits or tests again.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::sync::{Arc, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use headway_launch::{Job, cpus};
+use headway_settings::{Progress, format_cores};
+use headway_sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use headway_transport::Presence;
+
+use crate::core::Driver;
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result};
+use crate::progress::{Armed, Mode};
+
+/// The time between the helper's looks: at first, and after the program has kept polling for a while.
+const LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(4));
+/// So many ranks can share a CPU and look that often. More look less often, so that the CPU has no more to bear.
+const LOOKERS: usize = 4;
+/// Idle polls after which a poller lets another thread on its core run.
+const POLLER_PATIENCE: u32 = 64;
+
+thread_local!(static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) });
+
+impl Engine {
+    #[inline(always)]
+    pub(crate) fn is_dedicated(&self) -> bool {
+        self.helpers.is(Mode::Dedicated)
+    }
+
+    /// Has the engine's threads take over now, and tells whether there are any.
+    pub(crate) fn hand_over(&self) -> bool {
+        if self.helpers.is(Mode::Interrupt) && !self.watch.is_kept() {
+            self.doorbell.helper().unpark();
+        }
+        !self.helpers.is(Mode::Manual)
+    }
+
+    /// Replaces the engine's threads with those that `progress` calls for. On an error nothing changes.
+    pub(crate) fn set_progress(self: &Arc<Self>, progress: &Progress) -> Result<()> {
+        let cores = match progress {
+            Progress::Dedicated(named) => self.poller_cores(named)?,
+            _ => Vec::new(),
+        };
+        let mode = match progress {
+            Progress::Manual => Mode::Manual,
+            _ if cores.is_empty() => Mode::Interrupt,
+            _ => Mode::Dedicated,
+        };
+        let helpers = &self.helpers;
+        let mut threads = helpers.threads.lock().unwrap_or_else(PoisonError::into_inner);
+        let shift = helpers.shift.fetch_add(1, SeqCst) + 1;
+        let has_retired = !threads.is_empty();
+        // The first new thread waits for the old ones, so that there are never two helpers.
+        let mut spawn =
+            |name, cores, body| self.spawn_thread(name, cores, shift, std::mem::take(&mut *threads), body);
+        let started = match mode {
+            Mode::Manual => Ok(Vec::new()),
+            Mode::Interrupt => spawn("headway-helper", cpus::allowed(), Self::help).map(|it| vec![it]),
+            Mode::Dedicated => {
+                cores.iter().map(|&core| spawn("headway-poller", vec![core], Self::poll_always)).collect()
+            }
+        };
+        helpers.mode.store(if started.is_ok() { mode } else { Mode::Manual } as u8, SeqCst);
+        // Each sleeper may be sleeping in a way that suits only the old mode.
+        drop(self.lane(Driver::Starter).without_grant());
+        if has_retired {
+            self.doorbell.helper().unpark();
+        }
+        self.doorbell.ring();
+        self.watch.rouse(true);
+        // A callback on one of the engine's threads cannot wait for them, so the next change does.
+        let retired = if IS_ENGINE_THREAD.get() { Vec::new() } else { std::mem::take(&mut *threads) };
+        let result = started.map(|started| threads.extend(started));
+        drop(threads);
+        retired.into_iter().for_each(|thread| drop(thread.join()));
+        result.map_err(|why| {
+            Error::new(ErrorKind::NoMemory, format_args!("cannot start a progress thread: {why}"))
+        })
+    }
+
+    fn poller_cores(&self, named: &[usize]) -> Result<Vec<usize>> {
+        let cores = self.job.as_ref().map_or_else(|| Ok(named.to_vec()), |job| job.progress_cores(named));
+        let cores = cores.map_err(|why| Error::new(ErrorKind::Setting, why))?;
+        let line = if cores.is_empty() && self.rank() == 0 && !self.helpers.has_warned.swap(true, Relaxed) {
+            "headway: no core is spare for dedicated progress, so it works as interrupt does; \
+             start fewer ranks, or name cores as in HEADWAY_PROGRESS=dedicated:6,7\n"
+                .to_owned()
+        } else if !cores.is_empty() && self.settings().report_placement {
+            format!("headway: rank {} polls on core {}\n", self.rank(), format_cores(&cores))
+        } else {
+            String::new()
+        };
+        // The mode works whether or not anybody can be told.
+        let _ = std::io::stderr().write_all(line.as_bytes());
+        Ok(cores)
+    }
+
+    fn spawn_thread(
+        self: &Arc<Self>,
+        name: &str,
+        cores: Vec<usize>,
+        shift: u32,
+        predecessors: Vec<JoinHandle<()>>,
+        body: fn(&Self, &dyn Fn() -> bool),
+    ) -> std::io::Result<JoinHandle<()>> {
+        let engine = self.clone();
+        crate::thread::spawn(name, move || {
+            IS_ENGINE_THREAD.set(true);
+            predecessors.into_iter().for_each(|thread| drop(thread.join()));
+            // It works on any core, if less well.
+            let _ = cpus::bind_thread(&cores);
+            body(&engine, &|| engine.helpers.shift.load(SeqCst) != shift);
+        })
+    }
+
+    fn help(&self, is_retired: &dyn Fn() -> bool) {
+        crate::thread::prefer_short_turns();
+        let crowding = self.job.as_ref().map_or(1, Job::ranks_per_cpu).div_ceil(LOOKERS).max(1) as u32;
+        let (first, longest) = (LOOKS.0 * crowding, LOOKS.1 * crowding);
+        let (parker, mut look) = (self.doorbell.helper(), first);
+        while !is_retired() {
+            let polls = self.polls.load(Relaxed);
+            let prodded = parker.park(Some(look));
+            look = longest.min(2 * look);
+            if self.doorbell.shown() == Presence::Free || (!prodded && self.polls.load(Relaxed) != polls) {
+                // The program keeps time itself, unless it never finds the network idle.
+                if self.clock.is_due(Instant::now(), 1) {
+                    self.do_what_is_due(Driver::Helper);
+                }
+            } else if self.watch.lets_helper_rest() {
+                if !is_retired() {
+                    parker.park(None);
+                }
+            } else {
+                self.stand_in(is_retired);
+                look = first;
+            }
+        }
+    }
+
+    /// Drives progress until the program does so again.
+    fn stand_in(&self, is_retired: &dyn Fn() -> bool) {
+        let polls = self.polls.load(Relaxed);
+        let is_needless = || is_retired() || self.polls.load(Relaxed) != polls;
+        while !is_needless() {
+            if self.drive(Driver::Helper, None) {
+                continue;
+            }
+            self.keep_time(Instant::now(), Driver::Helper);
+            let lane = self.lane(Driver::Helper);
+            if is_needless() || !self.watch.take_for_helper() {
+                break;
+            }
+            self.sleep_on_the_network(lane, Armed::Helper, || {
+                is_retired() || self.tasks.has_ready(Driver::Helper)
+            });
+            let sent_away = || self.helpers.sent_away.swap(false, Acquire);
+            let is_sent_away = sent_away()
+                || self.with_lane(Driver::Helper, |lane| {
+                    if lane.entries.armed.take().is_some() {
+                        lane.network.disarm();
+                    }
+                    sent_away()
+                });
+            // A prod that came during the sleep is out of date.
+            self.doorbell.helper().clear();
+            self.watch.give_up(self.doorbell.helper());
+            if is_sent_away {
+                break;
+            }
+        }
+        self.watch.pass_on();
+    }
+
+    fn poll_always(&self, is_retired: &dyn Fn() -> bool) {
+        let (mut idle, mut polls) = (0_u32, 0);
+        while !is_retired() {
+            // The lane is better left to a program that is polling it too.
+            let is_attended = std::mem::replace(&mut polls, self.polls.load(Relaxed)) != polls;
+            if !is_attended && self.helpers.queued.load(Relaxed) == 0 && self.drive(Driver::Poller, None) {
+                idle = 0;
+                continue;
+            }
+            (0..if is_attended { 256 } else { 8 }).for_each(|_| headway_sync::spin_loop());
+            idle += if is_attended { 8 } else { 1 };
+            if idle >= POLLER_PATIENCE {
+                idle = 0;
+                self.keep_time(Instant::now(), Driver::Poller);
+                if !is_attended && let Some(mut lane) = self.try_lane(Driver::Poller) {
+                    lane.stall(Driver::Starter);
+                }
+                headway_sync::yield_now();
+            }
+        }
+    }
+}

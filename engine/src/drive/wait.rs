@@ -1,0 +1,226 @@
+//! The one waiting routine: spin, yield, then arm and sleep.
+
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::time::{Duration, Instant};
+
+use headway_settings::Wait;
+use headway_sync::Parker;
+use headway_sync::atomic::AtomicBool;
+use headway_sync::atomic::Ordering::Relaxed;
+use headway_transport::{Arm, Doorbell, Presence};
+
+use super::entry::Guard;
+use crate::core::{Driver, Request, RequestId};
+use crate::engine::Engine;
+use crate::lane::Lane;
+use crate::progress::{Advice, Armed, Pace};
+use crate::status::Status;
+
+/// The longest sleep while callbacks want polling.
+const CALLBACK_INTERVAL: Duration = Duration::from_micros(500);
+
+/// The polls of the straight line.
+const BRIEF_POLLS: usize = 8;
+
+/// Wakes one waiting thread, wherever it sleeps.
+struct Sleeper {
+    parker: Arc<Parker>,
+    /// Written in the lane, before any completion can take the waker.
+    is_watcher: AtomicBool,
+    doorbell: Arc<Doorbell>,
+}
+
+impl Wake for Sleeper {
+    fn wake(self: Arc<Self>) {
+        if self.is_watcher.load(Relaxed) { self.doorbell.ring() } else { self.parker.unpark() }
+    }
+}
+
+impl Engine {
+    /// Returns when `request` is complete.
+    #[inline(always)]
+    pub(crate) fn wait_for(&self, request: Request) {
+        if !request.is_complete() {
+            self.wait_for_pending(request, Some(request));
+        }
+    }
+
+    /// The straight line of a wait: spins for about a microsecond without letting the lane go, and releases the
+    /// request if it has simply succeeded by then.
+    #[inline(always)]
+    pub(crate) fn wait_briefly(&self, request: Request, id: RequestId) -> Option<Status> {
+        let mut lane = self.own_lane(Driver::Waiter)?;
+        if !request.is_plainly_complete(id) && !self.spin_briefly(&mut lane, request, id) {
+            return None;
+        }
+        let status = request.plain_status(id);
+        lane.core.free.end_plain(request, id);
+        Some(status)
+    }
+
+    #[inline(never)]
+    fn spin_briefly(&self, lane: &mut Lane, request: Request, id: RequestId) -> bool {
+        let may_spin = self.pacing.has_own_core() && !self.pacing.is(Wait::Sleep) && !self.tasks.has_any();
+        if !may_spin || !lane.network.can_linger() || request.is_complete() || !lane.core.moves.all.is_empty()
+        {
+            return false;
+        }
+        self.note_poll();
+        lane.core.focus = Some(request);
+        for _ in 0..BRIEF_POLLS {
+            if lane.core.busy {
+                return false;
+            }
+            lane.network.linger();
+            lane.poll(true);
+            if request.is_complete() {
+                // What the poll has left to write, such as the answer to a synchronous send, goes out now.
+                lane.serve(Driver::Starter);
+                return request.is_plainly_complete(id);
+            }
+        }
+        false
+    }
+
+    /// [`wait_for`](Self::wait_for), where polls stop early when `focus` completes.
+    #[inline(never)]
+    pub(crate) fn wait_for_pending(&self, request: Request, focus: Option<Request>) {
+        self.wait_until(focus, &|| std::iter::once(request), || request.is_complete());
+    }
+
+    /// Returns once `done`. That must follow from the completion of one of `requests`, or from network
+    /// traffic. Polls stop early when `focus` is complete.
+    #[inline(always)]
+    pub(crate) fn wait_until<I: Iterator<Item = Request>>(
+        &self,
+        focus: Option<Request>,
+        requests: &impl Fn() -> I,
+        mut done: impl FnMut() -> bool,
+    ) {
+        let (mut pace, mut stands_back) = (Pace::default(), false);
+        self.doorbell.show(Presence::Free);
+        loop {
+            let moved = self.drive(Driver::Waiter, focus);
+            if done() {
+                break;
+            }
+            if moved {
+                pace.restart();
+            } else if let advice @ Advice { now: Some(_), .. } = pace.idle(&self.pacing) {
+                self.follow(advice, &|each| requests().for_each(each), &mut done, &mut stands_back);
+                if advice.sleep {
+                    pace.has_slept = true;
+                    pace.restart();
+                }
+            }
+        }
+        self.doorbell.show(Presence::Away);
+        if pace.has_slept {
+            self.watch.pass_on();
+        }
+    }
+
+    #[inline(never)]
+    fn follow(
+        &self,
+        advice: Advice,
+        requests: Requests<'_>,
+        done: &mut dyn FnMut() -> bool,
+        stands_back: &mut bool,
+    ) {
+        self.keep_time(advice.now.unwrap_or_else(Instant::now), Driver::Waiter);
+        if advice.prod {
+            self.prod(requests);
+        }
+        if advice.sleep && !done() {
+            self.sleep(requests, stands_back);
+        }
+    }
+
+    /// Tells the protocols of the stall, and wakes the helpers of the peers that have the next move in these requests.
+    fn prod(&self, requests: Requests<'_>) {
+        let Some(mut lane) = self.try_lane(Driver::Waiter) else { return };
+        lane.stall(Driver::Starter);
+        let mut last = None;
+        requests(&mut |request| {
+            if !request.is_complete()
+                && let Some(peer) = lane.protocols.owner(request).and_then(|owner| owner.next_mover(request))
+                && last.replace(peer) != Some(peer)
+            {
+                lane.network.prod(peer);
+            }
+        });
+    }
+
+    /// Sleeps until one of `requests` is complete or there is something to drive. It may return early.
+    ///
+    /// A waiter `stands_back` from the watch if other threads drove progress through its last sleep.
+    /// Otherwise each of their messages would wake it. The helper takes over when they stop.
+    fn sleep(&self, requests: Requests<'_>, stands_back: &mut bool) {
+        let (parker, doorbell) = (Arc::default(), self.doorbell.clone());
+        let sleeper = Arc::new(Sleeper { parker, is_watcher: AtomicBool::new(false), doorbell });
+        let lane = self.lane(Driver::Waiter).without_grant();
+        let (mut is_over, mut replaced) = (false, Vec::new());
+        requests(&mut |request| {
+            is_over |= request.is_complete();
+            if !is_over {
+                replaced
+                    .extend(request.with_extra(|extra| extra.waker.replace(Waker::from(sleeper.clone()))));
+            }
+        });
+        if is_over {
+            return drop(lane);
+        }
+        let polls = self.polls.load(Relaxed);
+        let is_watcher =
+            self.watch.take_or_follow(self.helpers.wants_waiter_to_watch(*stands_back), &sleeper.parker);
+        sleeper.is_watcher.store(is_watcher, Relaxed);
+        self.doorbell.show(Presence::Asleep);
+        let stays_awake = || self.tasks.has_ready(Driver::Waiter) || self.pacing.is(Wait::Poll);
+        if is_watcher {
+            self.sleep_on_the_network(lane, Armed::Waiter, stays_awake);
+            self.with_lane(Driver::Starter, |lane| {
+                lane.entries.armed = None;
+                lane.network.disarm();
+            });
+            self.watch.give_up(self.doorbell.helper());
+            *stands_back = self.polls.load(Relaxed).wrapping_sub(polls) > 16;
+        } else {
+            drop(lane);
+            if !stays_awake() {
+                sleeper.parker.park(None);
+            }
+            self.watch.unfollow(&sleeper.parker);
+            *stands_back = false;
+        }
+        self.doorbell.show(Presence::Free);
+        self.keep_time(Instant::now(), Driver::Waiter);
+    }
+
+    /// Arms, lets the lane go, and sleeps unless there is work or `stays_awake`. The caller has the watch,
+    /// and must see to it that the network is disarmed.
+    pub(super) fn sleep_on_the_network(
+        &self,
+        mut lane: Guard<'_>,
+        who: Armed,
+        stays_awake: impl Fn() -> bool,
+    ) {
+        lane.entries.armed = Some(who);
+        // What only lacks room is woken for. All else must be done first.
+        let has_work = lane.stall(Driver::Streamer) || !lane.core.moves.steps.is_empty();
+        let arm = lane.network.arm();
+        drop(lane);
+        if let Arm::Armed(limit) = arm
+            && !has_work
+            && !stays_awake()
+        {
+            let callbacks = self.tasks.has_callbacks().then_some(CALLBACK_INTERVAL);
+            self.doorbell
+                .sleep([limit, callbacks, Some(self.clock.sleep_limit())].into_iter().flatten().min());
+        }
+    }
+}
+
+/// Shows each request of a wait.
+type Requests<'a> = &'a dyn Fn(&mut dyn FnMut(Request));

@@ -1,0 +1,93 @@
+//! The protocols, and the dispatch to them.
+
+use headway_transport::{Flow, Peer, Sink};
+
+use crate::core::{CORE, Core, Header, Protocol, Request, Setup};
+use crate::error::{Error, ErrorKind, Result};
+
+macro_rules! protocols {
+    ($($name:ident: $protocol:ty,)*) => {
+        pub struct Protocols {
+            $(pub $name: $protocol,)*
+        }
+
+        impl Protocols {
+            pub fn start(core: &mut Core, setup: &Setup<'_>) -> Result<Self> {
+                Ok(Self { $($name: <$protocol>::start(core, setup)?,)* })
+            }
+
+            /// The protocol with this number.
+            #[inline(always)]
+            pub fn get(&mut self, id: u8) -> Option<&mut dyn Protocol> {
+                match id {
+                    $(<$protocol>::ID => Some(&mut self.$name),)*
+                    _ => None,
+                }
+            }
+
+            pub fn all(&mut self) -> impl Iterator<Item = &mut dyn Protocol> {
+                [$(&mut self.$name as &mut dyn Protocol),*].into_iter()
+            }
+        }
+    };
+}
+
+protocols! {
+    tagged: crate::tagged::protocol::Tagged,
+}
+
+impl Protocols {
+    /// The protocol that can call a pending `request` back.
+    pub fn owner(&mut self, request: Request) -> Option<&mut dyn Protocol> {
+        self.get(request.body().stage.get().protocol()?)
+    }
+}
+
+/// Hands what a poll finds to its owner.
+pub struct Dispatch<'a> {
+    pub core: &'a mut Core,
+    pub protocols: &'a mut Protocols,
+}
+
+impl Dispatch<'_> {
+    #[inline(never)]
+    fn any_frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
+        let taken = Header::owner(frame).and_then(|owner| match owner {
+            CORE => self.core.on_frame(peer, frame),
+            _ => self.protocols.get(owner)?.on_frame(self.core, peer, frame),
+        });
+        match taken {
+            None => Flow::Malformed,
+            Some(()) if self.core.focus.is_some_and(Request::is_complete) => Flow::Enough,
+            Some(()) => Flow::More,
+        }
+    }
+}
+
+impl Sink for Dispatch<'_> {
+    #[inline(always)]
+    fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
+        // The straight line is a short tagged message.
+        self.protocols.tagged.on_short(self.core, peer, frame).unwrap_or_else(|| self.any_frame(peer, frame))
+    }
+
+    fn transferred(&mut self, token: u64) {
+        self.core.transferred(token, true);
+    }
+
+    fn landed(&mut self, token: u64, len: usize) {
+        self.core.account(token, len);
+    }
+
+    /// The operations that need a lost peer fail, and the others go on.
+    fn lost(&mut self, peer: Peer, why: headway_transport::Error) {
+        let core = &mut *self.core;
+        let why =
+            Error::new(ErrorKind::PeerLost, format_args!("{} is lost: {why}", core.directory.name(peer)));
+        core.clear_outbox(peer);
+        (core.peers.endpoint(peer).lost, core.has_losses) = (Some(why.clone()), true);
+        core.lost_guests.extend(core.directory.is_guest(peer).then_some(peer));
+        core.fail_moves(Some(peer), &why);
+        self.protocols.all().for_each(|protocol| protocol.on_lost(core, peer, &why));
+    }
+}

@@ -1,0 +1,299 @@
+//! Receives and probes. Posting a receive never waits for another thread.
+
+use std::any::Any;
+
+use headway_matching::Pattern;
+use headway_matching::exact::Shared;
+use headway_sync::atomic::Ordering::{Acquire, Relaxed};
+use headway_sync::thread_id;
+use headway_transport::{Buffer, Peer};
+
+use super::contexts::{Context, MAX_TAG, no_such_tag};
+use super::message::Message;
+use crate::core::{Driver, REPORTS, Request, RequestId, Stage, cost};
+use crate::engine::Engine;
+use crate::error::{Error, ErrorKind, Result};
+use crate::lane::Lane;
+use crate::status::Status;
+use crate::tagged::protocol::{Arrival, CLAIMING, POSTED, PROBING, Summary, try_fill};
+
+/// How much credit threads gather before they pass it to the lane.
+const OWED: u64 = 64 << 10;
+
+/// Posts a receive of `thread`'s.
+#[inline(always)]
+fn post_in_lane(lane: &mut Lane, request: Request, thread: usize, is_contended: bool) {
+    let tagged = &mut lane.protocols.tagged;
+    if let Some(matcher) = tagged.matchers.get(request.body().context.get()) {
+        matcher.note_poster(thread, is_contended);
+    }
+    tagged.post(&mut lane.core, request);
+}
+
+impl Engine {
+    /// Releases a receive that the program no longer wants, and never waits. A message that it has met goes to
+    /// the next receive that matches it. `keep` is dropped once the buffer is free.
+    ///
+    /// # Safety
+    /// `id` must be a receive into `buffer`, which must stay valid until then.
+    pub unsafe fn give_back(&self, id: RequestId, buffer: Buffer, keep: impl Any + Send) -> Result<()> {
+        let request = self.requests.find(id)?;
+        let mut guard = self.lane_for(request);
+        let lane = &mut *guard;
+        // SAFETY: the caller's promise.
+        unsafe { lane.protocols.tagged.give_back(&mut lane.core, request, buffer, Box::new(keep)) };
+        lane.serve(Driver::Starter);
+        drop(guard);
+        self.release(id).map(drop)
+    }
+}
+
+impl Context {
+    /// Whether `pattern` names a rank and a tag that exist, and only wildcards that are allowed.
+    #[inline(always)]
+    fn allows(&self, pattern: Pattern) -> bool {
+        pattern.source().is_none_or(|rank| (rank as usize) < self.members.len())
+            && pattern.tag().is_none_or(|tag| tag <= MAX_TAG)
+            && pattern.bits() & self.forbidden.load(Relaxed) == 0
+    }
+
+    #[inline(always)]
+    fn check(&self, pattern: Pattern) -> Result<()> {
+        if self.allows(pattern) { Ok(()) } else { Err(self.objection(pattern)) }
+    }
+
+    #[cold]
+    fn objection(&self, pattern: Pattern) -> Error {
+        let broken = |kind, wildcard, assertion| {
+            Error::new(
+                kind,
+                format_args!("{wildcard} is not allowed: this communicator has the assertion {assertion}"),
+            )
+        };
+        match (pattern.source(), pattern.tag()) {
+            (Some(rank), _) if rank as usize >= self.members.len() => self.no_such_rank(rank),
+            (_, Some(tag)) if tag > MAX_TAG => no_such_tag(tag),
+            (None, _) if self.assertions().no_any_source => {
+                broken(ErrorKind::Rank, "MPI_ANY_SOURCE", "mpi_assert_no_any_source")
+            }
+            _ => broken(ErrorKind::Tag, "MPI_ANY_TAG", "mpi_assert_no_any_tag"),
+        }
+    }
+
+    #[inline(always)]
+    fn describe(&self, request: Request, pattern: Pattern, stage: Stage) {
+        let body = request.body();
+        body.key.set(pattern.bits());
+        body.context.set(self.id);
+        body.stage.set(stage);
+    }
+
+    /// Leaves a receive whose pattern is allowed, if no message waits and nothing is unusual.
+    #[inline(always)]
+    fn post_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
+        let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
+        let matcher = protocols.tagged.matchers.get(self.id)?;
+        let (request, id) = core.free.begin_if(REPORTS, |request| matcher.try_leave(pattern, request))?;
+        request.set_buffer(Buffer::contiguous(bytes, len));
+        self.describe(request, pattern, POSTED);
+        Some((request, id))
+    }
+
+    /// Completes a receive whose pattern is allowed, if a short message waits for it and nothing is unusual.
+    #[inline(never)]
+    fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<(Request, RequestId)> {
+        let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
+        let (matcher, mut sender) = (protocols.tagged.matchers.get(self.id)?, Peer(0));
+        let (request, id) = core.free.begin_if(REPORTS, |request| {
+            request.set_buffer(Buffer::contiguous(bytes, room));
+            request.body().context.set(self.id);
+            matcher.take_short_message(pattern, |summary, short| {
+                sender = summary.peer;
+                short.get(..summary.len).is_some_and(|it| try_fill(request, summary.key, summary.serial, it))
+            })
+        })?;
+        core.unhold(sender, cost(0));
+        request.mark_complete();
+        Some((request, id))
+    }
+
+    #[inline(always)]
+    fn start_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
+        self.post_quick(pattern, bytes, len).or_else(|| {
+            std::hint::cold_path();
+            self.take_quick(pattern, bytes, len)
+        })
+    }
+
+    /// Starts a receive with no wildcard, if no message waits and that takes only the straight line. Otherwise
+    /// it does nothing, whatever is wrong.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be writable, and left alone, until the request is complete.
+    #[inline(always)]
+    pub unsafe fn try_start_receive(
+        &self,
+        from: u32,
+        tag: u32,
+        bytes: *mut u8,
+        len: usize,
+    ) -> Option<RequestId> {
+        self.post_quick(self.exact(from, tag)?, bytes, len).map(|(_, id)| id)
+    }
+
+    /// The same for a short message that has arrived already. The request is complete.
+    ///
+    /// # Safety
+    /// `len` bytes from `bytes` must be writable.
+    #[inline(always)]
+    pub unsafe fn try_receive_arrived(
+        &self,
+        from: u32,
+        tag: u32,
+        bytes: *mut u8,
+        len: usize,
+    ) -> Option<RequestId> {
+        self.take_quick(self.exact(from, tag)?, bytes, len).map(|(_, id)| id)
+    }
+
+    #[inline(always)]
+    fn exact(&self, from: u32, tag: u32) -> Option<Pattern> {
+        ((from as usize) < self.members.len() && tag <= MAX_TAG).then(|| Pattern::new(Some(from), Some(tag)))
+    }
+
+    #[inline(always)]
+    fn post(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
+        self.check(pattern)?;
+        match buffer.start().and_then(|start| self.start_quick(pattern, start, buffer.len())) {
+            Some(posted) => Ok(posted),
+            None => self.post_any(pattern, buffer),
+        }
+    }
+
+    /// Starts a receive.
+    ///
+    /// # Safety
+    /// The buffer must be writable, and left alone, until the request is complete.
+    #[inline(always)]
+    pub unsafe fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Result<RequestId> {
+        self.post(pattern, buffer).map(|(_, id)| id)
+    }
+
+    /// Receives. Any error is in the status.
+    ///
+    /// # Safety
+    /// The buffer must be writable, and left alone, during the call.
+    #[inline(always)]
+    pub unsafe fn receive(&self, pattern: Pattern, buffer: Buffer) -> Status {
+        self.post(pattern, buffer).and_then(|(_, id)| self.engine.wait(id)).unwrap_or_else(Status::failed)
+    }
+
+    #[inline(never)]
+    fn post_any(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
+        let engine = &*self.engine;
+        let is_shared = self.open.is_shared.load(Acquire) && self.is_plain;
+        let lane =
+            if is_shared { engine.own_lane(Driver::Starter) } else { engine.try_lane(Driver::Starter) };
+        let Some(mut lane) = lane else { return self.post_without_lane(pattern, buffer, is_shared) };
+        let (request, id) = lane.core.free.begin(&engine.requests, REPORTS)?;
+        request.set_buffer(buffer);
+        self.describe(request, pattern, POSTED);
+        post_in_lane(&mut lane, request, thread_id(), engine.is_dedicated());
+        lane.serve(Driver::Starter);
+        Ok((request, id))
+    }
+
+    /// Posts through the lock-free table if `is_shared`, or else leaves the receive for the lane's holder.
+    #[inline(never)]
+    fn post_without_lane(
+        &self,
+        pattern: Pattern,
+        buffer: Buffer,
+        is_shared: bool,
+    ) -> Result<(Request, RequestId)> {
+        let (request, id) = self.engine.requests.begin(REPORTS)?;
+        request.set_buffer(buffer);
+        self.describe(request, pattern, POSTED);
+        let is_exact = pattern.source().is_some() && pattern.tag().is_some();
+        let posters = self.open.posters.get().filter(|_| is_shared && is_exact);
+        match posters.map(|posters| posters.post(Shared, pattern.bits(), request.token())) {
+            Some(Ok(None)) => {}
+            Some(Ok(Some(arrival))) => self.meet_without_lane(request, arrival),
+            Some(Err(_)) | None => {
+                let thread = thread_id();
+                self.engine.defer(move |lane| post_in_lane(lane, request, thread, false));
+            }
+        }
+        Ok((request, id))
+    }
+
+    /// Completes a receive whose id nobody has yet, if the message needs no answer.
+    fn meet_without_lane(&self, request: Request, arrival: Arrival) {
+        let Summary { key, len, send, peer, serial, .. } = arrival.summary;
+        if !arrival.bytes().is_some_and(|bytes| send == 0 && try_fill(request, key, serial, bytes)) {
+            return self
+                .engine
+                .defer(move |lane| lane.protocols.tagged.meet(&mut lane.core, request, arrival));
+        }
+        request.mark_complete();
+
+        let (whose, more) = (u64::from(peer.0) << 32, cost(len) as u64);
+        let adds_up = |owed: u64| owed.wrapping_sub(whose) < OWED;
+        let update = |owed| Some(if adds_up(owed) { owed + more } else { whose | more });
+        let before = self.open.owed.fetch_update(Relaxed, Relaxed, update).unwrap_or_default();
+        if !adds_up(before) && before != 0 {
+            self.engine
+                .defer(move |lane| lane.core.unhold(Peer((before >> 32) as u32), before as u32 as usize));
+        }
+    }
+
+    /// Looks for a message, and if there is none drives progress once and looks again.
+    fn look(&self, pattern: Pattern, claiming: bool) -> Result<Option<(Summary, Option<Arrival>)>> {
+        self.check(pattern)?;
+        let look = || self.engine.with_tagged(|tagged, core| tagged.look(core, (self.id, pattern), claiming));
+        look()?.map_or_else(
+            || {
+                self.engine.progress();
+                look()
+            },
+            |found| Ok(Some(found)),
+        )
+    }
+
+    fn await_message(&self, pattern: Pattern, stage: Stage) -> Result<(Status, Option<Arrival>)> {
+        self.check(pattern)?;
+        let (request, id) = self.engine.with_tagged(|tagged, core| {
+            let (request, id) = core.free.begin(&core.requests, REPORTS)?;
+            self.describe(request, pattern, stage);
+            tagged.probe(core, request);
+            Ok((request, id))
+        })?;
+        self.engine.wait_for(request);
+        let (status, extra) = self.engine.release_any(id)?;
+        Ok((status.into_result()?, extra.and_then(|extra| Some(*extra.result?.downcast().ok()?))))
+    }
+
+    /// The status of the message that a receive with `pattern` would get, if one has arrived.
+    pub fn try_probe(&self, pattern: Pattern) -> Result<Option<Status>> {
+        Ok(self.look(pattern, false)?.map(|(summary, _)| Status::of(summary.key, summary.len, self.id)))
+    }
+
+    /// Waits for such a message.
+    pub fn probe(&self, pattern: Pattern) -> Result<Status> {
+        Ok(self.await_message(pattern, PROBING)?.0)
+    }
+
+    /// Takes the message that a receive with `pattern` would get, if one has arrived.
+    pub fn try_claim(&self, pattern: Pattern) -> Result<Option<Message>> {
+        Ok(self
+            .look(pattern, true)?
+            .and_then(|(_, arrival)| arrival)
+            .map(|arrival| Message::new(self, arrival)))
+    }
+
+    /// Waits for such a message, and takes it.
+    pub fn claim(&self, pattern: Pattern) -> Result<Message> {
+        let arrival = self.await_message(pattern, CLAIMING)?.1;
+        Ok(Message::new(self, arrival.expect("a claim that succeeds has its message")))
+    }
+}

@@ -1,0 +1,316 @@
+//! The lane's side of a context: where its receives and messages wait.
+
+use std::sync::{Arc, OnceLock};
+
+use headway_matching::exact::{self, Alone, Entry, Owner, Posters, Shared};
+use headway_matching::{Ordered, Pattern};
+use headway_sync::atomic::Ordering::{Relaxed, Release};
+use headway_sync::atomic::{AtomicBool, AtomicU64};
+use headway_transport::{Peer, SHORT};
+
+use super::arrival::{Arrival, Payload, Summary};
+use crate::core::Request;
+use crate::error::{Error, Result};
+
+/// A rank of a context.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Member {
+    /// Its process.
+    pub peer: Peer,
+    /// The [`Reservation::id`](crate::Reservation::id) that it has for the context.
+    pub context: u32,
+}
+
+/// What threads use of a matcher without the lane.
+#[derive(Default)]
+pub struct Open {
+    pub posters: OnceLock<Posters<Arrival>>,
+    /// Whether threads post without the lane. It is set once, in the lane, and its release store orders
+    /// the plain stores made to the table before.
+    pub is_shared: AtomicBool,
+    /// Credit for messages taken without the lane: a peer in the upper half, and bytes.
+    pub owed: AtomicU64,
+}
+
+/// Runs a table operation with plain stores, unless other threads may be posting.
+macro_rules! with_access {
+    ($matcher:expr, |$access:ident| $operation:expr) => {
+        if $matcher.is_shared {
+            let $access = Shared;
+            $operation
+        } else {
+            // SAFETY: until the matcher is shared, only the lane touches its table.
+            let $access = unsafe { Alone::new() };
+            $operation
+        }
+    };
+}
+
+/// Everything waits in `exact` if the matcher `is_exact`, else in `ordered`.
+pub struct Matcher {
+    pub id: u32,
+    is_exact: bool,
+    is_shared: bool,
+    /// Whether receives must take the general path, whatever the matcher.
+    pub needs_care: bool,
+    pub ordered: Ordered<Request, Arrival>,
+    exact: Option<Owner<Arrival>>,
+    pub open: Arc<Open>,
+    /// The first thread that posted on the exact path.
+    poster: usize,
+    /// Blocking probes, oldest first.
+    pub probes: Vec<Request>,
+    pub members: Arc<[Member]>,
+    pub name: String,
+}
+
+fn request(token: u64) -> Option<Request> {
+    // SAFETY: only requests' tokens are posted.
+    unsafe { Request::from_token(token) }
+}
+
+impl Matcher {
+    pub fn new(id: u32) -> Self {
+        Self {
+            id,
+            is_exact: false,
+            is_shared: false,
+            needs_care: false,
+            ordered: Ordered::default(),
+            exact: None,
+            open: Arc::default(),
+            poster: 0,
+            probes: Vec::new(),
+            members: Arc::default(),
+            name: String::new(),
+        }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.is_exact
+    }
+
+    /// Leaves a receive, if that takes only a few stores.
+    #[inline(always)]
+    pub fn try_leave(&mut self, pattern: Pattern, request: Request) -> bool {
+        if self.needs_care {
+            return false;
+        }
+        if !self.is_exact {
+            return self.ordered.try_leave_receive(pattern, request);
+        }
+        let posters =
+            self.exact_for(pattern).filter(|_| !self.is_shared).and_then(|_| self.open.posters.get());
+        // SAFETY: until the matcher is shared, only the lane touches its table.
+        let alone = unsafe { Alone::new() };
+        posters.is_some_and(|posters| posters.try_leave(alone, pattern.bits(), request.token()))
+    }
+
+    /// Takes the message for a receive, if it is short, needs no answer, and `take` accepts it.
+    #[inline(always)]
+    pub fn take_short_message(
+        &mut self,
+        pattern: Pattern,
+        mut take: impl FnMut(&Summary, &[u8; SHORT]) -> bool,
+    ) -> bool {
+        let wanted = |Arrival { summary, payload }: &Arrival| matches!(payload, Payload::Short(bytes) if summary.send == 0 && take(summary, bytes));
+        // A short payload owns nothing, and forgetting it spares the copy out of its place.
+        !self.needs_care
+            && !self.is_exact
+            && self.ordered.take_message_if(pattern, wanted).map(std::mem::forget).is_some()
+    }
+
+    /// Leaves a short message, if nothing but the ordered matcher need know, and gives the place for its bytes.
+    #[inline(always)]
+    pub fn leave_short_message(&mut self, summary: Summary) -> Option<&mut [u8; SHORT]> {
+        if self.is_exact || !self.probes.is_empty() {
+            return None;
+        }
+        let arrival =
+            self.ordered.leave_message(summary.key, Arrival { summary, payload: Payload::Short([0; SHORT]) });
+        let Payload::Short(bytes) = &mut arrival.payload else { unreachable!("it has just been made short") };
+        Some(bytes)
+    }
+
+    /// Notes that `thread` posts, and lets threads post without the lane once several do, or if `contended`.
+    #[inline]
+    pub fn note_poster(&mut self, thread: usize, contended: bool) {
+        if self.is_exact
+            && !self.is_shared
+            && (std::mem::replace(&mut self.poster, thread) | thread != thread || contended)
+        {
+            self.is_shared = true;
+            self.open.is_shared.store(true, Release);
+        }
+    }
+
+    /// The receive for a message with this `key`.
+    #[inline(always)]
+    pub fn take_receive(&mut self, key: u64) -> Option<Request> {
+        if self.is_exact {
+            self.take_exact_receive(key)
+        } else {
+            self.ordered.take_first_receive(key).or_else(|| self.search_receives(key))
+        }
+    }
+
+    #[inline(never)]
+    fn search_receives(&mut self, key: u64) -> Option<Request> {
+        self.ordered.take_receive(key)
+    }
+
+    #[inline(always)]
+    fn take_exact_receive(&mut self, key: u64) -> Option<Request> {
+        let table = self.exact.as_mut()?;
+        // If the table is short of memory, `leave_message` deals with that.
+        request(with_access!(self, |access| table.take_receive(access, key)).ok()??)
+    }
+
+    /// Leaves a message, or returns it with a receive that was posted since [`take_receive`](Self::take_receive).
+    #[inline(always)]
+    pub fn leave_message(&mut self, mut arrival: Arrival) -> Option<(Request, Arrival)> {
+        let key = arrival.summary.key;
+        if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
+            match with_access!(self, |access| table.deliver(access, key, arrival)) {
+                Ok(met) => return met.and_then(|(token, arrival)| Some((request(token)?, arrival))),
+                Err((_, refused)) => arrival = refused,
+            }
+            self.make_ordered();
+            if let Some(request) = self.ordered.take_receive(key) {
+                return Some((request, arrival));
+            }
+        }
+        self.ordered.leave_message(key, arrival);
+        None
+    }
+
+    /// Takes the message for a receive, or else leaves the receive.
+    #[inline(always)]
+    pub fn post(&mut self, pattern: Pattern, request: Request) -> Result<Option<Arrival>> {
+        let full = || Error::no_memory("another receive");
+        if let Some(posters) = self.exact_for(pattern).and_then(|matcher| matcher.open.posters.get()) {
+            return with_access!(self, |access| posters.post(access, pattern.bits(), request.token()))
+                .map_err(|_| full());
+        }
+        self.keep_order_for(pattern);
+        let arrival = self.ordered.take_message(pattern);
+        if arrival.is_none() {
+            self.ordered.reserve_receive().map_err(|_| full())?;
+            self.ordered.leave_receive(pattern, request);
+        }
+        Ok(arrival)
+    }
+
+    #[inline(always)]
+    fn exact_for(&self, pattern: Pattern) -> Option<&Self> {
+        (self.is_exact && pattern.bits() & (Pattern::ANY_SOURCE | Pattern::ANY_TAG) == 0).then_some(self)
+    }
+
+    /// A wildcard can get here if it raced with the assertion that forbids it.
+    #[inline(always)]
+    fn keep_order_for(&mut self, pattern: Pattern) {
+        if self.is_exact && self.exact_for(pattern).is_none() {
+            self.make_ordered();
+        }
+    }
+
+    pub fn peek_message(&mut self, pattern: Pattern) -> Option<Summary> {
+        self.keep_order_for(pattern);
+        match self.exact.as_mut().filter(|_| self.is_exact) {
+            Some(table) => with_access!(self, |access| table.peek(access, pattern.bits())).ok()?,
+            None => self.ordered.peek_message(pattern).map(|arrival| arrival.summary),
+        }
+    }
+
+    pub fn take_message(&mut self, pattern: Pattern) -> Option<Arrival> {
+        self.keep_order_for(pattern);
+        match self.exact.as_mut().filter(|_| self.is_exact) {
+            Some(table) => with_access!(self, |access| table.take_message(access, pattern.bits())).ok()?,
+            None => self.ordered.take_message(pattern),
+        }
+    }
+
+    pub fn remove_message(&mut self, key: u64, wanted: impl Fn(&Summary) -> bool) -> Option<Arrival> {
+        if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
+            match with_access!(self, |access| table.remove_message(access, key, &wanted)) {
+                Ok(arrival) => return arrival,
+                Err(_) => self.make_ordered(),
+            }
+        }
+        self.ordered.remove_message(key, |arrival| wanted(&arrival.summary))
+    }
+
+    /// Removes a receive or a probe, and tells whether it was still there.
+    pub fn remove(&mut self, pattern: Pattern, request: Request) -> bool {
+        if let Some(at) = self.probes.iter().position(|&probe| probe == request) {
+            self.probes.remove(at);
+            return true;
+        }
+        if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
+            match with_access!(self, |access| table.remove_receive(access, pattern.bits(), request.token())) {
+                Ok(removed) => return removed,
+                Err(_) => self.make_ordered(),
+            }
+        }
+        self.ordered.remove_receive(pattern, request)
+    }
+
+    /// The waiting receives and probes, and the waiting messages.
+    pub fn contents(&mut self, with_messages: bool) -> (Vec<(Pattern, Request)>, Vec<Summary>) {
+        let probes = self.probes.iter().map(|&probe| (Pattern::from_bits(probe.body().key.get()), probe));
+        let mut receives: Vec<_> = self.ordered.receives().chain(probes).collect();
+        let mut messages: Vec<_> =
+            self.ordered.messages().take_while(|_| with_messages).map(|arrival| arrival.summary).collect();
+        if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
+            table.for_each(|key, entry| match entry {
+                Entry::Receive(token) => {
+                    receives.extend(request(token).map(|request| (Pattern::from_bits(key), request)))
+                }
+                Entry::Message(summary) => messages.extend(with_messages.then_some(summary)),
+            });
+        }
+        (receives, messages)
+    }
+
+    /// Moves everything to the ordered matcher, messages in their order of arrival.
+    #[cold]
+    pub fn make_ordered(&mut self) {
+        let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) else { return };
+        self.is_exact = false;
+        let mut arrivals = Vec::new();
+        table.close(|key, entry| match entry {
+            Entry::Receive(token) => request(token)
+                .into_iter()
+                .for_each(|it| self.ordered.leave_receive(Pattern::from_bits(key), it)),
+            Entry::Message(arrival) => arrivals.push(arrival),
+        });
+        arrivals.sort_by_key(|arrival| arrival.summary.serial);
+        for arrival in arrivals {
+            self.ordered.leave_message(arrival.summary.key, arrival);
+        }
+    }
+
+    /// Empties the matcher and makes it exact, unless a wildcard waits or memory is short. The caller
+    /// must put back what this returns.
+    pub fn make_exact(&mut self) -> (Vec<(Pattern, Request)>, Vec<Arrival>) {
+        let has_wildcard =
+            self.ordered.receives().any(|(pattern, _)| pattern.source().is_none() || pattern.tag().is_none());
+        if self.is_exact || has_wildcard {
+            return Default::default();
+        }
+        if self.exact.is_none()
+            && let Ok((posters, owner)) = exact::new()
+        {
+            self.open.posters.get_or_init(|| posters);
+            self.exact = Some(owner);
+        }
+        self.is_exact = self.exact.as_mut().is_some_and(|table| table.reopen().is_ok());
+        if self.is_exact { std::mem::take(&mut self.ordered).into_entries() } else { Default::default() }
+    }
+
+    /// The credit that threads have gathered in `open`.
+    pub fn take_owed(&self) -> (headway_transport::Peer, usize) {
+        let owed = self.open.owed.swap(0, Relaxed);
+        (Peer((owed >> 32) as u32), owed as u32 as usize)
+    }
+}

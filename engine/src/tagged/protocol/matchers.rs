@@ -1,0 +1,92 @@
+//! All of a rank's matchers, found by the id that arrives in a frame.
+//!
+//! An id has a generation in bits 20..32, so that a late message for a freed communicator reaches no
+//! newer one, and the index of its matcher in bits 0..20. A communicator has an even index and the next.
+
+use std::collections::VecDeque;
+
+use super::matcher::Matcher;
+use crate::core::Request;
+use crate::error::{Error, ErrorKind, Result};
+
+/// The ids of the contexts that every rank has from the start.
+pub const WORLD: u32 = 0;
+pub const ALONE: u32 = 2;
+pub const SHUTDOWN: u32 = 4;
+
+const INDICES: u32 = 1 << 20;
+
+#[derive(Default)]
+pub struct Matchers {
+    all: Vec<Option<Box<Matcher>>>,
+    /// The next ids of the free pairs, longest free first.
+    free: VecDeque<u32>,
+    /// Matchers whose context has gone while receives still wait.
+    pub closed: Vec<u32>,
+}
+
+impl Matchers {
+    pub fn new() -> Result<Self> {
+        let mut matchers = Self::default();
+        for id in [WORLD, ALONE, SHUTDOWN] {
+            assert_eq!(matchers.add_pair()?, id);
+        }
+        Ok(matchers)
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, id: u32) -> Option<&mut Matcher> {
+        self.all.get_mut((id % INDICES) as usize)?.as_deref_mut().filter(|matcher| matcher.id == id)
+    }
+
+    /// The receive in context `id` for a message with this `key`.
+    #[inline(always)]
+    pub fn take_receive(&mut self, id: u32, key: u64) -> Option<Request> {
+        self.get(id)?.take_receive(key)
+    }
+
+    /// Makes a pair of matchers, and returns the first one's id.
+    pub fn add_pair(&mut self) -> Result<u32> {
+        let id = match self.free.pop_front() {
+            Some(id) => id,
+            None if self.all.len() < INDICES as usize => {
+                self.all.extend([None, None]);
+                self.all.len() as u32 - 2
+            }
+            None => {
+                let message =
+                    format_args!("{} communicators are alive, which is the limit: free some", INDICES / 2);
+                return Err(Error::new(ErrorKind::NoMemory, message));
+            }
+        };
+        for id in [id, id | 1] {
+            self.all[(id % INDICES) as usize] = Some(Box::new(Matcher::new(id)));
+        }
+        Ok(id)
+    }
+
+    /// Removes the matcher `id`, or notes it as closed if a receive waits in it.
+    pub fn close(&mut self, id: u32) -> Option<Box<Matcher>> {
+        let matcher = self.get(id)?;
+        matcher.make_ordered();
+        if matcher.ordered.has_receives() {
+            self.closed.push(id);
+            return None;
+        }
+        let index = (id % INDICES) as usize;
+        let matcher = self.all[index].take()?;
+        if self.all[index ^ 1].is_none() {
+            self.free.push_back((id & !1).wrapping_add(INDICES));
+        }
+        Some(matcher)
+    }
+
+    pub fn iter(&mut self) -> impl Iterator<Item = &mut Matcher> {
+        self.all.iter_mut().flatten().map(|matcher| &mut **matcher)
+    }
+
+    pub fn name(&self, id: u32) -> &str {
+        let matcher = self.all.get((id % INDICES) as usize).and_then(Option::as_ref);
+        matcher.filter(|matcher| matcher.id == id).map_or("", |matcher| &matcher.name)
+    }
+}

@@ -1,0 +1,31 @@
+//! The protocol of tagged messages.
+//!
+//! `frame` is the wire format. A message that waits for its receive is an `arrival` in a `matcher`, one of
+//! `matchers`. `state` joins those as [`Tagged`], and `trace` records what it does. `send` writes a message's first
+//! frame, `receive` reads it, and `post` is the receive's own path. `deliver` gives it a whole message. A message
+//! whose bytes come later is `incoming`, by a bulk move or in `pieces`. `cancel`, `faults` and `report` deal with
+//! what does not end well, and `client` answers the core.
+
+mod arrival;
+mod cancel;
+mod client;
+mod deliver;
+mod faults;
+mod frame;
+mod incoming;
+mod matcher;
+mod matchers;
+mod pieces;
+mod post;
+mod receive;
+mod report;
+mod send;
+mod state;
+mod trace;
+
+pub use arrival::{Arrival, Summary};
+pub use deliver::try_fill;
+pub use frame::{Address, send_quick};
+pub use matcher::{Member, Open};
+pub use matchers::{ALONE, SHUTDOWN, WORLD};
+pub use state::{CLAIMING, POSTED, PROBING, Tagged};

@@ -1,0 +1,73 @@
+//! The protocol's lines in the hang report.
+
+use std::collections::BTreeSet;
+
+use headway_matching::Pattern;
+
+use super::frame::STARVED;
+use super::state::{POSTED, Sending, Tagged};
+use crate::core::Core;
+
+fn or_any(number: Option<u32>, name: &str) -> String {
+    number.map_or_else(|| format!("any {name}"), |number| format!("{name} {number}"))
+}
+
+impl Tagged {
+    /// Where an operation of the context `id` with this `tag` belongs, in words.
+    fn place(&self, id: u32, tag: Option<u32>) -> String {
+        let name = Some(self.matchers.name(id & !1)).filter(|name| !name.is_empty());
+        let name =
+            name.map_or_else(|| "an unnamed communicator".to_owned(), |name| name.escape_debug().to_string());
+        match id & 1 {
+            0 => format!("with {} on {name}", or_any(tag, "tag")),
+            _ => format!("in a collective on {name}"),
+        }
+    }
+
+    pub(super) fn lines(&mut self, core: &mut Core) -> Vec<Vec<String>> {
+        let contents: Vec<_> =
+            self.matchers.iter().map(|matcher| (matcher.id, matcher.contents(true))).collect();
+        let (mut receives, mut transfers, mut unmatched) = (Vec::new(), Vec::new(), Vec::new());
+        for (id, (waiting, messages)) in contents {
+            let from =
+                |it: Pattern| format!("from {} {}", or_any(it.source(), "rank"), self.place(id, it.tag()));
+            receives.extend(waiting.into_iter().map(|(pattern, request)| {
+                let what = if request.body().stage.get() == POSTED { "receive" } else { "probe a message" };
+                format!("waits to {what} {}", from(pattern))
+            }));
+            unmatched.extend(messages.into_iter().map(|message| {
+                format!(
+                    "has an unmatched message of {} bytes {}",
+                    message.len,
+                    from(Pattern::from_bits(message.key))
+                )
+            }));
+        }
+        let mut starved = BTreeSet::new();
+        for (_, send) in self.outgoing.iter() {
+            let (peer, len) = (send.address.peer, send.buffer.len());
+            let state = match send.source.and_then(|source| core.untouched(peer, source.id)) {
+                _ if send.stage == Sending::Queued => "the peer takes no frames",
+                Some(_) => {
+                    starved.extend((send.stage == Sending::Announced(STARVED)).then_some(peer));
+                    "no receive has matched it"
+                }
+                None => "it is under way",
+            };
+            let place = self.place(send.request.body().context.get(), Some(send.address.key as u32));
+            transfers.push(format!(
+                "waits to send to {} {place} ({len} bytes): {state}",
+                core.directory.name(peer)
+            ));
+        }
+        for (request, summary) in self.incoming.iter().filter_map(|(_, it)| Some((it.receive?, it.summary))) {
+            let place = self.place(request.body().context.get(), Some(summary.key as u32));
+            let (peer, len) = (core.directory.name(summary.peer), summary.len);
+            transfers.push(format!("waits to receive from {peer} {place} ({len} bytes): it is under way"));
+        }
+        let starved = starved.into_iter().map(|peer| core.directory.name(peer));
+        let starved = starved
+            .map(|peer| format!("is out of credit with {peer}, which holds too many messages unmatched"));
+        vec![receives, transfers, unmatched, starved.collect()]
+    }
+}

@@ -1,0 +1,190 @@
+//! Starting a send: its first frame, which is all there is to an eager one.
+
+use headway_transport::{Buffer, Committed, Eager, HEADER, Network, NoRoom, SHORT};
+use zerocopy::IntoBytes;
+
+use super::frame::{
+    ANNOUNCED, Address, BEGUN, EAGER, Envelope, FETCHABLE, ID, PIECE, STARVED, SYNCHRONOUS, URGE,
+};
+use super::state::{OUTGOING, Outgoing, SENDING, Sending, Tagged};
+use crate::core::{Core, EAGER_LIMIT, Header, Request, RequestId, Stage, Ticket, cost};
+use crate::error::Result;
+
+/// Why a message has not gone eagerly.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Refusal {
+    Declined,
+    NoCredit,
+    NoRoom(NoRoom),
+}
+
+/// Sends a message with its payload, if its transport, the credit and the room allow.
+///
+/// # Safety
+/// The buffer must be readable.
+#[inline(always)]
+unsafe fn send_eager(
+    credit: &mut usize,
+    network: &mut Network,
+    address: Address,
+    buffer: &Buffer,
+) -> Result<Committed, Refusal> {
+    let (Address { peer, context, key, .. }, len) = (address, buffer.len());
+    let committed = match network.eager(peer, buffer) {
+        Eager::Declined => return Err(Refusal::Declined),
+        _ if *credit < cost(len) => return Err(Refusal::NoCredit),
+        Eager::Whole => {
+            let envelope = Envelope { context, kind: EAGER.into(), key };
+            // SAFETY: the caller's promise.
+            unsafe { network.send_part(peer, envelope.as_bytes(), buffer, 0..len) }
+                .map_err(Refusal::NoRoom)?
+        }
+        Eager::Pieces(most) => {
+            let mut header = Header::new(ID, BEGUN, context, [key, len as u64]);
+            for start in (0..len).step_by(most) {
+                // SAFETY: the caller's promise.
+                unsafe { network.send_part(peer, header.as_bytes(), buffer, start..len.min(start + most)) }
+                    .expect("the transport has promised room");
+                header.kind = PIECE;
+            }
+            Committed::Gone
+        }
+    };
+    *credit -= cost(len);
+    Ok(committed)
+}
+
+impl Tagged {
+    /// Starts a send in this rank's `context`. It gives no request if `blocking` and the buffer is free already.
+    ///
+    /// # Safety
+    /// The buffer must be readable until the request is complete.
+    #[inline(always)]
+    pub unsafe fn start_send(
+        &mut self,
+        core: &mut Core,
+        network: &mut Network,
+        (address, context): (Address, u32),
+        buffer: Buffer,
+        blocking: bool,
+    ) -> Result<Option<(Request, RequestId)>> {
+        let (request, id) = core.begin(0)?;
+        request.body().stage.set(Stage::ELSEWHERE);
+        request.body().context.set(context);
+        let endpoint = core.peers.endpoint(address.peer);
+        let may_go = !address.is_synchronous && endpoint.frames.is_empty() && endpoint.lost.is_none();
+        // SAFETY: the caller's promise.
+        let sent = may_go.then(|| unsafe { send_eager(&mut endpoint.credit, network, address, &buffer) });
+        let Some(Ok(committed)) = sent else {
+            let is_declined = sent == Some(Err(Refusal::Declined));
+            let send =
+                Outgoing { request, address, buffer, stage: Sending::Queued, is_declined, source: None };
+            return self.queue(core, network, send).map(|()| Some((request, id)));
+        };
+        self.trace(|tracer| tracer.sent(request, address, &buffer));
+        if buffer.len() <= SHORT {
+            core.allow_quick_sends(network, address.peer);
+        }
+        if blocking {
+            network.flush();
+            core.free.end_plain(request, id);
+            return Ok(None);
+        }
+        core.sent(request, committed);
+        Ok(Some((request, id)))
+    }
+
+    #[inline(never)]
+    fn queue(&mut self, core: &mut Core, network: &mut Network, send: Outgoing) -> Result<()> {
+        let (request, peer) = (send.request, send.address.peer);
+        if let Some(why) = core.peers.loss(peer).cloned() {
+            core.fail(request, why);
+            return Ok(());
+        }
+        self.outgoing.reserve().inspect_err(|_| core.free.end_plain(request, request.id()))?;
+        let number = self.outgoing.insert(send);
+        request.place(SENDING, number);
+        self.trace(|tracer| tracer.waits(request));
+        // They would overtake it.
+        core.end_quick_sends(network, peer);
+        core.post_ticket(peer, Ticket { protocol: ID, kind: OUTGOING, number });
+        Ok(())
+    }
+
+    /// Writes the first frame of a queued send, unless that has been cancelled.
+    pub fn write_first(
+        &mut self,
+        core: &mut Core,
+        network: &mut Network,
+        ticket: Ticket,
+    ) -> Result<(), NoRoom> {
+        let Some(send) = self.outgoing.get(ticket.number).filter(|send| send.stage == Sending::Queued) else {
+            return Ok(());
+        };
+        let (request, address, buffer) = (send.request, send.address, send.buffer.clone());
+        let (peer, len) = (address.peer, buffer.len());
+        let credit = &mut core.peers.endpoint(peer).credit;
+        if !address.is_synchronous && !send.is_declined && send.source.is_none() {
+            // SAFETY: the send is not complete.
+            match unsafe { send_eager(credit, network, address, &buffer) } {
+                Ok(committed) => {
+                    self.trace(|tracer| tracer.sent(request, address, &buffer));
+                    self.outgoing.remove(ticket.number);
+                    request.body().stage.set(Stage::ELSEWHERE);
+                    core.sent(request, committed);
+                    return Ok(());
+                }
+                Err(Refusal::NoRoom(why)) => return Err(why),
+                Err(refusal) => send.is_declined = refusal == Refusal::Declined,
+            }
+        }
+        let kind = match address.is_synchronous {
+            true if len <= network.limits(peer).frame - HEADER && cost(len) <= *credit => SYNCHRONOUS,
+            false if len <= EAGER_LIMIT && send.is_declined => FETCHABLE,
+            false if len <= EAGER_LIMIT => STARVED,
+            _ => ANNOUNCED,
+        };
+        // SAFETY: the send ends with its move.
+        let lend = || unsafe { core.lend(network, peer, buffer.clone(), ticket, kind != SYNCHRONOUS) };
+        let header = address.header(kind, *send.source.get_or_insert_with(lend));
+        if kind == SYNCHRONOUS {
+            // SAFETY: the send is not complete.
+            unsafe { network.send_part(peer, header.as_bytes(), &buffer, 0..len) }?;
+            core.peers.endpoint(peer).credit -= cost(len);
+        } else {
+            network.send_bytes(peer, header.as_bytes())?;
+        }
+        send.stage = Sending::Announced(kind);
+        self.unurged.extend((kind == FETCHABLE).then_some(ticket.number));
+        self.trace(|tracer| tracer.sent(request, address, &buffer));
+        Ok(())
+    }
+
+    /// Has the fetchable sends that are still unmatched fetched: a program may count on their ending first.
+    pub fn urge(&mut self, core: &mut Core, network: &mut Network) {
+        for id in self.unurged.drain(..) {
+            if let Some(&mut Outgoing { address, source: Some(source), .. }) = self.outgoing.get(id)
+                && core.untouched(address.peer, source.id).is_some()
+            {
+                core.post(address.peer, address.header(URGE, source));
+                network.waited_for(address.peer);
+            }
+        }
+    }
+
+    /// Completes the send `id`.
+    pub fn end_send(&mut self, core: &mut Core, id: u64, outcome: Result<()>) {
+        let Some(Outgoing { request, address, stage, .. }) = self.outgoing.remove(id) else { return };
+        if self.outgoing.is_empty() {
+            self.unurged.clear();
+        }
+        match outcome {
+            _ if stage == Sending::Withdrawn => {
+                self.trace(|tracer| tracer.withdrawn(request, address.peer));
+                core.complete_cancelled(request);
+            }
+            Ok(()) => core.complete(request),
+            Err(why) => core.fail(request, why),
+        }
+    }
+}

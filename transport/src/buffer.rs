@@ -1,0 +1,187 @@
+//! The program's memory, as an operation sees it.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+/// Where the bytes of a message lie when they are not contiguous.
+///
+/// An `offset` counts packed bytes and may fall anywhere, even inside a primitive value. A message's bytes
+/// are unpacked once each, and in order.
+pub trait Layout: Send + Sync {
+    /// Fills `out` with the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// The memory that the layout describes from `base` must be readable over that range.
+    unsafe fn pack(&self, base: *const u8, offset: usize, out: &mut [MaybeUninit<u8>]);
+
+    /// Scatters `bytes`, the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// The memory that the layout describes from `base` must be writable over that range.
+    unsafe fn unpack(&self, base: *mut u8, offset: usize, bytes: &[u8]);
+}
+
+/// Memory to send from or receive into. Making one is safe; starting an operation on it is not.
+#[derive(Clone)]
+pub struct Buffer {
+    base: *mut u8,
+    len: usize,
+    layout: Option<Arc<dyn Layout>>,
+}
+
+// SAFETY: a buffer only describes memory. Whoever starts an operation vouches for that memory, for
+// any thread that drives progress.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl Buffer {
+    /// `len` bytes from `base`, which may be null if `len` is 0.
+    #[inline(always)]
+    pub fn contiguous(base: *const u8, len: usize) -> Self {
+        Self { base: base.cast_mut(), len, layout: None }
+    }
+
+    /// `len` packed bytes that `layout` places relative to `base`.
+    #[inline]
+    pub fn scattered(base: *const u8, len: usize, layout: Arc<dyn Layout>) -> Self {
+        Self { base: base.cast_mut(), len, layout: Some(layout) }
+    }
+
+    /// No bytes.
+    #[inline(always)]
+    pub fn empty() -> Self {
+        Self::contiguous(std::ptr::null(), 0)
+    }
+
+    /// The number of packed bytes.
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether there are no bytes.
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The first byte, if the bytes are contiguous.
+    #[inline(always)]
+    pub fn start(&self) -> Option<*mut u8> {
+        self.layout.is_none().then_some(self.base)
+    }
+
+    /// The address that the bytes lie at, or are placed from.
+    #[inline(always)]
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+
+    /// The layout, if the bytes are scattered.
+    #[inline(always)]
+    pub fn into_layout(self) -> Option<Arc<dyn Layout>> {
+        self.layout
+    }
+
+    /// Fills `out` with the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// The memory must be readable, the range within `len`, and `out` apart from it.
+    #[inline(always)]
+    pub unsafe fn read(&self, offset: usize, out: &mut [MaybeUninit<u8>]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.layout {
+                None => copy(self.base.add(offset), out.as_mut_ptr().cast(), out.len()),
+                Some(layout) => layout.pack(self.base, offset, out),
+            }
+        }
+    }
+
+    /// Stores `bytes` as the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// The memory must be writable, the range within `len`, and `bytes` apart from it.
+    #[inline(always)]
+    pub unsafe fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match &self.layout {
+                None => copy(bytes.as_ptr(), self.base.add(offset), bytes.len()),
+                Some(layout) => layout.unpack(self.base, offset, bytes),
+            }
+        }
+    }
+
+    /// Copies the first `len` packed bytes to `target`.
+    ///
+    /// # Safety
+    /// This must be readable and `target` writable, both for `len` bytes, and they must lie apart.
+    pub unsafe fn copy_to(&self, target: &Buffer, len: usize) {
+        if len == 0 {
+            return;
+        }
+        // SAFETY: the caller's promise; each part of the stage is filled before it is read.
+        unsafe {
+            if let Some(start) = self.start() {
+                target.write(0, std::slice::from_raw_parts(start, len));
+            } else if let Some(start) = target.start() {
+                self.read(0, std::slice::from_raw_parts_mut(start.cast(), len));
+            } else {
+                let mut stage = [MaybeUninit::uninit(); STAGE];
+                for offset in (0..len).step_by(STAGE) {
+                    let part = &mut stage[..(len - offset).min(STAGE)];
+                    self.read(offset, part);
+                    target.write(offset, part.assume_init_ref());
+                }
+            }
+        }
+    }
+}
+
+/// The bytes on the stack between two scattered buffers. The program's threads may have small stacks.
+const STAGE: usize = 2048;
+
+/// The most bytes that take the straight line. They share one cache line with their envelope.
+pub const SHORT: usize = 40;
+
+/// `memcpy`, with no call for short lengths.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    /// Copies the first and the last `N` bytes, which may overlap.
+    #[inline(always)]
+    unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller checked that `N <= len`.
+        unsafe {
+            to.copy_from_nonoverlapping(from, N);
+            to.add(len - N).copy_from_nonoverlapping(from.add(len - N), N);
+        }
+    }
+    // SAFETY: every arm stays within `len` bytes.
+    unsafe {
+        // One double, index or pointer is the commonest short message.
+        if len == 8 {
+            return to.copy_from_nonoverlapping(from, 8);
+        }
+        std::hint::cold_path();
+        if len > SHORT {
+            to.copy_from_nonoverlapping(from, len);
+        } else if len > 32 {
+            ends::<32>(from, to, len);
+        } else if len > 16 {
+            ends::<16>(from, to, len);
+        } else if len > 8 {
+            ends::<8>(from, to, len);
+        } else if len >= 4 {
+            ends::<4>(from, to, len);
+        } else if len >= 2 {
+            ends::<2>(from, to, len);
+        } else if len == 1 {
+            ends::<1>(from, to, len);
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! The bulk move: how a transport wants long payloads to travel.
+//!
+//! The caller keeps the books of a move and sends its frames. Which bytes are read, written or streamed, in
+//! what pieces and with what stores, is the transport's choice.
+
+use std::time::Instant;
+
+use crate::buffer::Buffer;
+
+/// The longest header that goes before a payload. With a transport's stamp it is one cache line, so the
+/// payload after it is aligned.
+pub const HEADER: usize = 56;
+
+/// How to send a payload that its receiver has not asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Eager {
+    /// In one frame.
+    Whole,
+    /// In frames of this many bytes, each after a whole [`HEADER`]. They will all find room if they are sent
+    /// at once, and the peer can read each while the next is written.
+    Pieces(usize),
+    /// Not at all: it is too long, or a bulk move is quicker.
+    Declined,
+}
+
+/// How much time the thread that drives a move can give it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effort {
+    /// None: it must not copy.
+    None,
+    /// What it takes from a program that computes.
+    Borrowed,
+    /// Enough to copy, though it will not stay for an answer.
+    Passing,
+    /// All: it waits.
+    Waiting,
+}
+
+/// A move into contiguous memory, as its receiver sees it.
+#[derive(Clone, Copy, Debug)]
+pub struct Bulk {
+    /// The number of bytes.
+    pub len: usize,
+    /// Whether the sender has exposed them.
+    pub is_readable: bool,
+    /// Whether this rank has bytes of its own on offer, so that its peers may be busy with those.
+    pub is_exchange: bool,
+    /// What the calling thread can give.
+    pub effort: Effort,
+    /// Until when the transport puts its answer off. The caller keeps it from one question to the next.
+    pub deadline: Option<Instant>,
+}
+
+/// How the bytes of one move travel. The default streams them all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Plan {
+    /// The receiver reads so many from the start.
+    pub read: usize,
+    /// Whether the sender writes the rest into the receiver's memory. Otherwise it streams them in frames.
+    pub writes: bool,
+    /// What stores streamed bytes, if not a plain copy.
+    pub(crate) store: Option<unsafe fn(*const u8, *mut u8, usize)>,
+    pub(crate) trial: Option<Trial>,
+}
+
+/// A move that its transport is timing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Trial {
+    pub block: u32,
+    pub began: Instant,
+}
+
+impl Plan {
+    /// Puts streamed `bytes` in their place.
+    ///
+    /// # Safety
+    /// As for [`Buffer::write`].
+    #[inline]
+    pub unsafe fn store(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match self.store.zip(buffer.start()) {
+                Some((store, start)) => store(bytes.as_ptr(), start.add(offset), bytes.len()),
+                None => buffer.write(offset, bytes),
+            }
+        }
+    }
+}

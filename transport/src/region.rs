@@ -1,0 +1,29 @@
+//! Memory that a peer may read or write.
+
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+/// Names exposed memory to the peer that may use it. Its meaning is the transport's own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+pub struct Key(pub [u64; 2]);
+
+/// What is done to remote memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// It is read.
+    Read,
+    /// It is written.
+    Write,
+}
+
+/// Some of this process's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Region {
+    /// The first byte.
+    pub start: *mut u8,
+    /// The number of bytes, never 0.
+    pub len: usize,
+}
+
+// SAFETY: a region only describes memory; the unsafe methods that take one say who may touch it.
+unsafe impl Send for Region {}

@@ -1,0 +1,59 @@
+//! Shared memory's side of the bulk move: which messages take a ring, in what pieces, and who copies the rest.
+
+use std::ops::RangeInclusive;
+use std::time::Instant;
+
+use headway_settings::SingleCopy;
+
+use super::home::MAX_FRAME;
+use super::link::Link;
+use super::plan::{Planner, patience};
+use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
+
+/// The most payload in one piece, so that the receiver copies one out while the sender copies the next in.
+const PIECE: usize = 16 << 10;
+/// The lengths of the eager messages that go in pieces. Shorter ones gain nothing from being aligned.
+pub const IN_PIECES: RangeInclusive<usize> = 2 << 10..=MAX_FRAME - HEADER;
+/// From this length a single copy may beat a slow ring. Below it, the system call costs what it saves.
+const WORTH_A_COPY: usize = 32 << 10;
+
+/// How to send `buffer` through `link` unasked.
+pub fn eager(planner: &Planner, link: &mut Link, buffer: &Buffer) -> Eager {
+    let len = buffer.len();
+    if !IN_PIECES.contains(&len) {
+        return if len < *IN_PIECES.start() { Eager::Whole } else { Eager::Declined };
+    }
+    let prefers_copy = len >= WORTH_A_COPY
+        && buffer.start().is_some()
+        && link.allows_copies()
+        && match planner.setting {
+            SingleCopy::Never => false,
+            SingleCopy::Always => true,
+            SingleCopy::Auto => !planner.is_crowded && link.stores.avoids_ring(),
+        };
+    if prefers_copy {
+        return Eager::Declined;
+    }
+    link.fit_ring();
+    let count = len.div_ceil(PIECE);
+    if link.has_room_for(count, len + count * HEADER) { Eager::Pieces(PIECE) } else { Eager::Whole }
+}
+
+/// The most payload in the next frame of a stream of `len` bytes. A short one goes in several frames too.
+pub fn stream_piece(link: &mut Link, len: usize) -> usize {
+    link.fit_ring();
+    PIECE.max(len / 4).min(MAX_FRAME - HEADER)
+}
+
+/// How `bulk` comes from the other end of `link`, unless it is better to ask again.
+pub fn plan(planner: &mut Planner, link: &Link, bulk: &mut Bulk) -> Option<Plan> {
+    // In an exchange the sender has its own copying to do, and then only a fast ring can beat a read.
+    let is_alone = bulk.effort == Effort::Waiting && bulk.is_exchange && link.stores.is_slow();
+    let sender = if is_alone { Presence::Away } else { link.presence() };
+    // A sender that has just started a send is often about to wait, and to help.
+    let lingers = bulk.effort == Effort::Waiting && !is_alone && sender == Presence::Away && {
+        let now = Instant::now();
+        now < *bulk.deadline.get_or_insert(now + patience(bulk.len))
+    };
+    (bulk.effort != Effort::None && !lingers).then(|| planner.choose(bulk, sender))
+}
