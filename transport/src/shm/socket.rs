@@ -3,12 +3,14 @@
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::{Mutex, PoisonError};
 
-use rustix::io::retry_on_intr;
+use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
+use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::segment::Segment;
@@ -16,7 +18,7 @@ use crate::{Error, random};
 
 /// A socket's name and a random password. Any process on the host can send to the socket, so a datagram
 /// without the password is ignored.
-#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, Serialize, Deserialize, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Ticket {
     socket: u64,
@@ -27,6 +29,12 @@ pub struct Ticket {
 pub struct Socket {
     fd: OwnedFd,
     pub name: u64,
+    /// The socket that wake-ups leave by. It is replaced when its buffer is full.
+    waker: Mutex<Option<OwnedFd>>,
+}
+
+fn unbound() -> Result<OwnedFd, Errno> {
+    net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
 }
 
 fn address(name: u64) -> SocketAddrUnix {
@@ -36,10 +44,12 @@ fn address(name: u64) -> SocketAddrUnix {
 impl Socket {
     pub fn open() -> Result<Self, Error> {
         let name = random()?;
-        let fd = net::socket_with(AddressFamily::UNIX, SocketType::DGRAM, SocketFlags::CLOEXEC, None)
-            .and_then(|fd| net::bind(&fd, &address(name)).map(|()| fd))
-            .map_err(Error::while_trying("open a Unix socket"))?;
-        Ok(Self { fd, name })
+        let open = || -> Result<Self, Errno> {
+            let fd = unbound()?;
+            net::bind(&fd, &address(name))?;
+            Ok(Self { fd, name, waker: Mutex::new(Some(unbound()?)) })
+        };
+        open().map_err(Error::while_trying("open a Unix socket"))
     }
 
     /// A new ticket for this socket.
@@ -73,9 +83,7 @@ impl Socket {
         let data = [IoSlice::new(mine.as_bytes())];
         retry_on_intr(|| net::sendmsg_addr(&self.fd, &address(to), &data, &mut control, SendFlags::NOSIGNAL))
             .map(drop)
-            .map_err(Error::while_trying(
-                "reach another rank on this host (ranks must share a network namespace)",
-            ))
+            .map_err(Error::while_trying("reach another rank on this host"))
     }
 
     /// The socket name and the descriptor in the next datagram that has `ticket`'s password.
@@ -97,10 +105,24 @@ impl Socket {
         }
     }
 
-    /// Makes the socket `name` readable.
+    /// Makes the socket `name` readable, unless its owner has gone.
+    ///
+    /// The kernel charges a datagram to the socket that sent it until it is read, and refuses more at about
+    /// 280. So ranks that are stopped, or have not been scheduled yet, can use up a sender for all the others.
+    /// A new sender has an empty buffer, and what the old one sent stays queued. If the new one is refused
+    /// too, it is the receiver's queue that is full, and that is readable already.
     pub fn wake(&self, name: u64) {
-        // It fails if that socket is readable already, or its owner has gone.
-        let _ = net::sendto(&self.fd, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL, &address(name));
+        let is_refused = |from: &OwnedFd| {
+            net::sendto(from, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL, &address(name))
+                == Err(Errno::AGAIN)
+        };
+        let mut waker = self.waker.lock().unwrap_or_else(PoisonError::into_inner);
+        if waker.as_ref().is_none_or(is_refused) {
+            // Closing first leaves a descriptor for the new one, unless another thread is quicker.
+            *waker = None;
+            *waker = unbound().ok();
+            is_refused(waker.as_ref().unwrap_or(&self.fd));
+        }
     }
 
     /// Takes the wake-ups that have come, a bounded number of them.
@@ -116,5 +138,23 @@ impl Socket {
 impl AsFd for Socket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.fd.as_fd()
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn unread_wake_ups_cost_no_other_sleeper_its_own() {
+        let (ringer, last) = (Socket::open().unwrap(), Socket::open().unwrap());
+        let is_readable = |socket: &Socket| net::recv(socket, &mut [0], RecvFlags::DONTWAIT).is_ok();
+        let sleepers: Vec<_> = (0..200).map(|_| Socket::open().unwrap()).collect();
+        for sleeper in &sleepers {
+            (0..12).for_each(|_| ringer.wake(sleeper.name));
+            ringer.wake(last.name);
+            assert!(is_readable(&last));
+        }
+        assert!(sleepers.iter().all(is_readable));
     }
 }
