@@ -122,6 +122,17 @@ int main(int argc, char **argv) {
         /* The child holds copies of the sockets until after MPI_Finalize. */
         if (fork() == 0) prctl(PR_SET_PDEATHSIG, SIGKILL), _exit(pause());
         exchange();
+    } else if (IS("no-route-at-first-use")) {
+        while (rank == 1) pause();
+        expect_loss(await_peer(), start, 0);
+    } else if (IS("neighbours")) {
+        /* The further arguments say with how many ranks each can share memory. */
+        MPI_Comm shared;
+        int count, sum;
+        OK(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &shared));
+        MPI_Comm_size(shared, &count);
+        OK(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD));
+        REQUIRE(count == atoi(argv[2 + rank]) && sum == size * (size - 1) / 2);
     } else {
         REQUIRE(IS("exchange"));
     }

@@ -4,3 +4,4 @@
 limit=300 check "what is particular to verbs" carries 1000 "$built/headway_transport" --ignored --test-threads 1 verbs::
 # Its 12 MiB of transfers are 3,000 packets, and one of them is longer than soft-RoCE's longest message.
 limit=300 check "the transport suite" carries 3000 "$built/suite" --ignored --test-threads 1 verbs::
+check "the choice between verbs and tcp waits for no launcher" carries 2 "$built/suite" launcher::

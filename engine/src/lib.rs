@@ -29,11 +29,11 @@ pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use headway_matching::Pattern;
 pub use headway_settings::{Progress, Settings, Wait};
+pub use headway_sync::spawn_thread;
 pub use headway_transport::{Buffer, Identity, Layout, Peer, SHORT, Simulation};
 pub use progress::{CallbackId, Runs};
 pub use status::Status;
 pub use tagged::context::{Assertions, Context, Contexts, MAX_TAG, Message, Reservation, SendMode};
 pub use tagged::protocol::Member;
-pub use thread::spawn as spawn_thread;
 
 pub use crate::core::RequestId;

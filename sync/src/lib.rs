@@ -12,10 +12,12 @@ pub mod futex;
 mod inbox;
 mod parker;
 mod primitives;
+mod thread;
 mod thread_id;
 
 pub use biased::{BiasedLock, Owned, Shared};
 pub use inbox::Inbox;
 pub use parker::Parker;
 pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, lock, spin_loop, yield_now};
+pub use thread::spawn_thread;
 pub use thread_id::thread_id;

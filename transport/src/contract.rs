@@ -7,6 +7,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
+use headway_settings::Settings;
+
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::bulk::{Bulk, Eager, HEADER, Plan};
@@ -139,6 +141,11 @@ pub trait Transport: Send {
 
     /// What a peer needs to reach this process: at most 400 bytes, published in its card.
     fn address(&self) -> Vec<u8>;
+
+    /// Listens wherever `settings` allow, if it has so far listened only on loopback. That changes its address.
+    fn listen_everywhere(&mut self, _settings: &Settings) -> Result<(), Error> {
+        Ok(())
+    }
 
     /// Room for a frame of exactly `len` bytes, from 1 to [`Limits::frame`], at any alignment.
     /// The next call must be [`commit`](Self::commit).

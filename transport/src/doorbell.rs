@@ -1,15 +1,15 @@
 //! Sleeping on all transports at once, with no lock held.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, OnceLock};
+use std::task::Wake;
 use std::time::Duration;
 
 use headway_sync::Parker;
 use headway_sync::atomic::Ordering::Relaxed;
-use rustix::event::EventfdFlags;
 
 use crate::Error;
-use crate::poller::{Interest, Poller, Ready};
+use crate::poller::{Event, Interest, Poller, Ready};
 use crate::shm::{Home, Socket};
 
 /// What a rank's program is doing, as a hint to the peers on its host.
@@ -33,7 +33,7 @@ impl Presence {
 struct Descriptors {
     epoll: Poller,
     /// Written by this process's other threads. Only the sleeper reads it, so it misses none.
-    event: OwnedFd,
+    event: Event,
 }
 
 /// Where one thread at a time sleeps after [`Network::arm`](crate::Network::arm).
@@ -55,9 +55,7 @@ impl Doorbell {
     /// Makes every later sleep end when `descriptor` is readable, and ends any sleep under way.
     pub(crate) fn add(&self, descriptor: BorrowedFd<'_>) -> Result<(), Error> {
         if self.descriptors.get().is_none() {
-            let epoll = Poller::new()?;
-            let event = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)
-                .map_err(Error::while_trying("prepare to sleep on the network"))?;
+            let (epoll, event) = (Poller::new()?, Event::new()?);
             epoll.add(&event, EVENT, Interest::IN)?;
             self.socket.iter().try_for_each(|socket| epoll.add(socket.as_fd(), SOCKET, Interest::IN))?;
             self.descriptors.get_or_init(|| Descriptors { epoll, event });
@@ -74,7 +72,7 @@ impl Doorbell {
         let Some(descriptors) = self.descriptors.get() else { return self.home.header().bell.sleep(limit) };
         for token in descriptors.epoll.wait(&mut Ready::new(), limit) {
             match (token, &self.socket) {
-                (EVENT, _) => drop(rustix::io::read(&descriptors.event, &mut [0; 8])),
+                (EVENT, _) => descriptors.event.clear(),
                 (SOCKET, Some(socket)) => socket.drain(),
                 _ => {}
             }
@@ -90,8 +88,7 @@ impl Doorbell {
 
     fn signal(&self) {
         if let Some(descriptors) = self.descriptors.get() {
-            // It fails only if the counter is full, and then it is readable anyway.
-            let _ = rustix::io::write(&descriptors.event, &1_u64.to_ne_bytes());
+            descriptors.event.signal();
         }
     }
 
@@ -110,5 +107,12 @@ impl Doorbell {
     #[inline]
     pub fn shown(&self) -> Presence {
         Presence::from_word(self.home.header().presence.load(Relaxed))
+    }
+}
+
+/// Ends the sleep on descriptors that is under way, or else the next one.
+impl Wake for Doorbell {
+    fn wake(self: Arc<Self>) {
+        self.signal();
     }
 }

@@ -5,7 +5,7 @@
 
 use std::io::Write;
 
-use crate::{Card, Directory, Error, Peer, verbs};
+use crate::{Card, Error, Roster, verbs};
 
 /// Whether the kernel shows an RDMA device, be it usable or not.
 pub(crate) fn host_has_device() -> bool {
@@ -18,28 +18,28 @@ fn falls_back(first: &Card, other: &Card) -> bool {
 }
 
 /// Called by the first rank of each host, with its card and its reason if it has no verbs.
-pub(crate) fn tell(directory: &Directory, mine: &Card, failure: Option<&Error>) {
-    if let Some(notice) = notice(directory, mine, failure) {
-        let line = format!("headway: {}: {notice}\n", directory.name(Peer(directory.me().rank)));
+pub(crate) fn tell(roster: &dyn Roster, mine: &Card, failure: Option<&Error>) {
+    if let Some(notice) = notice(roster, mine, failure) {
+        let line = format!("headway: rank {} on {}: {notice}\n", roster.rank(), mine.host);
         let _ = std::io::stderr().write_all(line.as_bytes());
     }
 }
 
-fn notice(directory: &Directory, mine: &Card, failure: Option<&Error>) -> Option<String> {
-    let me = directory.me().rank;
+fn notice(roster: &dyn Roster, mine: &Card, failure: Option<&Error>) -> Option<String> {
+    let me = roster.rank();
     if me == 0 {
         return failure.filter(|_| mine.has_rdma_device).map(|why| format!("using tcp, not verbs: {why}"));
     }
-    let first = directory.card(Peer(0)).ok()?;
+    let first = Card::look_up(roster, 0).ok()?;
     let first_has_spoken = first.has_rdma_device && first.verbs.is_empty();
     if first_has_spoken || !falls_back(&first, mine) {
         return None;
     }
-    if me > 1 && falls_back(&first, &*directory.card(Peer(me - 1)).ok()?) {
+    if me > 1 && falls_back(&first, &Card::look_up(roster, me - 1).ok()?) {
         return None;
     }
     let why = failure.cloned().or_else(|| verbs::joins(&mine.verbs, &first.verbs).err())?;
-    Some(format!("using tcp, not verbs, to {}: {why}", directory.name(Peer(0))))
+    Some(format!("using tcp, not verbs, to rank 0 on {}: {why}", first.host))
 }
 
 #[cfg(test)]
@@ -54,8 +54,8 @@ mod tests {
             devices.iter().map(|&has_rdma_device| Card { has_rdma_device, ..Card::default() }).collect();
         rosters.iter().zip(&cards).for_each(|(roster, card)| card.publish(&**roster).unwrap());
         let speaks = |&rank: &u32| {
-            let directory = Directory::new(rosters[rank as usize].clone(), 1, [0; 32]);
-            notice(&directory, &cards[rank as usize], Some(&Error("its port is down".into()))).is_some()
+            notice(&*rosters[rank as usize], &cards[rank as usize], Some(&Error("its port is down".into())))
+                .is_some()
         };
         (0..devices.len() as u32).filter(speaks).collect()
     }

@@ -2,28 +2,52 @@
 
 use headway_settings::{Settings, TransportKind};
 
-use crate::network::Route;
-use crate::{Error, FINALIZED, Flow, Network, Peer, Sink, Transport};
+use crate::routes::Route;
+use crate::{Error, FINALIZED, Network, Peer, Place, Sink, Transport};
 
 impl Network {
+    /// Where this process is, and whether it shares memory with other jobs there.
+    fn locate(&mut self, settings: &Settings) -> Result<(Place, bool), Error> {
+        let wants_shm = settings.transport.is_none_or(|kind| kind == TransportKind::Shm);
+        let found = self.place.map_or_else(|| Place::here(wants_shm), Ok)?;
+        Ok(*self.place.insert(found))
+    }
+
+    /// Where this process is, unless `/proc` does not tell.
+    pub fn place(&mut self, settings: &Settings) -> Option<Place> {
+        self.locate(settings).ok().map(|(place, _)| place)
+    }
+
     /// Opens this rank to other jobs, and returns what they need to reach it. That includes the job's secret.
-    pub fn introduction(&mut self, settings: &Settings) -> Result<Vec<u8>, Error> {
-        let directory = self.directory().clone();
-        if settings.transport.is_none_or(|kind| kind == TransportKind::Shm) {
-            self.card.shm = self.shm.admit_guests(&directory);
+    ///
+    /// If all who are to use it are at one place, that is the `audience`. For its own place a process begins to
+    /// listen on no interface, or only on loopback if it does not share memory.
+    pub fn introduction(&mut self, settings: &Settings, audience: Option<Place>) -> Result<Vec<u8>, Error> {
+        let (directory, located) = (self.directory().clone(), self.locate(settings));
+        let is_near = located.as_ref().is_ok_and(|&(place, _)| Some(place) == audience);
+        if let Ok((place, true)) = located {
+            self.card.shm = self.shm.admit_guests(&directory, place);
         }
-        if self.others.is_empty() && settings.transport != Some(TransportKind::Shm) {
-            self.open_others(settings, false)?;
+        if settings.transport == Some(TransportKind::Shm) {
+            located.map_err(Error::while_trying("share memory with other jobs"))?;
+        } else if !is_near || self.card.shm.is_empty() {
+            self.listen(settings, is_near)?;
         }
         self.has_guests = true;
         directory.introduction(self.card.clone())
     }
 
+    /// Counts an introduction, and tells whether to [`check`](Self::check) before it. A check looks at every
+    /// guest, so that is only so often that the cost of each introduction stays the same.
+    pub fn is_check_due(&mut self) -> bool {
+        self.introductions = (self.introductions + 1) % (self.directory.guest_count() / 32 + 1);
+        self.introductions == 0
+    }
+
     /// The peer whose introduction this is. This rank must have made its own.
     pub fn introduce(&mut self, introduction: &[u8]) -> Result<Peer, Error> {
-        let peer = self.directory().introduce(introduction)?;
+        let (peer, card) = self.directory().introduce(introduction)?;
         if self.directory().is_guest(peer) {
-            let card = self.directory().card(peer)?;
             self.shm.meet(peer, &card.shm);
         }
         Ok(peer)
@@ -31,7 +55,7 @@ impl Network {
 
     /// Reports the guests that have closed in order as lost: unlike a rank of this job, one may be missed.
     pub(crate) fn see_guests_off(&mut self, sink: &mut dyn Sink) {
-        for (peer, route) in (0..).map(Peer).zip(&mut self.routes).filter(|_| self.has_guests) {
+        for (peer, route) in self.routes.iter_mut().filter(|_| self.has_guests) {
             if let Route::Other(index) = *route
                 && let transport = &mut self.others[usize::from(index)]
                 && self.directory.is_guest(peer)
@@ -47,47 +71,10 @@ impl Network {
     /// Frees all that is kept about a guest that is lost. If it is used again, it is lost again.
     pub fn forget(&mut self, peer: Peer) {
         self.shm.forget(peer);
-        if let Some(route) = self.routes.get_mut(peer.index())
-            && let Route::Other(index) = std::mem::replace(route, Route::Unknown)
-        {
+        if let Route::Other(index) = self.routes.get(peer) {
             self.others[usize::from(index)].forget(peer);
         }
+        self.routes.set(peer, Route::Unknown);
         self.directory().forget(peer);
-    }
-}
-
-/// Routes a peer back the way that its first frame came, since a guest may have given no card yet.
-pub(crate) struct Routing<'a> {
-    pub sink: &'a mut dyn Sink,
-    pub routes: &'a mut Vec<Route>,
-    pub route: Route,
-}
-
-impl Routing<'_> {
-    fn note(&mut self, peer: Peer) {
-        self.routes.resize(self.routes.len().max(peer.index() + 1), Route::Unknown);
-        if self.routes[peer.index()] == Route::Unknown {
-            self.routes[peer.index()] = self.route;
-        }
-    }
-}
-
-impl Sink for Routing<'_> {
-    fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
-        self.note(peer);
-        self.sink.frame(peer, frame)
-    }
-
-    fn transferred(&mut self, token: u64) {
-        self.sink.transferred(token);
-    }
-
-    fn landed(&mut self, token: u64, len: usize) {
-        self.sink.landed(token, len);
-    }
-
-    fn lost(&mut self, peer: Peer, why: Error) {
-        self.note(peer);
-        self.sink.lost(peer, why);
     }
 }

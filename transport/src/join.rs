@@ -1,19 +1,18 @@
-//! Start-up: which transports a rank opens, and which one it uses for each peer.
+//! Start-up: which transports a rank opens.
 
 use std::sync::Arc;
 
 use headway_settings::{Settings, TransportKind};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use serde::{Deserialize, Serialize};
 
 use crate::directory::host_name;
-use crate::network::Router;
-use crate::shm::{self, Opening};
+use crate::host::{Host, Neighbourhood};
+use crate::shm::{self, Shm, Socket};
 use crate::tcp::Tcp;
 use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, fallback, random, verbs};
 
 /// What rank 0 draws for its job.
-#[derive(FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+#[derive(Serialize, Deserialize)]
 struct JobKeys {
     job: u64,
     secret: Secret,
@@ -21,95 +20,117 @@ struct JobKeys {
 
 const JOB_KEYS: &str = "job";
 
+/// The transports between hosts, opened.
+struct Others {
+    transports: Vec<Box<dyn Transport>>,
+    card: Card,
+    /// Why verbs is not among them, if it was tried.
+    no_verbs: Option<Error>,
+}
+
 impl Network {
     /// Opens this rank's transports. All ranks of the job call it together.
     pub fn join(roster: Arc<dyn Roster>, settings: &Settings) -> Result<Self, Error> {
         let (me, size) = (roster.rank(), roster.size());
-        let neighbours: Vec<_> =
-            (0..size).filter(|&rank| roster.host_of(rank) == roster.host_of(me)).map(Peer).collect();
-        let one_host = neighbours.len() == size as usize;
-        let first_on_host = neighbours.first() == Some(&Peer(me));
-        let sharers = match settings.transport {
-            Some(TransportKind::Shm) if !one_host => {
-                return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
-            }
-            None | Some(TransportKind::Shm) => neighbours,
-            Some(_) => vec![Peer(me)],
-        };
-        let needs_network = sharers.len() < size as usize || settings.transport == Some(TransportKind::Verbs);
-
-        let opening = Opening::begin(&*roster, sharers)?;
-        let mut keys: JobKeys = random()?;
-        if size > 1 {
-            if me == 0 {
-                roster.put(JOB_KEYS, keys.as_bytes())?;
-            }
-            roster.barrier()?;
-            keys = JobKeys::read_from_bytes(&roster.get(JOB_KEYS)?)
-                .map_err(|_| Error("all ranks must use the same version of Headway".into()))?;
+        let barrier = || if size > 1 { roster.barrier() } else { Ok(()) };
+        let socket = Socket::open()?;
+        let own_ticket = socket.ticket()?;
+        let mut host = Host::report(&*roster, own_ticket)?;
+        let (one_host, is_first) = (host.ranks.len() == size as usize, host.is_first());
+        let only_shm = settings.transport == Some(TransportKind::Shm);
+        if only_shm && !one_host {
+            return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
         }
-        let shm = opening.finish(&*roster)?;
+        let mut keys = JobKeys { job: random()?, secret: random()? };
+        if me == 0 && size > 1 {
+            roster.publish(JOB_KEYS, &keys)?;
+        }
+        barrier()?;
 
+        if me != 0 {
+            keys = roster.look_up(JOB_KEYS)?;
+        }
         let directory = Arc::new(Directory::new(roster.clone(), keys.job, keys.secret));
+        let publish = |loopback_only| {
+            let others = Others::open(&directory, settings, loopback_only)?;
+            others.card.publish(&*roster).map(|()| others)
+        };
+        host.survey()?;
+        let mut others = (!one_host).then(|| publish(false)).transpose()?;
+        barrier()?;
 
-        let mut network =
-            Self::new(shm, directory.clone(), router(directory.clone(), Vec::new(), Vec::new()));
+        let Neighbourhood { neighbours, apart, ticket } = host.neighbourhood()?;
+        if only_shm && !apart.is_empty() {
+            return Err(Error(
+                "HEADWAY_TRANSPORT=shm cannot join several network namespaces: unset it".into(),
+            ));
+        }
+        let (sharers, ticket) = match settings.transport {
+            None | Some(TransportKind::Shm) => (neighbours, ticket),
+            Some(_) => (vec![Peer(me)], own_ticket),
+        };
+        let needs_others = sharers.len() < size as usize || settings.transport == Some(TransportKind::Verbs);
+        let mut network = Self::new(Shm::open(socket, sharers, Peer(me), ticket)?, directory.clone());
         network.card.host = host_name();
-        if needs_network {
-            let no_verbs = network.open_others(settings, one_host)?;
-            network.card.publish(&*roster)?;
-            roster.barrier()?;
-            if settings.transport.is_none() && first_on_host {
-                fallback::tell(&directory, &network.card, no_verbs.as_ref());
+        // On one host, only the survey tells where to listen, and whether at all.
+        if one_host && needs_others {
+            others = Some(publish(apart.is_empty())?);
+            barrier()?;
+        }
+        directory.set_apart(apart);
+        if let Some(others) = others {
+            if settings.transport.is_none() && is_first {
+                fallback::tell(&*roster, &others.card, others.no_verbs.as_ref());
             }
+            network.adopt(others)?;
         }
         Ok(network)
     }
 
-    /// Opens the transports between hosts. Tells why verbs is not among them, if it was tried.
-    pub(crate) fn open_others(
-        &mut self,
-        settings: &Settings,
-        one_host: bool,
-    ) -> Result<Option<Error>, Error> {
-        let directory = self.directory().clone();
-        let (others, no_verbs) = open_others(&directory, settings, one_host, &mut self.card)?;
-        let kinds = others.iter().map(|(kind, _)| *kind).collect();
-        others.into_iter().try_for_each(|(_, transport)| self.add(transport))?;
-        self.router = router(directory, self.card.verbs.clone(), kinds);
-        Ok(no_verbs)
+    fn adopt(&mut self, others: Others) -> Result<(), Error> {
+        self.card = Card { shm: std::mem::take(&mut self.card.shm), ..others.card };
+        others.transports.into_iter().try_for_each(|transport| self.add(transport))
+    }
+
+    /// Makes sure that the transports between hosts are open, and listen beyond loopback unless `loopback_only`.
+    pub(crate) fn listen(&mut self, settings: &Settings, loopback_only: bool) -> Result<(), Error> {
+        if self.others.is_empty() {
+            return self.adopt(Others::open(self.directory(), settings, loopback_only)?);
+        }
+        let addresses = [&mut self.card.verbs, &mut self.card.tcp].into_iter().filter(|it| !it.is_empty());
+        for (transport, address) in self.others.iter_mut().zip(addresses).filter(|_| !loopback_only) {
+            transport.listen_everywhere(settings)?;
+            *address = transport.address();
+        }
+        Ok(())
     }
 }
 
-type Other = (TransportKind, Box<dyn Transport>);
-
-/// Opens the transports between hosts, best first, and writes their addresses on `card`.
-/// Also tells why verbs is not among them, if it was tried.
-fn open_others(
-    directory: &Arc<Directory>,
-    settings: &Settings,
-    one_host: bool,
-    card: &mut Card,
-) -> Result<(Vec<Other>, Option<Error>), Error> {
-    let (mut others, mut no_verbs): (Vec<Other>, _) = (Vec::new(), None);
-    let only_verbs = settings.transport == Some(TransportKind::Verbs);
-    card.has_rdma_device = fallback::host_has_device();
-    if only_verbs || settings.transport.is_none() {
-        match verbs::open(directory, settings, one_host) {
-            Ok(verbs) => {
-                card.verbs = verbs.address();
-                others.push((TransportKind::Verbs, verbs));
+impl Others {
+    fn open(directory: &Arc<Directory>, settings: &Settings, loopback_only: bool) -> Result<Self, Error> {
+        let (mut transports, mut no_verbs) = (Vec::new(), None);
+        let only_verbs = settings.transport == Some(TransportKind::Verbs);
+        let mut card =
+            Card { host: host_name(), has_rdma_device: fallback::host_has_device(), ..Default::default() };
+        if only_verbs || settings.transport.is_none() {
+            match verbs::open(directory, settings, loopback_only) {
+                Ok(verbs) => {
+                    card.verbs = verbs.address();
+                    transports.push(verbs);
+                }
+                Err(why) if only_verbs => {
+                    return Err(Error(format!("cannot use verbs on {}: {why}", card.host)));
+                }
+                Err(why) => no_verbs = Some(why),
             }
-            Err(why) if only_verbs => return Err(Error(format!("cannot use verbs on {}: {why}", card.host))),
-            Err(why) => no_verbs = Some(why),
         }
+        if !only_verbs {
+            let tcp = Tcp::new(directory.clone(), settings, loopback_only)?;
+            card.tcp = tcp.address();
+            transports.push(Box::new(tcp));
+        }
+        Ok(Self { transports, card, no_verbs })
     }
-    if !only_verbs {
-        let tcp = Tcp::new(directory.clone(), settings, one_host)?;
-        card.tcp = tcp.address();
-        others.push((TransportKind::Tcp, Box::new(tcp)));
-    }
-    Ok((others, no_verbs))
 }
 
 /// Each transport's name, with lines on how it works on this host, or why it does not.
@@ -119,20 +140,4 @@ pub fn describe(settings: &Settings) -> Vec<(&'static str, Vec<String>)> {
         ("tcp", Tcp::describe(settings)),
         ("verbs", verbs::describe(settings)),
     ]
-}
-
-/// Chooses the best of `kinds` that the peer has too.
-fn router(directory: Arc<Directory>, verbs_address: Vec<u8>, kinds: Vec<TransportKind>) -> Router {
-    Box::new(move |peer| {
-        let card = directory.card(peer)?;
-        let offers = |kind: &TransportKind| match kind {
-            // With no other choice, verbs itself says why it cannot reach the peer.
-            TransportKind::Verbs => kinds.len() == 1 || verbs::joins(&verbs_address, &card.verbs).is_ok(),
-            TransportKind::Tcp => !card.tcp.is_empty(),
-            TransportKind::Shm => false,
-        };
-        let none =
-            || Error("it has no transport in common with this rank: set HEADWAY_TRANSPORT alike".into());
-        kinds.iter().position(offers).ok_or_else(none)
-    })
 }

@@ -3,28 +3,21 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Instant;
 
 use headway_settings::SingleCopy;
 
-use crate::guests::Routing;
+use crate::routes::{Route, Routes, Routing};
 use crate::shm::{IN_PIECES, Planner, Shm, Sleep};
 use crate::{
     Access, Arm, Buffer, Bulk, Card, Committed, Directory, Doorbell, Eager, Error, Key, Limits, Line, NoRoom,
     Peer, Plan, Region, Sink, Started, Transfer, Transport,
 };
 
-/// Chooses the transport for a peer that shared memory does not reach: an index into `Network::others`.
-/// Both ends of a pair must come to the same one.
-pub(crate) type Router = Box<dyn FnMut(Peer) -> Result<usize, Error> + Send>;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Route {
-    Unknown,
-    Shm,
-    Other(u8),
-    Unreachable,
-}
+/// Why a peer is lost that shared memory does not reach, when there is nothing else.
+const NO_ROUTE: &str =
+    "it shares no memory with this rank, which has no other transport; unset HEADWAY_TRANSPORT";
 
 /// Idle polls after which the other transports are cold. A spinning rank that also uses shared memory then
 /// looks at them only now and then: they may cost a system call.
@@ -43,40 +36,42 @@ pub struct Refusals {
 /// The transports of one process. Shared memory is called directly, the others through the contract.
 pub struct Network {
     pub(crate) shm: Shm,
+    /// The transports between hosts: verbs or tcp, or both in that order.
     pub(crate) others: Vec<Box<dyn Transport>>,
     /// Polls since `others` last had work.
     idle: u32,
-    pub(crate) routes: Vec<Route>,
-    pub(crate) router: Router,
-    unreachable: Vec<(Peer, Error)>,
+    pub(crate) routes: Routes,
     armed: bool,
     refusals: Refusals,
     pub(crate) directory: Arc<Directory>,
     doorbell: Arc<Doorbell>,
     /// This rank's own.
     pub(crate) card: Card,
+    pub(crate) place: Option<(crate::Place, bool)>,
     pub(crate) has_guests: bool,
+    /// How many there have been since one last led to a check.
+    pub(crate) introductions: usize,
 }
 
 impl Network {
-    pub(crate) fn new(shm: Shm, directory: Arc<Directory>, router: Router) -> Self {
+    pub(crate) fn new(shm: Shm, directory: Arc<Directory>) -> Self {
         Self {
             doorbell: Arc::new(Doorbell::new(shm.home.clone(), shm.socket())),
             shm,
             others: Vec::new(),
             idle: 0,
-            routes: Vec::new(),
-            router,
-            unreachable: Vec::new(),
+            routes: Routes::default(),
             armed: false,
             refusals: Refusals::default(),
             card: Card::default(),
+            place: None,
             has_guests: false,
+            introductions: 0,
             directory,
         }
     }
 
-    /// Adds a transport for the router to choose.
+    /// Adds a transport between hosts.
     pub(crate) fn add(&mut self, transport: Box<dyn Transport>) -> Result<(), Error> {
         if let Some(descriptor) = transport.descriptor() {
             self.doorbell.add(descriptor)?;
@@ -108,25 +103,48 @@ impl Network {
 
     #[inline]
     fn route(&mut self, peer: Peer) -> Route {
-        match self.routes.get(peer.index()) {
-            None | Some(Route::Unknown) => self.choose_route(peer),
-            Some(&route) => route,
+        match self.routes.get(peer) {
+            Route::Unknown => self.choose_route(peer),
+            route => route,
         }
     }
 
     #[cold]
     fn choose_route(&mut self, peer: Peer) -> Route {
-        let route = if self.shm.reaches(peer) {
-            Route::Shm
-        } else {
-            (self.router)(peer).map(|index| Route::Other(index as u8)).unwrap_or_else(|why| {
-                self.unreachable.push((peer, why));
-                Route::Unreachable
-            })
+        let chosen = match self.others.len() {
+            _ if self.shm.reaches(peer) => Ok(Route::Shm),
+            0 => Err(Error(NO_ROUTE.into())),
+            1 => Ok(Route::Other(0)),
+            _ => self.route_by_card(peer),
         };
-        self.routes.resize(self.routes.len().max(peer.index() + 1), Route::Unknown);
-        self.routes[peer.index()] = route;
-        route
+        self.routes.looking_up.extend((chosen == Ok(Route::LookingUp)).then_some(peer));
+        self.routes.settle(peer, chosen);
+        self.routes.get(peer)
+    }
+
+    /// Chooses between verbs and tcp, as the peer does. A card that is not at hand ends a sleep when it comes.
+    fn route_by_card(&self, peer: Peer) -> Result<Route, Error> {
+        let Poll::Ready(card) = self.directory.poll_card(peer, &self.doorbell.clone().into()) else {
+            return Ok(Route::LookingUp);
+        };
+        Ok(Route::Other(crate::verbs::joins(&self.card.verbs, &card?.verbs).is_err().into()))
+    }
+
+    /// Connects to the peers whose cards have come, and tells whether there were any.
+    #[cold]
+    fn take_cards(&mut self) -> bool {
+        let before = self.routes.looking_up.len();
+        while let Some(&peer) = self.routes.looking_up.front() {
+            if self.routes.get(peer) == Route::LookingUp {
+                match self.route_by_card(peer) {
+                    Ok(Route::LookingUp) => break,
+                    chosen => self.routes.settle(peer, chosen),
+                }
+                self.watch(peer);
+            }
+            self.routes.looking_up.pop_front();
+        }
+        self.routes.looking_up.len() < before
     }
 
     fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
@@ -136,7 +154,7 @@ impl Network {
                 self.idle = 0;
                 Some(&mut *self.others[usize::from(index)])
             }
-            Route::Unknown | Route::Unreachable => None,
+            Route::Unknown | Route::LookingUp | Route::Unreachable => None,
         }
     }
 
@@ -145,7 +163,13 @@ impl Network {
         std::iter::once(shm).chain(self.others.iter_mut().map(|other| &mut **other))
     }
 
-    /// What the transport to `peer` can carry.
+    /// Fails while it is not known which transport leads to `peer`, and so what that can carry.
+    #[inline]
+    pub fn require_route(&mut self, peer: Peer) -> Result<(), NoRoom> {
+        if self.route(peer) == Route::LookingUp { Err(NoRoom::Connecting) } else { Ok(()) }
+    }
+
+    /// What the transport to `peer` can carry, once its [route is known](Self::require_route).
     pub fn limits(&mut self, peer: Peer) -> Limits {
         self.via(peer).map(|transport| transport.limits()).unwrap_or_else(|| self.shm.limits())
     }
@@ -216,6 +240,7 @@ impl Network {
         let room = match route {
             Route::Shm => self.shm.reserve(peer, len),
             Route::Other(index) => self.others[usize::from(index)].reserve(peer, len),
+            Route::LookingUp => Err(NoRoom::Connecting),
             Route::Unknown | Route::Unreachable => Err(NoRoom::Lost),
         };
         match room {
@@ -272,7 +297,7 @@ impl Network {
     #[inline(always)]
     pub fn poll<S: Sink>(&mut self, sink: &mut S, spinning: bool) -> bool {
         let moved = self.shm.drain(sink);
-        if self.others.is_empty() && self.unreachable.is_empty() {
+        if self.others.is_empty() && self.routes.unreachable.is_empty() {
             return moved;
         }
         self.idle = self.idle.checked_add(1).unwrap_or(COLD);
@@ -284,10 +309,12 @@ impl Network {
 
     #[inline(never)]
     fn poll_others(&mut self, sink: &mut dyn Sink) -> bool {
-        let mut moved = !self.unreachable.is_empty();
-        self.unreachable.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
+        let mut moved = !self.routes.looking_up.is_empty() && self.take_cards();
+        moved |= !self.routes.unreachable.is_empty();
+        let learns_routes = self.has_guests || self.others.len() > 1;
+        self.routes.unreachable.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
         for (index, other) in (0..).zip(&mut self.others) {
-            moved |= match self.has_guests {
+            moved |= match learns_routes {
                 true => {
                     other.poll(&mut Routing { sink, routes: &mut self.routes, route: Route::Other(index) })
                 }
@@ -345,7 +372,8 @@ impl Network {
         if buffer.len() < *IN_PIECES.start() && self.shm.open_link(peer).is_some() {
             return Eager::Whole;
         }
-        self.via(peer).map_or(Eager::Declined, |transport| transport.eager(peer, buffer))
+        // With no route the frame is refused, and the caller asks again.
+        self.via(peer).map_or(Eager::Whole, |transport| transport.eager(peer, buffer))
     }
 
     /// See [`Transport::waited_for`].
@@ -376,7 +404,7 @@ impl Network {
     /// Prepares a [`Doorbell::sleep`]. Whatever the answer, [`disarm`](Self::disarm) must follow.
     pub fn arm(&mut self) -> Arm {
         (self.armed, self.idle) = (true, 0);
-        let start = if self.unreachable.is_empty() { Arm::Armed(None) } else { Arm::Busy };
+        let start = if self.routes.unreachable.is_empty() { Arm::Armed(None) } else { Arm::Busy };
         self.all().fold(start, |so_far, transport| match (so_far, transport.arm()) {
             (Arm::Armed(one), Arm::Armed(other)) => Arm::Armed(one.into_iter().chain(other).min()),
             _ => Arm::Busy,
@@ -407,7 +435,6 @@ impl Network {
     /// Drops every transport, closed or not. No peer can be reached any more.
     pub fn shut(&mut self) {
         self.shm.shut();
-        self.router = Box::new(|_| Err(Error("the network has been shut down".into())));
         (self.others, self.routes) = Default::default();
     }
 

@@ -1,9 +1,12 @@
-//! An epoll set and a timer, for the doorbell, the gate and the transports.
+//! An epoll set, an event and a timer, for the doorbell, the gate and the transports.
 
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::task::Wake;
 use std::time::Duration;
 
+use rustix::event::EventfdFlags;
 use rustix::event::epoll::{self, EventData};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 
@@ -73,6 +76,37 @@ impl Poller {
 }
 
 impl AsFd for Poller {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+/// A descriptor that any thread can make readable.
+pub(crate) struct Event(OwnedFd);
+
+impl Event {
+    pub(crate) fn new() -> Result<Self, Error> {
+        let flags = EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK;
+        rustix::event::eventfd(0, flags).map(Self).map_err(Error::while_trying("make an event descriptor"))
+    }
+
+    pub(crate) fn signal(&self) {
+        // It fails only if the counter is full, and then it is readable anyway.
+        let _ = rustix::io::write(&self.0, &1_u64.to_ne_bytes());
+    }
+
+    pub(crate) fn clear(&self) {
+        let _ = rustix::io::read(&self.0, &mut [0; 8]);
+    }
+}
+
+impl Wake for Event {
+    fn wake(self: Arc<Self>) {
+        self.signal();
+    }
+}
+
+impl AsFd for Event {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

@@ -57,7 +57,7 @@ impl Simulation {
             .zip(rosters)
             .map(|(me, roster)| {
                 let directory = Arc::new(Directory::new(roster, self.seed, [0; 32]));
-                let mut network = Network::new(Shm::private()?, directory, Box::new(|_| Ok(0)));
+                let mut network = Network::new(Shm::private()?, directory);
                 let end =
                     Sim { me, shape: shape.clone(), world: world.clone(), frame: Vec::new(), closed: false };
                 end.world().ranks.push(Rank::new(network.doorbell().clone()));

@@ -1,8 +1,24 @@
 /* Spawns, and communicators that span three jobs. The children run this program too. */
 #include "dynamic.h"
+#include <netinet/in.h>
 #include <signal.h>
 
 static MPI_Comm world = MPI_COMM_WORLD;
+
+/* Jobs of one host listen nowhere, or only on loopback if they may not share memory. */
+static void check_listeners(void) {
+    const char *transport = getenv("HEADWAY_TRANSPORT");
+    int count = 0;
+    for (int fd = 0; fd < 1024; fd++) {
+        struct sockaddr_in address;
+        int listens;
+        if (getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &(socklen_t){sizeof listens}) || !listens) continue;
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address});
+        CHECK(address.sin_family == AF_INET && address.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
+        count++;
+    }
+    EQUAL(count, transport && strcmp(transport, "tcp") == 0);
+}
 
 /* Joins the parents and the first children to the second children, who know only the parents. */
 static void bridge(MPI_Comm local, MPI_Comm peers, int remote_leader) {
@@ -15,6 +31,7 @@ static void bridge(MPI_Comm local, MPI_Comm peers, int remote_leader) {
     MPI_Comm_size(all, &count);
     OK(MPI_Allreduce(&own, &sum, 1, MPI_INT, MPI_SUM, all));
     EQUAL(sum, count * (count - 1) / 2);
+    check_listeners();
     OK(MPI_Comm_split(all, own % 2, 0, &half));
     OK(MPI_Comm_disconnect(&half));
     OK(MPI_Comm_disconnect(&all));

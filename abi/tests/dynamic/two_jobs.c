@@ -50,6 +50,12 @@ int main(int argc, char **argv) {
         slow_store();
         return MPI_Finalize();
     }
+    if (!strcmp(role, "spawner")) {
+        MPI_Comm_get_parent(&inter);
+        if (inter == MPI_COMM_NULL) OK(MPI_Comm_spawn(argv[0], argv + 1, 3, MPI_INFO_NULL, 1, world, &inter, MPI_ERRCODES_IGNORE));
+        use_and_disconnect(&inter);
+        return MPI_Finalize();
+    }
     if (!strcmp(role, "stale")) {
         FAILS(MPI_Lookup_name("test", MPI_INFO_NULL, port), MPI_ERR_NAME);
         FAILS(MPI_Comm_connect(argv[2], MPI_INFO_NULL, 0, world, &inter), MPI_ERR_PORT);

@@ -45,6 +45,7 @@ impl Core {
         write: &mut impl FnMut(&mut Self, &mut Network, Peer, Ticket) -> Result<(), NoRoom>,
         moved: &mut bool,
     ) -> Result<(), NoRoom> {
+        network.require_route(peer)?;
         while let Some(&queued) = self.peers.endpoint(peer).frames.front() {
             match queued {
                 Queued::Header(header) => _ = network.send_bytes(peer, header.as_bytes())?,

@@ -111,7 +111,7 @@ impl Engine {
         body: fn(&Self, &dyn Fn() -> bool),
     ) -> std::io::Result<JoinHandle<()>> {
         let engine = self.clone();
-        crate::thread::spawn(name, move || {
+        headway_sync::spawn_thread(name, move || {
             IS_ENGINE_THREAD.set(true);
             predecessors.into_iter().for_each(|thread| drop(thread.join()));
             // It works on any core, if less well.

@@ -105,9 +105,8 @@ impl Communicator {
             sides.reverse();
         }
         // Host numbers mean nothing to another job, but the place of a host's first rank does.
-        let host = |peer: &Peer| self.engine().host_of(*peer);
-        let own = host(&self.own_peer());
-        sides.into_iter().flatten().flat_map(Group::peers).take_while(|peer| host(peer) != own).count() as u32
+        let peers = sides.into_iter().flatten().flat_map(Group::peers);
+        peers.take_while(|&&peer| !self.engine().is_neighbour(peer)).count() as u32
     }
 
     /// Whether the ranks of the local group run on more than one host.

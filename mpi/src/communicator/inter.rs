@@ -1,6 +1,7 @@
 //! Joining two groups into an intercommunicator, and merging one back.
 
 use headway_engine::{Identity, Peer};
+use headway_transport::Place;
 use zerocopy::IntoBytes;
 
 use super::Communicator;
@@ -40,10 +41,17 @@ impl Communicator {
         let peers: Vec<Peer> = if near.iter().chain(&far).all(|identity| identity.job == near[0].job) {
             far.iter().map(|identity| Peer(identity.rank)).collect()
         } else {
-            // Some ranks may never have heard of each other. One that fails here still takes part.
-            let own = engine.introduction().unwrap_or_default();
-            let all = finish(link.alltoall_bytes(&only_for(leader, own, self.size())))?;
+            // Some ranks may never have heard of each other. Only those that must listen for that begin to.
+            let here = engine.place();
+            let mine = here.map_or([0; size_of::<Place>()], |place| zerocopy::transmute!(place));
+            let places = swap(&finish(link.allgather_bytes(&mine))?)?;
+            let own =
+                engine.introduction(here.filter(|_| places.chunks(mine.len()).all(|place| place == mine)));
+            // One that fails here still takes part.
+            let outgoing = only_for(leader, own.clone().unwrap_or_default(), self.size());
+            let all = finish(link.alltoall_bytes(&outgoing))?;
             let list = swap(&postcard::to_stdvec(&all).expect("a vector has room for any list"))?;
+            own?;
             let list: Vec<&[u8]> = postcard::from_bytes(&list)
                 .map_err(|why| error!(Internal, "the remote leader's list is garbled: {why}"))?;
             list.into_iter().map(|introduction| engine.introduce(introduction)).collect::<Result<_, _>>()?

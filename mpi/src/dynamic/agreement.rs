@@ -13,13 +13,14 @@ use std::sync::{Arc, Mutex};
 
 use futures_lite::future::or;
 use headway_engine::{Context, Engine, Reservation};
+use headway_transport::Place;
 use serde::{Deserialize, Serialize};
 
-use super::handshake::{self, Card};
-use super::letter::{self, garbled};
-use super::port::{Address, Port};
-use super::spawn::{self, Program};
-use super::watched::Flag;
+use super::address::Address;
+use super::condition::Flag;
+use super::control::{self, garbled};
+use super::handshake::{self, Card, Port};
+use super::program::{self, Program};
 use super::work::{Deadline, Stop, Work, cancelled};
 use crate::collective::Team;
 use crate::error::{Result, error};
@@ -34,8 +35,8 @@ pub(super) enum Goal {
 
 #[derive(Serialize, Deserialize)]
 enum FromRoot {
-    /// It says how many processes are to be spawned.
-    Ask(usize),
+    /// It says how many processes are to be spawned, and where the other side is if that is one known place.
+    Ask(usize, Option<Place>),
     Verdict(Result<Sides, Stop>),
 }
 
@@ -112,11 +113,14 @@ impl Communicator {
     }
 }
 
-/// This rank's card, and the contexts that it names.
-pub(super) fn own_card(engine: &Arc<Engine>) -> Result<([Reservation; 2], Card)> {
+/// This rank's card for processes at `audience`, or anywhere, and the contexts that it names.
+pub(super) fn own_card(engine: &Arc<Engine>, audience: Option<Place>) -> Result<([Reservation; 2], Card)> {
     let reserved = [engine.reserve_context()?, engine.reserve_context()?];
-    let card =
-        Card { introduction: engine.introduction()?, contexts: reserved.each_ref().map(Reservation::id) };
+    let card = Card {
+        introduction: engine.introduction(audience)?,
+        place: engine.place(),
+        contexts: reserved.each_ref().map(Reservation::id),
+    };
     Ok((reserved, card))
 }
 
@@ -142,7 +146,7 @@ impl Turn {
     /// Ready when another rank has sent notice of its cancel.
     async fn notice(&self) -> Stop {
         if self.group.size() == 1
-            || letter::receive::<()>(self.context(), None, self.notice_tag()).await.is_err()
+            || control::receive::<()>(self.context(), None, self.notice_tag()).await.is_err()
         {
             // The other ranks are lost, which whatever needs one of them finds out.
             std::future::pending::<()>().await;
@@ -155,21 +159,28 @@ impl Turn {
         goal: Result<Goal>,
         told: impl FnOnce(usize),
     ) -> Result<([Reservation; 2], Sides), Stop> {
-        let processes = if let Ok(Goal::Spawn(programs, _)) = &goal { spawn::processes(programs) } else { 0 };
+        let (processes, audience) = match &goal {
+            Ok(Goal::Spawn(programs, _)) => (program::processes(programs), self.group.engine().place()),
+            Ok(Goal::Connect(address, _)) => (0, address.place),
+            Ok(Goal::Accept(..)) => (0, None),
+            // There will be no other side.
+            Err(_) => (0, self.group.engine().place()),
+        };
         told(processes);
         let tell_all = |word: &FromRoot| -> Vec<_> {
-            self.others().map(|rank| letter::send(self.context(), rank, self.tag(), word)).collect()
+            self.others().map(|rank| control::send(self.context(), rank, self.tag(), word)).collect()
         };
-        tell_all(&FromRoot::Ask(processes));
+        tell_all(&FromRoot::Ask(processes, audience));
         let mut stop = pin!(or(cancelled(&self.cancel), self.notice()));
-        let gathered = match or(async { Err((&mut stop).await) }, async { Ok(self.gather().await) }).await {
-            Ok(gathered) => gathered,
-            Err(stop) => {
-                // Some ranks may never start, so nothing waits for these.
-                tell_all(&FromRoot::Verdict(Err(stop.clone())));
-                return Err(stop);
-            }
-        };
+        let gathered =
+            match or(async { Err((&mut stop).await) }, async { Ok(self.gather(audience).await) }).await {
+                Ok(gathered) => gathered,
+                Err(stop) => {
+                    // Some ranks may never start, so nothing waits for these.
+                    tell_all(&FromRoot::Verdict(Err(stop.clone())));
+                    return Err(stop);
+                }
+            };
         let (reserved, verdict) = match gathered.and_then(|gathered| Ok((gathered, goal?))) {
             Ok(((reserved, cards), goal)) => (Some(reserved), self.meet(goal, &cards, stop).await),
             Err(stop) => (None, Err(stop)),
@@ -182,14 +193,14 @@ impl Turn {
     }
 
     /// Every rank's card. It hears every rank out even after a failure, since a cancel goes before that.
-    async fn gather(&self) -> Result<([Reservation; 2], Vec<Card>), Stop> {
+    async fn gather(&self, audience: Option<Place>) -> Result<([Reservation; 2], Vec<Card>), Stop> {
         let mut cards = Vec::new();
         for rank in self.others() {
-            let answer = letter::receive::<Result<Card, Stop>>(self.context(), Some(rank), self.tag()).await;
+            let answer = control::receive::<Result<Card, Stop>>(self.context(), Some(rank), self.tag()).await;
             cards.push(answer.unwrap_or_else(|lost| Err(lost.into())));
         }
         let mut cards: Vec<Card> = cards.into_iter().collect::<Result<_, _>>()?;
-        let (reserved, own) = own_card(self.group.engine())?;
+        let (reserved, own) = own_card(self.group.engine(), audience)?;
         cards.insert(self.root, own);
         Ok((reserved, cards))
     }
@@ -204,37 +215,37 @@ impl Turn {
         let far = match goal {
             Goal::Accept(port, deadline) => {
                 let deadline =
-                    if port.read(|hall| hall.clients > 0) { deadline.with_grace() } else { deadline };
-                handshake::accept(&port, cards, or(stop, deadline.passed(engine))).await
+                    if port.read(|queue| queue.clients > 0) { deadline.with_grace() } else { deadline };
+                handshake::accept(engine, &port, cards, or(stop, deadline.passed(engine))).await
             }
             Goal::Connect(address, deadline) => {
                 handshake::connect(engine, address, cards, or(stop, deadline.passed(engine))).await
             }
             Goal::Spawn(programs, deadline) => {
-                spawn::start(self.group.process(), programs, cards, or(stop, deadline.passed(engine))).await
+                program::start(self.group.process(), programs, cards, or(stop, deadline.passed(engine))).await
             }
         }?;
         Ok(Sides { near: cards.iter().map(|card| card.contexts).collect(), far, goes_first })
     }
 
     async fn follow(&self, told: impl FnOnce(usize)) -> Result<([Reservation; 2], Sides), Stop> {
-        let give_notice = |rank| drop(letter::send(self.context(), rank, self.notice_tag(), &()));
-        let hear = || async { Ok(letter::receive(self.context(), Some(self.root), self.tag()).await?) };
+        let give_notice = |rank| drop(control::send(self.context(), rank, self.notice_tag(), &()));
+        let hear = || async { Ok(control::receive(self.context(), Some(self.root), self.tag()).await?) };
         let mut notice = pin!(async { Err::<FromRoot, _>(self.notice().await) });
         let cancel_alone = async {
             self.cancel.raised().await;
             self.others().for_each(give_notice);
             Err(Stop::Cancelled)
         };
-        let FromRoot::Ask(processes) = or(&mut notice, or(cancel_alone, hear())).await? else {
+        let FromRoot::Ask(processes, audience) = or(&mut notice, or(cancel_alone, hear())).await? else {
             return Err(garbled().into());
         };
         told(processes);
-        let (reserved, card) = match own_card(self.group.engine()) {
+        let (reserved, card) = match own_card(self.group.engine(), audience) {
             Ok((reserved, card)) => (Some(reserved), Ok(card)),
             Err(why) => (None, Err(Stop::from(why))),
         };
-        letter::send(self.context(), self.root, self.tag(), &card);
+        control::send(self.context(), self.root, self.tag(), &card);
         let relay_cancel = async {
             self.cancel.raised().await;
             give_notice(self.root);
@@ -253,7 +264,7 @@ impl Turn {
     }
 }
 
-/// A cancel leaves letters that nobody reads. They are thrown away here, or after a later turn.
+/// A cancel leaves messages that nobody reads. They are thrown away here, or after a later turn.
 impl Drop for Turn {
     fn drop(&mut self) {
         let count = {

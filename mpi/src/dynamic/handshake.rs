@@ -4,32 +4,42 @@
 //! client                     server
 //! Knock             ->
 //!                   <-       Welcome, or Refuse if the port is closed
-//!                   <-       Offer, once an accept waits
+//!                   <-       Invite, once an accept waits and it is this client's turn
 //! Ready(its ranks)  ->
-//!                   <-       Commit(its ranks), or Release if that accept has gone: wait for the next Offer
+//!                   <-       Commit(its ranks), or Release if that accept has gone: wait for the next Invite
 //! ```
 //!
 //! The client may Withdraw without asking, except between its Ready and the answer. The server may always
 //! stop without asking. So a Commit is the one decision, and it never meets a client that has given up.
-//! Every waiting client gets the Offer, so that a slow one holds up no other.
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use futures_lite::future::or;
 use headway_engine::{Context, Engine, Member};
+use headway_transport::{Place, descriptor_shortage};
 use serde::{Deserialize, Serialize};
 
-use super::letter::{self, garbled, line_to};
-use super::port::{Address, Port, Secret};
-use super::work::{Stop, in_background};
+use super::address::{Address, Secret};
+use super::condition::Condition;
+use super::control::{self, garbled, line_to};
+use super::queue::Queue;
+use super::work::{Stop, in_background, sleep_until};
 use crate::error::{Error, ErrorClass, Result, error};
+
+/// How long invited clients have before more are invited.
+const ANSWER_TIME: Duration = Duration::from_millis(20);
+
+/// An open port: where accepts and clients meet.
+pub(super) type Port = Condition<Queue<Client>>;
 
 /// What the other side needs to know of one rank.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Card {
     pub introduction: Vec<u8>,
     pub contexts: [u32; 2],
+    pub place: Option<Place>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,7 +59,7 @@ enum FromClient {
 pub(super) enum FromServer {
     Welcome { context: u32 },
     Refuse,
-    Offer,
+    Invite,
     Commit(Vec<Card>),
     Release,
 }
@@ -66,67 +76,80 @@ pub(super) async fn attend(engine: Arc<Engine>, knock: Knock, port: Option<Arc<P
     let reserved = engine.reserve_context()?;
     let (context, line) = (reserved.id(), Arc::new(line_to(reserved, client)));
     if let Some(port) = port {
-        letter::send(&line, 0, 0, &FromServer::Welcome { context });
-        port.change(|hall| hall.clients += 1);
-        let is_refused = make_offers(&line, &port).await;
-        port.change(|hall| hall.clients -= 1);
+        control::send(&line, 0, 0, &FromServer::Welcome { context });
+        let number = port.change(Queue::add_client);
+        let is_refused = invite(&line, &port, number).await;
+        port.change(|queue| queue.remove_client(number));
         if !is_refused {
             return Ok(());
         }
     }
-    letter::send(&line, 0, 0, &FromServer::Refuse).gone().await;
+    control::send(&line, 0, 0, &FromServer::Refuse).gone().await;
     Ok(())
 }
 
-/// Tells whether it ended because the port was closed.
-async fn make_offers(line: &Arc<Context>, port: &Port) -> bool {
+/// Invites the client of that `number` whenever its turn comes. Tells whether it ended because the port was closed.
+async fn invite(line: &Arc<Context>, port: &Port, number: u64) -> bool {
     loop {
-        let offer = async {
-            port.until(|hall| hall.is_closed || !hall.accepts.is_empty()).await;
-            if !port.read(|hall| hall.is_closed) {
-                letter::send(line, 0, 0, &FromServer::Offer);
-                port.until(|hall| hall.is_closed).await;
+        let turn = port.change(|queue| queue.line_up(number));
+        let invitation = async {
+            turn.raised().await;
+            if !port.read(|queue| queue.is_closed) {
+                control::send(line, 0, 0, &FromServer::Invite);
+                std::future::pending::<()>().await;
             }
             None
         };
-        let cards = match or(async { Some(letter::receive(line, Some(0), 0).await) }, offer).await {
+        let cards = match or(async { Some(control::receive(line, Some(0), 0).await) }, invitation).await {
             Some(Ok(FromClient::Ready(cards))) => cards,
             Some(Ok(FromClient::Withdraw) | Err(_)) => return false,
             None => return true,
         };
-        let is_taken = port.change(|hall| {
-            let accept = hall.accepts.pop_front();
-            accept.map(|accept| hall.matches.insert(accept, Client { line: line.clone(), cards })).is_some()
-        });
-        if is_taken {
+        if port.change(|queue| queue.bind(Client { line: line.clone(), cards })) {
             return false;
         }
-        letter::send(line, 0, 0, &FromServer::Release);
+        control::send(line, 0, 0, &FromServer::Release);
     }
 }
 
 /// Trades `cards` with the next client of `port`, unless `stop` comes first.
 pub(super) async fn accept(
+    engine: &Arc<Engine>,
     port: &Port,
     cards: &[Card],
     stop: impl Future<Output = Stop>,
 ) -> Result<Vec<Card>, Stop> {
-    let number = port.change(|hall| {
-        hall.accepts_ever += 1;
-        hall.accepts.push_back(hall.accepts_ever);
-        hall.accepts_ever
+    let number = port.change(|queue| {
+        // A client that was turned away before this accept began counts only if the next would be too.
+        queue.shortage.take_if(|_| descriptor_shortage().is_none());
+        queue.add_accept()
     });
     let matched = async {
-        port.until(|hall| hall.is_closed || hall.matches.contains_key(&number)).await;
-        error!(Port, "the port was closed while the accept waited").into()
+        let is_stuck = |queue: &Queue<_>| queue.shortage.is_some() && queue.clients == 0;
+        let has_ended = |queue: &Queue<_>| queue.is_closed || queue.has_match(number);
+        loop {
+            port.until(|queue| has_ended(queue) || is_stuck(queue)).await;
+            if port.read(has_ended) {
+                return error!(Port, "the port was closed while the accept waited").into();
+            }
+            // Another accept may be quicker.
+            if let Some(why) = port.change(|queue| queue.shortage.take()) {
+                return why.into();
+            }
+        }
     };
-    let unless_matched = or(stop, matched).await;
-    let client = port.change(|hall| {
-        hall.accepts.retain(|&waiting| waiting != number);
-        hall.matches.remove(&number)
-    });
-    let client = client.ok_or(unless_matched)?;
-    letter::send(&client.line, 0, 0, &FromServer::Commit(cards.to_vec())).gone().await;
+    let widening = async {
+        loop {
+            port.until(|queue| queue.may_widen(number)).await;
+            match sleep_until(engine, Instant::now() + ANSWER_TIME).await {
+                Ok(()) => port.change(Queue::widen),
+                Err(why) => return why.into(),
+            }
+        }
+    };
+    let unless_matched = or(stop, or(matched, widening)).await;
+    let client = port.change(|queue| queue.remove_accept(number)).ok_or(unless_matched)?;
+    control::send(&client.line, 0, 0, &FromServer::Commit(cards.to_vec())).gone().await;
     Ok(client.cards)
 }
 
@@ -139,7 +162,7 @@ fn unreachable(why: Error) -> Error {
 
 /// The server's next word, unless that is a refusal.
 pub(super) async fn hear(line: &Context) -> Result<FromServer> {
-    match letter::receive(line, Some(0), 0).await.map_err(unreachable)? {
+    match control::receive(line, Some(0), 0).await.map_err(unreachable)? {
         FromServer::Refuse => Err(error!(Port, "the port has been closed")),
         word => Ok(word),
     }
@@ -147,13 +170,13 @@ pub(super) async fn hear(line: &Context) -> Result<FromServer> {
 
 /// Knocks, and returns a line to hear the server on and one to answer it on.
 pub(super) async fn knock(engine: Arc<Engine>, address: Address) -> Result<(Context, Context)> {
-    let introduction = engine.introduction()?;
+    let introduction = engine.introduction(address.place)?;
     let peer = engine.introduce(&address.introduction).map_err(|why| unreachable(why.into()))?;
     let reserved = engine.reserve_context()?;
     let knock = Knock { secret: address.secret, introduction, context: reserved.id() };
     let hears = line_to(reserved, Member { peer, context: address.context });
     hears.set_name("a connect to a port");
-    letter::send(&hears, 0, 0, &knock);
+    control::send(&hears, 0, 0, &knock);
     let FromServer::Welcome { context } = hear(&hears).await? else { return Err(garbled()) };
     Ok((hears, line_to(engine.reserve_context()?, Member { peer, context })))
 }
@@ -166,22 +189,23 @@ pub(super) async fn connect(
     stop: impl Future<Output = Stop>,
 ) -> Result<Vec<Card>, Stop> {
     let (mut stop, mut knocking) = (pin!(stop), Box::pin(knock(engine.clone(), address)));
-    let (hears, answers) =
-        match or(async { Err((&mut stop).await) }, async { Ok((&mut knocking).await) }).await {
-            Ok(lines) => lines?,
-            Err(stop) => {
-                // The server may be slow, and nothing can come of the knock: it is told whenever it answers.
-                let withdraw =
-                    async { knocking.await.map(|lines| letter::send(&lines.1, 0, 0, &FromClient::Withdraw)) };
-                let _ = in_background(engine, withdraw);
-                return Err(stop);
-            }
-        };
+    let (hears, answers) = match or(async { Err((&mut stop).await) }, async { Ok((&mut knocking).await) })
+        .await
+    {
+        Ok(lines) => lines?,
+        Err(stop) => {
+            // The server may be slow, and nothing can come of the knock: it is told whenever it answers.
+            let withdraw =
+                async { knocking.await.map(|lines| control::send(&lines.1, 0, 0, &FromClient::Withdraw)) };
+            let _ = in_background(engine, withdraw);
+            return Err(stop);
+        }
+    };
     loop {
-        let offer = or(async { Err((&mut stop).await) }, async { Ok(hear(&hears).await) }).await;
-        let offer = offer.inspect_err(|_| drop(letter::send(&answers, 0, 0, &FromClient::Withdraw)))?;
-        let FromServer::Offer = offer? else { return Err(garbled().into()) };
-        letter::send(&answers, 0, 0, &FromClient::Ready(cards.to_vec()));
+        let word = or(async { Err((&mut stop).await) }, async { Ok(hear(&hears).await) }).await;
+        let word = word.inspect_err(|_| drop(control::send(&answers, 0, 0, &FromClient::Withdraw)))?;
+        let FromServer::Invite = word? else { return Err(garbled().into()) };
+        control::send(&answers, 0, 0, &FromClient::Ready(cards.to_vec()));
         match hear(&hears).await? {
             FromServer::Commit(theirs) => return Ok(theirs),
             FromServer::Release => {}

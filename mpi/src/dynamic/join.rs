@@ -13,11 +13,12 @@ use headway_engine::Engine;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
+use super::address::{Address, MAX_PORT_NAME};
 use super::agreement::own_card;
+use super::condition::Flag;
+use super::control::garbled;
 use super::handshake::{self, Card};
-use super::letter::garbled;
-use super::port::{Address, MAX_PORT_NAME, OwnPort};
-use super::watched::Flag;
+use super::port::OwnPort;
 use super::work::{Stop, Work, cancelled, sleep_until};
 use crate::error::{Error, ErrorClass, Result, error};
 use crate::{Communicator, Mpi, Request};
@@ -44,7 +45,7 @@ impl Mpi {
         let (alone, socket) = (self.alone().clone(), rustix::io::fcntl_dupfd_cloexec(socket, 0));
         Work::new(self.engine(), |cancel| async move {
             let (engine, socket) = (alone.engine(), socket.map_err(broken)?);
-            let (port, (reserved, card)) = (alone.process().ports.open(engine)?, own_card(engine)?);
+            let (port, (reserved, card)) = (alone.process().ports.open(engine)?, own_card(engine, None)?);
             write(engine, &socket, &port.name).await?;
             loop {
                 let theirs =
@@ -84,7 +85,7 @@ async fn accept(
     let knocking = async { Ok(handshake::knock(engine.clone(), other).await?) };
     let (line, _) = or(async { Err(cancelled(cancel).await) }, knocking).await?;
     let refused = async { handshake::hear(&line).await.err().unwrap_or_else(garbled).into() };
-    handshake::accept(&port.port, std::slice::from_ref(card), or(cancelled(cancel), refused)).await
+    handshake::accept(engine, &port.port, std::slice::from_ref(card), or(cancelled(cancel), refused)).await
 }
 
 fn broken(why: Errno) -> Error {

@@ -2,31 +2,35 @@
 //!
 //! Every operation is one future that the engine advances; the blocking form only waits for it.
 //!
-//! `work` makes such a future a request that can be cancelled, and `letter` is how they talk. `agreement`
-//! is what the ranks of one group do to reach one outcome, and `handshake` what the two groups' roots do
-//! through a `port`. `spawn` and `join` are built on those. `names` publishes port names in a `store`.
+//! `work` makes such a future a request that can be cancelled, and `control` messages are how they talk.
+//! `agreement` is what the ranks of one group do to reach one outcome, and `handshake` what the two groups' roots
+//! do through a `port`, in whose `queue` they wait. `spawn` and `join` are built on those. `names` publishes port
+//! names in a `store`.
 
+mod address;
 mod agreement;
+mod condition;
+mod control;
 mod disconnect;
 mod handshake;
 mod join;
-mod letter;
 mod names;
 mod port;
+mod program;
+mod queue;
 mod spawn;
 mod store;
 #[cfg(test)]
 mod tests;
-mod watched;
 mod work;
 
 use std::time::Duration;
 
+pub use address::MAX_PORT_NAME;
 pub(crate) use agreement::Turns;
 pub(crate) use names::Published;
-pub use port::MAX_PORT_NAME;
 pub(crate) use port::Ports;
-pub use spawn::Program;
+pub use program::Program;
 pub use work::{Stop, Work};
 
 use self::agreement::Goal;

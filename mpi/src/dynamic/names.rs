@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use futures_lite::future::or;
 use headway_engine::Engine;
 
-use super::port::MAX_PORT_NAME;
+use super::address::MAX_PORT_NAME;
+use super::condition::{Condition, Flag};
 use super::store::{Entry, Store};
-use super::watched::{Flag, Watched};
 use super::work::{Deadline, Stop, Work};
 use crate::error::{Error, ErrorClass, Result, error};
 use crate::{Mpi, Request, lock};
@@ -48,9 +48,9 @@ async fn run_errand<T: Send + 'static>(
     engine: &Arc<Engine>,
     cancel: &Flag,
     deadline: Deadline,
-    body: impl FnOnce(&Watched<Errand<T>>) -> Result<T> + Send + 'static,
+    body: impl FnOnce(&Condition<Errand<T>>) -> Result<T> + Send + 'static,
 ) -> Result<T, Stop> {
-    let errand = Arc::<Watched<Errand<T>>>::default();
+    let errand = Arc::<Condition<Errand<T>>>::default();
     let shared = errand.clone();
     let work = move || {
         let mut outcome = Some(body(&shared));
@@ -80,7 +80,8 @@ async fn run_errand<T: Send + 'static>(
     Ok(outcome.ok_or(unless_done)??)
 }
 
-fn failed(class: ErrorClass, to: &str, service: &str, store: &Store, why: &io::Error) -> Error {
+fn failed(class: ErrorClass, to: &str, service: &str, store: &Store, why: io::Error) -> Error {
+    let why = headway_transport::Error::from(why);
     Error::new(class, format_args!("cannot {to} {service:?} in {}: {why}", store.directory().display()))
 }
 
@@ -154,7 +155,7 @@ impl Mpi {
                     errand.is_committed
                 };
                 let published = store.publish(&service, &port, || errand.change(commit));
-                published.map_err(|why| failed(ErrorClass::Service, "publish", &service, &store, &why))
+                published.map_err(|why| failed(ErrorClass::Service, "publish", &service, &store, why))
             });
             let entry = entry.await?;
             // An earlier entry can be here only if its file was removed by hand, and the path is the new one's.
@@ -170,10 +171,10 @@ impl Mpi {
         let absent =
             error!(Name, "no running process has published {service:?} in {}", store.directory().display());
         let (start, deadline, late) = (Instant::now(), Deadline::after(timeout), absent.clone());
-        let look = move |errand: &Watched<Errand<String>>| loop {
+        let look = move |errand: &Condition<Errand<String>>| loop {
             let found = store.look_up(&service);
             if let Some(port) =
-                found.map_err(|why| failed(ErrorClass::Name, "look up", &service, &store, &why))?
+                found.map_err(|why| failed(ErrorClass::Name, "look up", &service, &store, why))?
             {
                 return Ok(port);
             }
@@ -199,8 +200,8 @@ impl Mpi {
             let why = error!(Service, "this process has not published {service:?} with that port");
             return Work::done(&engine, Err(why));
         };
-        let remove = move |_: &Watched<Errand<()>>| {
-            entry.remove().map_err(|why| failed(ErrorClass::Service, "unpublish", &service, &store, &why))
+        let remove = move |_: &Condition<Errand<()>>| {
+            entry.remove().map_err(|why| failed(ErrorClass::Service, "unpublish", &service, &store, why))
         };
         let deadline = Deadline::after(timeout);
         Work::new(

@@ -1,82 +1,25 @@
-//! Ports and their names.
+//! The ports of a process.
 //!
-//! A process's ports share one context, where a task answers every knock. So a client learns at once that
-//! a port is closed, and a port that nobody knocks on costs nothing.
+//! They share one context, where a task answers every knock. So a client learns at once that a port is closed,
+//! and a port that nobody knocks on costs nothing.
 
-use std::collections::{HashMap, VecDeque};
-use std::str::FromStr;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use base64::Engine as _;
-use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use futures_lite::future::or;
 use headway_engine::{Context, Engine};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use headway_transport::Place;
 
-use super::handshake::{self, Client, Knock};
-use super::letter;
-use super::watched::Watched;
+use super::address::{Address, MAX_PORT_NAME, Secret};
+use super::control;
+use super::handshake::{self, Knock, Port};
+use super::queue::Queue;
 use super::work::in_background;
 use crate::error::{Error, ErrorClass, Result, error};
 use crate::{Mpi, lock};
 
-/// The most bytes in a port name. With its terminator it fills C's `MPI_MAX_PORT_NAME`.
-pub const MAX_PORT_NAME: usize = 1023;
-
-/// Its number is the version of the name and of the handshake.
-const PREFIX: &str = "headway1-";
-const CHECKSUM: usize = 4;
-
-pub(super) type Secret = [u8; 16];
-
-/// What a port name holds.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Address {
-    pub secret: Secret,
-    pub context: u32,
-    pub introduction: Vec<u8>,
-}
-
-impl Address {
-    fn name(&self) -> String {
-        let bytes = postcard::to_stdvec(self).expect("a vector has room for any address");
-        PREFIX.to_owned() + &URL_SAFE_NO_PAD.encode([&Sha256::digest(&bytes)[..CHECKSUM], &bytes].concat())
-    }
-}
-
-impl FromStr for Address {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        let read = || {
-            let bytes = URL_SAFE_NO_PAD.decode(name.trim().strip_prefix(PREFIX)?).ok()?;
-            let (checksum, bytes) = bytes.split_at_checked(CHECKSUM)?;
-            postcard::from_bytes(bytes).ok().filter(|_| Sha256::digest(bytes).starts_with(checksum))
-        };
-        // The message leaves the name out: most of a damaged one is still a secret.
-        read().ok_or_else(|| {
-            error!(Port, "this is not a port name, or not all of one; one starts with {PREFIX:?}")
-        })
-    }
-}
-
-/// An open port: where accepts and clients meet.
-pub(super) type Port = Watched<Hall>;
-
-#[derive(Default)]
-pub(super) struct Hall {
-    pub is_closed: bool,
-    /// The clients that have knocked and still wait.
-    pub clients: usize,
-    /// The numbers of the accepts that wait, oldest first.
-    pub accepts: VecDeque<u64>,
-    pub accepts_ever: u64,
-    /// The clients that are bound to an accept which has yet to pick them up.
-    pub matches: HashMap<u64, Client>,
-}
-
 fn close(port: &Port) {
-    port.change(|hall| hall.is_closed = true);
+    port.change(Queue::close);
 }
 
 type Open = Arc<Mutex<HashMap<Secret, Arc<Port>>>>;
@@ -90,14 +33,25 @@ pub(crate) struct Ports {
 }
 
 impl Ports {
+    /// Opens a port for clients anywhere.
     pub(super) fn open(&self, engine: &Arc<Engine>) -> Result<OwnPort> {
-        let (introduction, context) = (engine.introduction()?, self.door(engine)?);
+        self.open_for(engine, None, None)
+    }
+
+    /// Opens a port whose clients' roots are all at `audience`, for a group that is all at `place`.
+    pub(super) fn open_for(
+        &self,
+        engine: &Arc<Engine>,
+        audience: Option<Place>,
+        place: Option<Place>,
+    ) -> Result<OwnPort> {
+        let (introduction, context) = (engine.introduction(audience)?, self.door(engine)?);
         let mut secret = Secret::default();
         rustix::io::retry_on_intr(|| {
             rustix::rand::getrandom(&mut secret, rustix::rand::GetRandomFlags::empty())
         })
         .map_err(|why| error!(Other, "cannot make a port's secret: {why}"))?;
-        let name = Address { secret, context, introduction }.name();
+        let name = Address { secret, context, introduction, place }.name();
         if name.len() > MAX_PORT_NAME {
             return Err(error!(Port, "this host's addresses do not fit a port name; set HEADWAY_INTERFACE"));
         }
@@ -114,7 +68,8 @@ impl Ports {
         let reserved = engine.reserve_context()?;
         let (id, context) = (reserved.id(), reserved.bind(0, Arc::default()).internal);
         context.set_name("the ports of this rank");
-        in_background(engine, answer_knocks(context, self.open.clone()))?;
+        let shortages = report_shortages(engine.clone(), self.open.clone());
+        in_background(engine, or(answer_knocks(context, self.open.clone()), shortages))?;
         Ok(*door.insert(id))
     }
 
@@ -137,7 +92,7 @@ fn not_open() -> Error {
 /// Runs until the engine stops.
 async fn answer_knocks(door: Context, open: Open) {
     loop {
-        match letter::receive::<Knock>(&door, None, 0).await {
+        match control::receive::<Knock>(&door, None, 0).await {
             Ok(knock) => {
                 let port = lock(&open).get(&knock.secret).cloned();
                 let _ = in_background(door.engine(), handshake::attend(door.engine().clone(), knock, port));
@@ -148,6 +103,15 @@ async fn answer_knocks(door: Context, open: Open) {
     }
     let ports = std::mem::take(&mut *lock(&open));
     ports.values().for_each(|port| close(port));
+}
+
+/// A client that this process has no descriptor for cannot even say which port it wants, so all ports are told.
+async fn report_shortages(engine: Arc<Engine>, open: Open) {
+    loop {
+        let why = error!(Other, "a client has been turned away: {}", engine.turned_away().await);
+        let ports: Vec<_> = lock(&open).values().cloned().collect();
+        ports.iter().for_each(|port| port.change(|queue| queue.shortage = Some(why.clone())));
+    }
 }
 
 /// A port that is closed when this is dropped.

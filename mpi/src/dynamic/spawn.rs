@@ -1,63 +1,18 @@
 //! Starting a new job: its ranks connect, as they start MPI, to a port that is opened for them.
 
-use std::ffi::{OsStr, OsString};
-use std::future::poll_fn;
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::Poll;
 use std::time::Duration;
 
-use futures_lite::future::or;
-use headway_launch::{Children, SpawnState};
-
+use super::address::Address;
 use super::agreement::Goal;
-use super::handshake::{self, Card};
-use super::work::{Deadline, Stop, Work};
-use crate::error::{Result, error};
-use crate::startup::Process;
+use super::program::{Program, processes};
+use super::work::{Deadline, Work};
+use crate::error::{Error, Result, error};
 use crate::{Communicator, Request};
 
-/// A program to [spawn](Communicator::spawn), and how many ranks run it.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct Program(headway_launch::Program);
-
-impl Program {
-    /// `command` is a path, or a name to look for in `PATH` and then in the working directory.
-    pub fn new(command: impl Into<OsString>, ranks: u32) -> Self {
-        Self(headway_launch::Program { ranks, command: command.into(), ..Default::default() })
-    }
-
-    /// Adds arguments.
-    pub fn arguments(mut self, arguments: impl IntoIterator<Item: Into<OsString>>) -> Self {
-        self.0.arguments.extend(arguments.into_iter().map(Into::into));
-        self
-    }
-
-    /// Sets a variable in its environment, which is otherwise the root's.
-    pub fn variable(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.0.environment.push((name.into(), value.into()));
-        self
-    }
-
-    /// Sets its working directory.
-    pub fn directory(mut self, directory: impl Into<PathBuf>) -> Self {
-        self.0.directory = Some(directory.into());
-        self
-    }
-
-    /// Looks for the command first in `path`, a list of directories in the form of `PATH`.
-    pub fn search(mut self, path: impl AsRef<OsStr>) -> Self {
-        let places = std::env::split_paths(&path).map(|folder| folder.join(&self.0.command));
-        let found = places.filter_map(|file| std::path::absolute(file).ok()).find(|file| Path::is_file(file));
-        self.0.command = found.map_or(self.0.command, Into::into);
-        self
-    }
-}
-
-pub(super) fn processes(programs: &[Program]) -> usize {
-    programs.iter().map(|program| program.0.ranks as usize).sum()
-}
+/// The cure for a child that its parents do not listen for.
+const ELSEWHERE: &str = "this process has another user, namespace or HEADWAY_TRANSPORT than its parents, so they \
+    must listen for it: have each open a port before the spawn, or set HEADWAY_TRANSPORT=tcp for both sides";
 
 impl Communicator {
     /// Starts `programs` on the host of `root` as one new job, and returns the intercommunicator with it.
@@ -106,39 +61,15 @@ impl Communicator {
             return Ok(None);
         };
         let Some(port) = job.parent().map_err(|why| error!(Other, "{why}"))? else { return Ok(None) };
-        let parent = self.connect(&String::from_utf8_lossy(&port), 0, None)?;
+        let port = String::from_utf8_lossy(&port);
+        let is_elsewhere =
+            || port.parse().is_ok_and(|to: Address| to.place.is_some() && to.place != self.engine().place());
+        let explain = |why: Error| match is_elsewhere() {
+            true => Error::new(why.class(), format_args!("{why}; {ELSEWHERE}")),
+            false => why,
+        };
+        let parent = self.connect(&port, 0, None).map_err(explain)?;
         parent.set_name("MPI_COMM_PARENT");
         Ok(Some(parent))
     }
-}
-
-/// The root's part: starts the programs, and trades `cards` with them unless `stop` comes first.
-pub(super) async fn start(
-    process: &Process,
-    programs: Vec<Program>,
-    cards: &[Card],
-    stop: impl Future<Output = Stop>,
-) -> Result<Vec<Card>, Stop> {
-    let job = process.engine.job().ok_or_else(|| error!(Spawn, "a simulated rank cannot spawn"))?;
-    // It stays open until the children are gone: one that found it closed would end the whole job.
-    let port = process.ports.open(&process.engine)?;
-    let children = job.spawn(programs.into_iter().map(|program| program.0).collect(), port.name.as_bytes());
-    let met = handshake::accept(&port.port, cards, or(stop, ended(&children))).await;
-    if met.is_ok() {
-        children.keep();
-    } else {
-        children.cancel();
-        ended(&children).await;
-    }
-    met
-}
-
-/// Ready when no process is left, with what that means for a spawn that still waits.
-async fn ended(children: &Children) -> Stop {
-    let cause = poll_fn(|task| match children.state(task.waker()) {
-        SpawnState::Starting | SpawnState::Running => Poll::Pending,
-        SpawnState::Failed(cause) => Poll::Ready(cause),
-        SpawnState::Ended => Poll::Ready("the new processes ended before they had started MPI".to_owned()),
-    });
-    error!(Spawn, "{}", cause.await).into()
 }

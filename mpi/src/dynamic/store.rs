@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::port::MAX_PORT_NAME;
+use super::address::MAX_PORT_NAME;
 
 const HEADER: &str = "headway name 1\n";
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use headway_engine::{Engine, Member, Peer, Progress, RequestId, Settings, Simulation, Status};
 
 use super::agreement::Goal;
-use super::watched::Flag;
+use super::condition::Flag;
 use super::work::{Deadline, Stop};
 use crate::{Communicator, Group, Mpi, lock};
 

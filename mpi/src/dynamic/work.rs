@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use headway_engine::{Engine, RequestId, Runs, Status};
 use serde::{Deserialize, Serialize};
 
-use super::letter::Started;
-use super::watched::Flag;
+use super::condition::Flag;
+use super::control::Started;
 use crate::error::{Error, ErrorClass, Result, error};
 use crate::requests::Promise;
 use crate::{Request, lock};

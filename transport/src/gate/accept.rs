@@ -26,11 +26,12 @@ impl Gate {
 
     /// Takes some of the connections that wait at the listener of that number.
     pub(super) fn accept(&mut self, listener: usize, now: Instant) {
+        self.keep_spare();
         for _ in 0..STRANGERS {
             if self.strangers().count() >= STRANGERS && !self.make_room(now) {
                 return;
             }
-            match socket::accept(&self.listeners[listener]) {
+            match socket::accept(&self.listeners.sockets[listener]) {
                 Ok(socket) => {
                     if let Ok(number) = self.begin(socket, Origin::Stranger { since: now }) {
                         self.advance(number, now);
@@ -42,7 +43,7 @@ impl Gate {
                         return;
                     }
                 }
-                Err(Errno::MFILE | Errno::NFILE) => return self.turn_away(listener, now),
+                Err(why @ (Errno::MFILE | Errno::NFILE)) => return self.turn_away(listener, why, now),
                 Err(Errno::CONNABORTED | Errno::INTR) => {}
                 Err(_) => return self.pause(now),
             }
@@ -60,15 +61,24 @@ impl Gate {
     }
 
     /// Spends the spare descriptor on telling a dialler that there is no other, so that it does not hang.
-    fn turn_away(&mut self, listener: usize, now: Instant) {
+    fn turn_away(&mut self, listener: usize, why: Errno, now: Instant) {
         self.spare = None;
-        if let Ok(socket) = socket::accept(&self.listeners[listener]) {
+        let accepted = socket::accept(&self.listeners.sockets[listener]).map(|socket| {
             let _ = socket::send(&socket, &handshake::full_house());
             socket::end(socket);
-        } else {
+        });
+        self.keep_spare();
+        // The kernel looks for a descriptor before it looks for a connection, so there may be none.
+        if accepted != Err(Errno::AGAIN) {
+            self.directory.turn_away(why.into());
+        }
+        if accepted.is_err() {
             self.pause(now);
         }
-        self.spare = self.timer.as_fd().try_clone_to_owned().ok();
+    }
+
+    fn keep_spare(&mut self) {
+        self.spare = self.spare.take().or_else(|| self.timer.as_fd().try_clone_to_owned().ok());
     }
 
     fn pause(&mut self, now: Instant) {
@@ -77,7 +87,7 @@ impl Gate {
     }
 
     fn ask_listeners(&self, interest: Interest) {
-        for (number, listener) in self.listeners.iter().enumerate() {
+        for (number, listener) in self.listeners.sockets.iter().enumerate() {
             self.poller.change(listener, LISTENER + number as u64, interest);
         }
     }

@@ -6,15 +6,18 @@ use std::time::Instant;
 
 use rustix::io::Errno;
 
+use super::call::Call;
 use super::dial::Setback;
 use super::handshake::{self, Failure, Handshake, Step};
-use super::{Call, socket};
+use super::socket;
 
 /// Who made a connection, and how far it has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Origin {
     /// This process, by the dial's route of that number.
     Dialled { call: Call, route: usize, connected: bool },
+    /// This process, only to learn whether the host at that route's address answers.
+    Probe { call: Call, route: usize },
     /// Somebody who has proved nothing yet.
     Stranger { since: Instant },
     /// A peer, which has yet to confirm that it keeps this connection.
@@ -30,15 +33,14 @@ pub(super) enum Ended {
 
 impl Ended {
     /// What a dial should make of it.
-    pub(super) fn setback(self, connected: bool) -> (Setback, String) {
+    pub(super) fn setback(self) -> (Setback, String) {
         match self {
             Self::Handshake(failure @ Failure::Busy) => (Setback::Passing, failure.to_string()),
             Self::Handshake(failure) => (Setback::Absent, failure.to_string()),
             Self::Socket(errno) => {
                 let setback = match errno {
                     Errno::CONNREFUSED | Errno::MFILE | Errno::NFILE => Setback::Absent,
-                    // The kernel has probed for the whole link time-out already.
-                    Errno::TIMEDOUT if connected => Setback::Absent,
+                    Errno::TIMEDOUT => Setback::Silence,
                     Errno::AFNOSUPPORT => Setback::Lasting,
                     // This includes a hang-up: an acceptor drops a dialler that is slow to prove itself.
                     _ => Setback::Passing,
@@ -59,7 +61,9 @@ impl Attempt {
     /// The call that this attempt serves, if that is known.
     pub(super) fn call(&self) -> Option<Call> {
         match self.origin {
-            Origin::Dialled { call, .. } | Origin::Welcomed { call } => Some(call),
+            Origin::Dialled { call, .. } | Origin::Probe { call, .. } | Origin::Welcomed { call } => {
+                Some(call)
+            }
             Origin::Stranger { .. } => None,
         }
     }

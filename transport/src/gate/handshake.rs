@@ -10,10 +10,11 @@ use sha2::Sha256;
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
+use crate::error::PEER_IS_FULL;
 use crate::{Identity, Secret};
 
 /// The version of everything that is sent over a socket, the engine's frames included.
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 
 const MAGIC: [u8; 8] = *b"HEADWAY\0";
 const CONFIRM: u8 = b'!';
@@ -74,7 +75,7 @@ pub(super) enum Failure {
          install the same Headway on all hosts"
     )]
     Version(u32),
-    #[error("it is out of file descriptors; raise `ulimit -n`")]
+    #[error("{PEER_IS_FULL}")]
     Full,
     #[error("another process answers there, or one with another job's secret")]
     Stranger,

@@ -3,19 +3,23 @@
 //! For each peer and purpose, both ends get the same one socket, whichever of them dialled. The gate
 //! knows nothing of what then passes over it.
 //!
-//! Read `handshake` and `dial` (the rules, with no I/O), then `addresses`, this file and `accept`.
+//! Read `handshake` and `dial` (the rules, with no I/O), then `addresses` and `listeners`, this file,
+//! `dialling` and `accept`.
 
 mod accept;
 mod addresses;
 mod attempt;
+mod call;
 mod dial;
+mod dialling;
 mod handshake;
+mod listeners;
 pub(crate) mod socket;
 #[cfg(all(test, not(loom)))]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::net::{IpAddr, SocketAddr};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -26,23 +30,21 @@ use slab::Slab;
 
 use self::addresses::Local;
 use self::attempt::{Attempt, Ended, Origin};
+pub(crate) use self::call::Call;
 use self::dial::Dial;
 pub(crate) use self::handshake::VERSION;
 use self::handshake::{Handshake, Step};
-use crate::poller::{Interest, Poller, Ready, Timer};
-use crate::{Directory, Error, Peer, random};
+use self::listeners::Listeners;
+use crate::poller::{Event, Interest, Poller, Ready, Timer};
+use crate::{Card, Directory, Error, Peer, Secret, random};
 
 /// Tokens in the epoll set. Those below are the numbers of attempts.
 const LISTENER: u64 = 1 << 62;
-const TIMER: u64 = 1 << 63;
+const TIMER: u64 = u64::MAX;
+const LOOKED_UP: u64 = u64::MAX - 1;
 
-/// Names a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Call {
-    pub(crate) peer: Peer,
-    /// Tells one peer's connections apart. Its meaning is the caller's.
-    pub(crate) purpose: u8,
-}
+/// Finds, on a peer's card, the [`Gate::address`] of the gate that this one is to dial.
+pub(crate) type FindAddress = Box<dyn Fn(&Card) -> Result<Vec<u8>, Error> + Send>;
 
 /// A nonblocking, authenticated socket, or why a dial failed. The error does not name the peer.
 pub(crate) type Outcome = (Call, Result<OwnedFd, Error>);
@@ -52,14 +54,17 @@ pub(crate) struct Gate {
     directory: Arc<Directory>,
     link_timeout: Duration,
     locals: Vec<Local>,
-    published: Vec<SocketAddr>,
-    listeners: Vec<OwnedFd>,
+    listeners: Listeners,
     paused_until: Option<Instant>,
     /// A descriptor to give up when there is no other.
     spare: Option<OwnedFd>,
     poller: Poller,
     timer: Timer,
     attempts: Slab<Attempt>,
+    find_address: FindAddress,
+    /// The calls whose peers' cards are being looked up, oldest first.
+    looking_up: VecDeque<Call>,
+    looked_up: Arc<Event>,
     dials: BTreeMap<Call, Dial>,
     /// The calls that have their outcome, and get no other until they are released.
     settled: BTreeSet<Call>,
@@ -74,33 +79,40 @@ impl Gate {
         directory: Arc<Directory>,
         settings: &Settings,
         loopback_only: bool,
+        find_address: FindAddress,
     ) -> Result<Self, Error> {
-        let locals = addresses::locals()?;
-        let chosen = addresses::choose(&locals, settings.interface.as_deref(), loopback_only)?;
-        let exactly = loopback_only || settings.interface.is_some();
-        let (listeners, published) = addresses::listen(&chosen, exactly, settings.ports.as_ref())?;
-        let (poller, timer) = (Poller::new()?, Timer::new()?);
+        let (poller, timer, looked_up) = (Poller::new()?, Timer::new()?, Arc::new(Event::new()?));
         poller.add(&timer, TIMER, Interest::IN)?;
-        for (number, listener) in listeners.iter().enumerate() {
-            poller.add(listener, LISTENER + number as u64, Interest::IN)?;
-        }
+        poller.add(&looked_up, LOOKED_UP, Interest::IN)?;
         let spare = timer.as_fd().try_clone_to_owned().map_err(Error::while_trying("open a descriptor"))?;
-        Ok(Self {
+        let mut gate = Self {
             directory,
             link_timeout: settings.link_timeout,
-            locals,
-            published,
-            listeners,
+            locals: Vec::new(),
+            listeners: Listeners::default(),
             paused_until: None,
             spare: Some(spare),
             poller,
             timer,
             attempts: Slab::new(),
+            find_address,
+            looking_up: VecDeque::new(),
+            looked_up,
             dials: BTreeMap::new(),
             settled: BTreeSet::new(),
             proven: BTreeMap::new(),
             outcomes: Vec::new(),
-        })
+        };
+        gate.listen(settings, loopback_only).map(|()| gate)
+    }
+
+    /// Listens as [`new`](Self::new) does, unless it does so already.
+    pub(crate) fn listen(&mut self, settings: &Settings, loopback_only: bool) -> Result<(), Error> {
+        let before = self.listeners.sockets.len();
+        self.locals = addresses::locals()?;
+        self.listeners.open(&self.locals, settings, loopback_only)?;
+        let mut new = (LISTENER..).zip(&self.listeners.sockets).skip(before);
+        new.try_for_each(|(token, listener)| self.poller.add(listener, token, Interest::IN))
     }
 
     /// The addresses that a process of a many-host job would publish here.
@@ -108,36 +120,14 @@ impl Gate {
         addresses::choose(&addresses::locals()?, settings.interface.as_deref(), false)
     }
 
-    /// What a peer passes to [`dial`](Self::dial): under 300 bytes.
+    /// What a peer needs to dial this gate: under 300 bytes.
     pub(crate) fn address(&self) -> Vec<u8> {
-        postcard::to_stdvec(&self.published).expect("addresses can be written to memory")
+        postcard::to_stdvec(&self.listeners.address).expect("addresses can be written to memory")
     }
 
     /// Readable whenever [`poll`](Self::poll) has work, timers included.
     pub(crate) fn descriptor(&self) -> BorrowedFd<'_> {
         self.poller.as_fd()
-    }
-
-    /// Starts to connect, unless that is under way or settled. A poll gives the outcome.
-    pub(crate) fn dial(&mut self, call: Call, address: &[u8]) {
-        if self.settled.contains(&call) || self.dials.contains_key(&call) {
-            return;
-        }
-        let now = Instant::now();
-        let addresses: Vec<SocketAddr> = postcard::from_bytes(address).unwrap_or_default();
-        if addresses.is_empty() {
-            let why = "it offers no address; give all ranks the same HEADWAY_TRANSPORT";
-            self.settle(call, Err(Error(why.to_owned())));
-        } else {
-            let host = self.directory.host_of(call.peer);
-            let same_host = host == self.directory.host_of(Peer(self.directory.me().rank));
-            let proven = self.proven.get(&host).copied();
-            let rate = |at: SocketAddr| (at, addresses::odds(&self.locals, at.ip(), same_host, proven));
-            let routes = addresses.into_iter().map(rate).collect();
-            self.dials.insert(call, Dial::new(routes, self.link_timeout, now));
-            self.start_routes(call, now);
-        }
-        self.timer.set(Some(Duration::ZERO));
     }
 
     /// Advances all connections, and gives those that are made or have failed.
@@ -146,9 +136,10 @@ impl Gate {
         let mut drained = true;
         for token in self.poller.look(&mut Ready::new()).filter(|&token| token != TIMER) {
             drained = false;
-            match token.checked_sub(LISTENER) {
-                Some(listener) => self.accept(listener as usize, now),
-                None => self.advance(token as usize, now),
+            match token {
+                LOOKED_UP => self.take_cards(),
+                LISTENER.. => self.accept((token - LISTENER) as usize, now),
+                _ => self.advance(token as usize, now),
             }
         }
         let next = self.tend_dials(drained, now).into_iter().chain(self.tend_strangers(now)).min();
@@ -159,7 +150,9 @@ impl Gate {
     /// Stops dialling `peer` and lets it connect anew. `farewell` goes to each unfinished connection
     /// that the peer may already take for open, and must not begin with `!`.
     pub(crate) fn release(&mut self, peer: Peer, farewell: &[u8]) {
-        self.settled.retain(|call| call.peer != peer);
+        let calls = Call { peer, purpose: 0 }..=Call { peer, purpose: u8::MAX };
+        self.settled.extract_if(calls, |_| true).for_each(drop);
+        self.looking_up.retain(|call| call.peer != peer);
         self.dials.retain(|call, _| call.peer != peer);
         self.outcomes.retain(|(call, _)| call.peer != peer);
         self.abandon_all(farewell, |call| call.is_some_and(|call| call.peer == peer));
@@ -167,46 +160,13 @@ impl Gate {
 
     /// Stops listening and dialling for good, with `farewell` as in [`release`](Self::release).
     pub(crate) fn close(&mut self, farewell: &[u8]) {
+        self.looking_up.clear();
         self.dials.clear();
         self.abandon_all(farewell, |_| true);
-        for listener in self.listeners.drain(..) {
+        for listener in self.listeners.sockets.drain(..) {
             self.poller.remove(&listener);
             socket::end(listener);
         }
-    }
-
-    fn start_routes(&mut self, call: Call, now: Instant) {
-        while let Some(dial) = self.dials.get_mut(&call)
-            && let Some(route) = dial.start(now)
-        {
-            let origin = Origin::Dialled { call, route, connected: false };
-            if let Err(errno) = socket::connect(dial.address(route)).and_then(|new| self.begin(new, origin)) {
-                self.record(origin, Ended::Socket(errno), now);
-            }
-        }
-    }
-
-    /// Starts the routes that are due and ends the dials that are hopeless. Tells when to do so again.
-    fn tend_dials(&mut self, drained: bool, now: Instant) -> Option<Instant> {
-        let mut next = None;
-        for call in self.dials.keys().copied().collect::<Vec<_>>() {
-            self.start_routes(call, now);
-            let dial = &self.dials[&call];
-            let Some(why) = dial.hopeless() else {
-                next = next.into_iter().chain(dial.next_look()).min();
-                continue;
-            };
-            // The peer's own dial may have worked, and its last frames may lie unread behind a confirmation.
-            if self.attempts.iter().any(|(_, attempt)| attempt.origin == Origin::Welcomed { call }) {
-                continue;
-            }
-            if drained {
-                self.settle(call, Err(Error(format!("it cannot be reached ({why})"))));
-            } else {
-                next = Some(now);
-            }
-        }
-        next
     }
 
     fn begin(&mut self, socket: OwnedFd, origin: Origin) -> Result<usize, Errno> {
@@ -216,6 +176,7 @@ impl Gate {
                 let (identity, secret) = self.directory.identity(call.peer);
                 (Some((identity, call.purpose)), secret, Interest::OUT)
             }
+            Origin::Probe { .. } => (None, Secret::default(), Interest::OUT),
             _ => (None, self.directory.secret(), Interest::IN),
         };
         socket::configure(&socket, self.link_timeout)?;
@@ -226,14 +187,22 @@ impl Gate {
 
     /// Moves on the attempt of that number, which may have ended since it was ready.
     fn advance(&mut self, number: usize, now: Instant) {
+        if let Some(Attempt { origin: Origin::Probe { call, route }, socket, .. }) = self.attempts.get(number)
+        {
+            self.dials.entry(*call).and_modify(|dial| dial.probed(*route, socket::was_answered(socket), now));
+            return self.abandon(number, &[]);
+        }
         match self.shake_hands(number, now) {
             Ok(None) => {}
             Ok(Some(call)) => {
                 let attempt = self.attempts.remove(number);
                 self.poller.remove(&attempt.socket);
                 if let (Origin::Dialled { route, .. }, Some(dial)) = (attempt.origin, self.dials.get(&call)) {
-                    self.proven.insert(self.directory.host_of(call.peer), dial.address(route).ip());
+                    // Loopback leads to another network namespace of the host no more than to another host.
+                    let address = Some(dial.address(route).ip()).filter(|ip| !ip.is_loopback());
+                    self.proven.extend(address.map(|ip| (self.directory.host_of(call.peer), ip)));
                 }
+                self.directory.learn_name(call.peer);
                 self.settle(call, Ok(attempt.socket));
             }
             Err(ended) => {
@@ -264,15 +233,18 @@ impl Gate {
     }
 
     fn record(&mut self, origin: Origin, ended: Ended, now: Instant) {
-        if let Origin::Dialled { call, route, connected } = origin
+        if let Origin::Dialled { call, route, .. } = origin
             && let Some(dial) = self.dials.get_mut(&call)
         {
-            let (setback, why) = ended.setback(connected);
+            let (setback, why) = ended.setback();
             dial.failed(route, setback, why, now);
         }
     }
 
     fn settle(&mut self, call: Call, outcome: Result<OwnedFd, Error>) {
+        if outcome.is_err() {
+            self.directory.note_unreached(call.peer);
+        }
         self.settled.insert(call);
         self.dials.remove(&call);
         self.abandon_all(&[], |other| other == Some(call));

@@ -1,12 +1,14 @@
 //! Nonblocking TCP sockets: making them, their options, and calls that raise no signal.
 
 use std::mem::MaybeUninit;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::io::{Errno, Result};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType, sockopt};
+
+use crate::Error;
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
@@ -43,8 +45,24 @@ pub(super) fn listen(address: SocketAddr) -> Result<(OwnedFd, u16)> {
     skip_pacing(&socket, address);
     net::bind(&socket, &address)?;
     net::listen(&socket, i32::MAX)?;
-    let port = SocketAddr::try_from(net::getsockname(&socket)?)?.port();
-    Ok((socket, port))
+    port(&socket).map(|port| (socket, port))
+}
+
+/// Takes a free port at `ip` without listening there, so that the kernel refuses every connection to it.
+pub(super) fn reserve_port(ip: IpAddr) -> Result<(OwnedFd, u16)> {
+    let address = SocketAddr::new(ip, 0);
+    let socket = open(address)?;
+    net::bind(&socket, &address)?;
+    port(&socket).map(|port| (socket, port))
+}
+
+fn port(socket: &OwnedFd) -> Result<u16> {
+    Ok(SocketAddr::try_from(net::getsockname(socket)?)?.port())
+}
+
+/// Whether the other host has answered a [`connect`] that has ended, be it with a refusal.
+pub(super) fn was_answered(socket: &OwnedFd) -> bool {
+    matches!(sockopt::socket_error(socket), Ok(Ok(()) | Err(Errno::CONNREFUSED | Errno::CONNRESET)))
 }
 
 pub(super) fn accept(listener: &OwnedFd) -> Result<OwnedFd> {
@@ -113,7 +131,6 @@ pub(crate) fn explain(errno: Errno) -> String {
         Errno::PIPE | Errno::CONNRESET => "it closed the connection, so it has probably died".to_owned(),
         Errno::CONNREFUSED => "nothing listens there, so it has died or a firewall is in the way".to_owned(),
         Errno::TIMEDOUT => "its host does not answer (see HEADWAY_LINK_TIMEOUT)".to_owned(),
-        Errno::MFILE => "this process is out of file descriptors; raise `ulimit -n`".to_owned(),
-        _ => errno.to_string(),
+        _ => Error::from(errno).0,
     }
 }

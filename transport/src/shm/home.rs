@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use crossbeam_utils::CachePadded;
 use headway_sync::Parker;
+use headway_sync::atomic::Ordering::{Relaxed, Release};
 use headway_sync::atomic::{AtomicU32, AtomicU64};
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, fallocate};
@@ -66,9 +67,43 @@ pub struct Header {
     pub process: AtomicU64,
     /// A bit for each writer number that a guest has taken.
     pub guests: [AtomicU64; MAX_WRITERS / 64],
+    /// Two bits for each of those: 0, or the [`Refusal`] that it has met.
+    refusals: [AtomicU64; MAX_WRITERS / 32],
     pub wants: CachePadded<Wants>,
     /// By writer number.
     pub claims: [Claim; MAX_WRITERS],
+}
+
+/// Why a rank reads nothing of a guest's. It takes no descriptor and no memory to say so.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    /// It is out of descriptors.
+    Full = 1,
+    Failed = 2,
+}
+
+impl Header {
+    fn refusal_bits(&self, writer: u16) -> (&AtomicU64, u16) {
+        (&self.refusals[usize::from(writer / 32)], writer % 32 * 2)
+    }
+
+    /// The number then stays taken until the guest itself [frees](Self::free_number) it.
+    pub fn refuse(&self, writer: u16, refusal: Refusal) {
+        let (word, shift) = self.refusal_bits(writer);
+        word.fetch_or((refusal as u64) << shift, Relaxed);
+    }
+
+    pub fn refusal(&self, writer: u16) -> Option<Refusal> {
+        let (word, shift) = self.refusal_bits(writer);
+        [None, Some(Refusal::Full), Some(Refusal::Failed), None][(word.load(Relaxed) >> shift & 3) as usize]
+    }
+
+    /// Lets another guest take the number of a writer that will write no more.
+    pub fn free_number(&self, writer: u16) {
+        let (word, shift) = self.refusal_bits(writer);
+        word.fetch_and(!(3 << shift), Relaxed);
+        self.guests[usize::from(writer / 64)].fetch_and(!(1 << (writer % 64)), Release);
+    }
 }
 
 #[repr(C)]

@@ -10,8 +10,8 @@ use headway_sync::atomic::Ordering::{Acquire, Relaxed};
 
 use zerocopy::IntoBytes;
 
-use super::guests::Hello;
-use super::home::{Circle, Header, Home, RINGS, life};
+use super::hello::Hello;
+use super::home::{Circle, Header, Home, RINGS, Refusal, life};
 use super::inbox::{self, Kind, Label};
 use super::lines::{LINE, STAMP, footprint};
 use super::ring;
@@ -243,7 +243,7 @@ impl Link {
 
     /// Tells a guest who this rank is, unless its inbox is full.
     #[inline]
-    fn greet(&mut self) -> Option<()> {
+    pub fn greet(&mut self) -> Option<()> {
         if let Some(hello) = self.hello {
             let len = size_of_val(&hello);
             let position = self.claim(len)?;
@@ -325,9 +325,26 @@ impl Link {
         let has_exited =
             life() == life::RUNNING && !self.is_this_process() && self.segment.holder(self.index).is_none();
         // It may have closed just before it exited.
-        match life() {
-            life::CLOSED => self.is_guest.then_some(crate::FINALIZED),
-            life => (has_exited || life == life::ABANDONED).then_some("its process ended without finalizing"),
+        match (life(), self.refusal()) {
+            (_, Some(Refusal::Full)) => Some(crate::error::PEER_IS_FULL),
+            (_, Some(Refusal::Failed)) => Some("it has failed to map this process's memory; see `ulimit -v`"),
+            (life::CLOSED, _) => self.is_guest.then_some(crate::FINALIZED),
+            (life, _) => {
+                (has_exited || life == life::ABANDONED).then_some("its process ended without finalizing")
+            }
+        }
+    }
+
+    /// Why the peer reads nothing of this rank's, if so.
+    pub fn refusal(&self) -> Option<Refusal> {
+        self.header().refusal(self.writer)
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if self.refusal().is_some() {
+            self.header().free_number(self.writer);
         }
     }
 }

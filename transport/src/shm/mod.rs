@@ -11,6 +11,7 @@ mod bell;
 mod bulk;
 mod describe;
 mod guests;
+mod hello;
 mod home;
 mod inbox;
 mod lending;
@@ -46,8 +47,7 @@ use link::Link;
 pub use link::{Line, ONE_LINE};
 pub(crate) use plan::Planner;
 use segment::Segment;
-pub(crate) use socket::Socket;
-pub(crate) use start::Opening;
+pub(crate) use socket::{Socket, Ticket};
 pub(crate) use wants::MAX_WRITERS;
 
 use crate::single_copy::Witness;
@@ -189,7 +189,10 @@ impl Shm {
                 self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
                 self.links[peer.index()] = Some(Box::new(link));
             }
-            Err(why) => self.fail(peer, why),
+            Err(why) => {
+                self.note_unreached(peer);
+                self.fail(peer, why);
+            }
         }
     }
 
@@ -344,6 +347,9 @@ impl Transport for Shm {
         let links = (0..).map(Peer).zip(&self.links);
         let ended: Vec<_> = links.filter_map(|(peer, link)| Some((peer, link.as_ref()?.ending()?))).collect();
         for (peer, why) in ended {
+            if self.open_link(peer).is_some_and(|link| link.refusal().is_some()) {
+                self.note_unreached(peer);
+            }
             self.ended.push(peer);
             self.fail(peer, Error(why.into()));
         }
@@ -353,8 +359,13 @@ impl Transport for Shm {
     }
 
     fn watch(&mut self, peer: Peer) {
-        // A failure is reported by the next poll.
-        let _ = self.link(peer);
+        // A failure is reported by the next poll. A guest is greeted, since only then can it refuse.
+        if let Ok(link) = self.link(peer)
+            && !link.is_known()
+            && link.greet().is_some()
+        {
+            link.wake();
+        }
     }
 
     fn forget(&mut self, peer: Peer) {

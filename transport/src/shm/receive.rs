@@ -294,7 +294,7 @@ impl Shm {
                 if let Some(writer) = self.writers.iter().position(|&writer| writer == Some(peer)) {
                     self.take_ring_back(peer, writer as u16, sink);
                     self.writers[writer] = None;
-                    self.free_number(writer);
+                    self.home.header().free_number(writer as u16);
                 }
                 self.ended.retain(|&other| other != peer);
                 sink.lost(peer, why);

@@ -51,7 +51,6 @@ const ALARM: u64 = 0;
 
 /// The tcp transport.
 pub(crate) struct Tcp {
-    directory: Arc<Directory>,
     link_timeout: Duration,
     driver: Driver,
     gate: Gate,
@@ -82,12 +81,11 @@ impl Tcp {
         settings: &Settings,
         loopback_only: bool,
     ) -> Result<Self, Error> {
-        let gate = Gate::new(directory.clone(), settings, loopback_only)?;
+        let gate = Gate::new(directory, settings, loopback_only, Box::new(|card| Ok(card.tcp.clone())))?;
         let driver = Driver::new(gate.descriptor(), settings.io_uring)?;
         let alarm = Timer::new()?;
         driver.others().add(&alarm, ALARM, Interest::IN)?;
         Ok(Self {
-            directory,
             link_timeout: settings.link_timeout,
             driver,
             gate,
@@ -134,10 +132,7 @@ impl Tcp {
             return;
         }
         *link.connection(purpose) = Connection::Dialled;
-        match self.directory.card(peer) {
-            Ok(card) => self.gate.dial(Call { peer, purpose }, &card.tcp),
-            Err(error) => self.give_up(peer, error),
-        }
+        self.gate.dial(Call { peer, purpose });
     }
 
     fn give_up(&mut self, peer: Peer, why: impl ToString) {
@@ -191,6 +186,10 @@ impl Transport for Tcp {
 
     fn address(&self) -> Vec<u8> {
         self.gate.address()
+    }
+
+    fn listen_everywhere(&mut self, settings: &Settings) -> Result<(), Error> {
+        self.gate.listen(settings, false)
     }
 
     #[inline]

@@ -53,15 +53,12 @@ impl Verbs {
         if self.closing {
             return self.set_route(peer, Route::Departed);
         }
-        let card = self.broken.clone().map_or_else(|| self.directory.card(peer), Err);
-        match card.and_then(|card| Address::reachable(&card.verbs, self.adapter.choice.fabric())) {
-            Ok(address) => {
-                self.set_route(peer, Route::Dialling);
-                self.gate.dial(Call { peer, purpose: 0 }, &address.gate);
-                self.lookout.expect_notes();
-            }
-            Err(why) => self.lose(peer, why),
+        if let Some(why) = self.broken.clone() {
+            return self.lose(peer, why);
         }
+        self.set_route(peer, Route::Dialling);
+        self.gate.dial(Call { peer, purpose: 0 });
+        self.lookout.expect_notes();
     }
 
     pub(super) fn poll_gate(&mut self) {

@@ -52,7 +52,7 @@ use self::sender::{Read, Shortage};
 use crate::gate::Gate;
 use crate::poller::{Interest, Poller, Timer};
 use crate::{
-    Access, Arm, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
+    Access, Arm, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
     Transfer, Transport,
 };
 
@@ -110,7 +110,6 @@ struct Verbs {
     closing: bool,
     /// Why the device is of no more use.
     broken: Option<Error>,
-    directory: Arc<Directory>,
     adapter: Adapter,
 }
 
@@ -128,7 +127,10 @@ impl Verbs {
         // This must come before the first registration.
         let safe_from_fork = Domain::protect_from_fork().is_ok();
         let (adapter, inbox, outbox) = Adapter::open(settings, directory.me().rank)?;
-        let gate = Gate::new(directory.clone(), settings, loopback_only)?;
+        let fabric = adapter.choice.fabric();
+        let find_address =
+            move |card: &Card| Address::reachable(&card.verbs, fabric).map(|address| address.gate);
+        let gate = Gate::new(directory, settings, loopback_only, Box::new(find_address))?;
         let (poller, bell) = (Poller::new()?, Timer::new()?);
         poller.add(gate.descriptor(), progress::GATE, Interest::IN)?;
         poller.add(adapter.completions.descriptor(), progress::CHANNEL, Interest::IN)?;
@@ -155,7 +157,6 @@ impl Verbs {
             armed: false,
             closing: false,
             broken: None,
-            directory,
             adapter,
         })
     }
@@ -236,6 +237,10 @@ impl Transport for Verbs {
     fn address(&self) -> Vec<u8> {
         let address = Address { fabric: self.adapter.choice.fabric(), gate: self.gate.address() };
         postcard::to_stdvec(&address).expect("an address can be written to memory")
+    }
+
+    fn listen_everywhere(&mut self, settings: &Settings) -> Result<(), Error> {
+        self.gate.listen(settings, false)
     }
 
     fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {

@@ -4,6 +4,7 @@
 
 mod cases;
 mod forbid;
+mod launcher;
 mod rank;
 
 use headway_settings::Settings;

@@ -137,15 +137,24 @@ fn addresses_follow_the_setting_as_people_type_it() {
 /// A dial of a peer with these addresses, with ten seconds of patience.
 fn dial(listed: &[&str], now: Instant) -> Dial {
     let rate = |ip: IpAddr| (SocketAddr::new(ip, 1), addresses::odds(&host(), ip, false, None));
-    Dial::new(listed.iter().map(|ip| rate(ip.parse().unwrap())).collect(), Duration::from_secs(10), now)
+    Dial::new(
+        listed.iter().map(|ip| rate(ip.parse().unwrap())).collect(),
+        Some(2),
+        Duration::from_secs(10),
+        now,
+    )
 }
 
-/// Lets time pass as a gate does, with no answer from anywhere. Gives the time of giving up, if within an hour.
-fn gives_up_after(dial: &mut Dial, start: Instant) -> Option<Duration> {
+/// Lets time pass as a gate does, with no answer from anywhere but to the probes of the first `alive` seconds.
+/// Gives the time of giving up, if within an hour.
+fn gives_up_after(dial: &mut Dial, start: Instant, alive: u64) -> Option<Duration> {
     let mut now = start;
     while dial.hopeless().is_none() {
         now = dial.next_look().filter(|&next| next < start + Duration::from_secs(3600))?;
         while dial.start(now).is_some() {}
+        while let Some((route, _)) = dial.start_probe(now) {
+            dial.probed(route, (now - start).as_secs() < alive, now);
+        }
     }
     Some(now - start)
 }
@@ -169,13 +178,29 @@ fn a_dial_waits_out_an_outage_but_not_a_death_and_for_ever_for_a_busy_peer() {
         let mut dial = dial(&["198.51.100.2", "198.51.100.3", "172.17.0.1"], now);
         dial.start(now);
         prepare(&mut dial);
-        gives_up_after(&mut dial, now).map(|time| time.as_millis())
+        gives_up_after(&mut dial, now, 0).map(|time| time.as_millis())
     };
     assert_eq!(after(&|_| {}), Some(10_000));
     assert_eq!(after(&|dial| dial.failed(0, Setback::Passing, String::new(), now)), Some(10_000));
     assert_eq!(after(&|dial| dial.failed(0, Setback::Absent, String::new(), now)), Some(1100));
     assert_eq!(after(&|dial| dial.failed(2, Setback::Absent, String::new(), now)), Some(10_000));
     assert_eq!(after(&|dial| dial.connected(0, now)), None);
+}
+
+#[test]
+fn a_silent_listener_is_waited_for_as_long_as_its_host_answers() {
+    let now = Instant::now();
+    let after = |alive, was_connected| {
+        let mut dial = dial(&["198.51.100.2"], now);
+        dial.start(now);
+        if was_connected {
+            dial.connected(0, now);
+            dial.failed(0, Setback::Silence, String::new(), now);
+        }
+        gives_up_after(&mut dial, now, alive).map(|time| time.as_secs())
+    };
+    assert_eq!([after(u64::MAX, false), after(u64::MAX, true), after(0, true)], [None, None, Some(1)]);
+    assert!((107..=110).contains(&after(100, false).unwrap()));
 }
 
 #[test]

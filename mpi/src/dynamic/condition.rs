@@ -1,5 +1,6 @@
 //! A value that futures can wait on.
 
+use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::sync::Mutex;
 use std::task::{Poll, Waker};
@@ -7,63 +8,66 @@ use std::task::{Poll, Waker};
 use crate::lock;
 
 #[derive(Default)]
-pub(super) struct Watched<T>(Mutex<(T, Vec<Waker>)>);
+pub(super) struct Condition<T>(Mutex<State<T>>);
 
-impl<T> Watched<T> {
+#[derive(Default)]
+struct State<T> {
+    value: T,
+    /// By the number of each wait, since one task may have several.
+    wakers: BTreeMap<u64, Waker>,
+    waits: u64,
+}
+
+impl<T> Condition<T> {
     pub fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
-        look(&lock(&self.0).0)
+        look(&lock(&self.0).value)
     }
 
     /// Changes the value, and has all who wait look again, the longest waiting first.
     pub fn change<R>(&self, act: impl FnOnce(&mut T) -> R) -> R {
         let (result, wakers) = {
-            let (value, wakers) = &mut *lock(&self.0);
+            let State { value, wakers, .. } = &mut *lock(&self.0);
             (act(value), std::mem::take(wakers))
         };
-        wakers.into_iter().for_each(Waker::wake);
+        wakers.into_values().for_each(Waker::wake);
         result
     }
 
     /// Ready when the value `is_wanted`.
     pub async fn until(&self, is_wanted: impl Fn(&T) -> bool) {
-        let mut watcher = Watcher { watched: self, waker: None };
+        let wait = {
+            let waits = &mut lock(&self.0).waits;
+            *waits += 1;
+            Wait { condition: self, number: *waits }
+        };
+        let number = wait.number;
         poll_fn(move |task| {
-            let (value, wakers) = &mut *lock(&watcher.watched.0);
+            let State { value, wakers, .. } = &mut *lock(&self.0);
             if is_wanted(value) {
                 return Poll::Ready(());
             }
-            if !wakers.iter().any(|known| known.will_wake(task.waker())) {
-                wakers.push(task.waker().clone());
-                watcher.remember(task.waker());
-            }
+            wakers.insert(number, task.waker().clone());
             Poll::Pending
         })
         .await;
+        drop(wait);
     }
 }
 
 /// Takes its waker back, which would otherwise keep a finished task's memory until the next change.
-struct Watcher<'a, T> {
-    watched: &'a Watched<T>,
-    waker: Option<Waker>,
+struct Wait<'a, T> {
+    condition: &'a Condition<T>,
+    number: u64,
 }
 
-impl<T> Watcher<'_, T> {
-    fn remember(&mut self, waker: &Waker) {
-        self.waker = Some(waker.clone());
-    }
-}
-
-impl<T> Drop for Watcher<'_, T> {
+impl<T> Drop for Wait<'_, T> {
     fn drop(&mut self) {
-        if let Some(own) = &self.waker {
-            lock(&self.watched.0).1.retain(|waker| !waker.will_wake(own));
-        }
+        let _waker = lock(&self.condition.0).wakers.remove(&self.number);
     }
 }
 
 /// Something that happens at most once.
-pub(super) type Flag = Watched<bool>;
+pub(super) type Flag = Condition<bool>;
 
 impl Flag {
     pub fn raise(&self) {

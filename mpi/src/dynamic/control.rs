@@ -1,6 +1,6 @@
-//! Values of any size, sent between tasks. All of this may be dropped half way, as a lost race does.
+//! Control messages: values of any size, sent between tasks. All of this may be dropped half way, as a lost race does.
 //!
-//! A letter's first message has its length and its beginning. What does not fit follows in a second.
+//! A value's first message has its length and its beginning. What does not fit follows in a second.
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -59,11 +59,11 @@ impl Drop for Started {
     }
 }
 
-/// A letter on its way, which goes on if this is dropped.
+/// A value on its way, which goes on if this is dropped.
 pub(super) struct Sending(Vec<Result<Started>>);
 
 impl Sending {
-    /// Ready when the letter has left, or its receiver is lost. The next receive from there reports that.
+    /// Ready when the value has left, or its receiver is lost. The next receive from there reports that.
     pub async fn gone(self) {
         for message in self.0.into_iter().flatten() {
             let _ = message.await;
@@ -71,8 +71,8 @@ impl Sending {
     }
 }
 
-pub(super) fn send(context: &Context, to: usize, tag: u32, letter: &impl Serialize) -> Sending {
-    let mut first = postcard::to_extend(letter, vec![0; 8]).expect("a vector has room for any letter");
+pub(super) fn send(context: &Context, to: usize, tag: u32, value: &impl Serialize) -> Sending {
+    let mut first = postcard::to_extend(value, vec![0; 8]).expect("a vector has room for any value");
     let len = first.len() as u64;
     first[..8].copy_from_slice(&len.to_le_bytes());
     let second = (first.len() > FIRST).then(|| first.split_off(FIRST));
@@ -93,7 +93,7 @@ fn start_receive(context: &Context, from: Option<u32>, tag: u32, room: usize) ->
     Ok(Started::new(context.engine(), id, bytes).cancelled_if_dropped())
 }
 
-/// The error for a letter that makes no sense here.
+/// The error for a value that makes no sense here.
 pub(super) fn garbled() -> Error {
     error!(Internal, "a handshake is garbled: both sides must use the same version of Headway")
 }
