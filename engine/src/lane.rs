@@ -100,7 +100,7 @@ impl Lane {
     pub fn check(&mut self, now: Instant) {
         self.core.recall_idle_credit();
         self.protocols.all().for_each(|protocol| protocol.check(&mut self.core, &mut self.network));
-        self.core.moves.all.iter().for_each(|(_, it)| self.network.watch(it.peer));
+        self.core.moves.all.iter().for_each(|(_, it)| self.network.monitor(it.peer));
         self.check_peers(now);
         self.stall(Driver::Starter);
     }

@@ -43,7 +43,7 @@ pub struct Bulk {
     pub len: usize,
     /// Whether the sender has exposed them.
     pub is_readable: bool,
-    /// Whether this rank has bytes of its own on offer, so that its peers may be busy with those.
+    /// Whether this rank has bytes of its own exposed, so that its peers may be busy with those.
     pub is_exchange: bool,
     /// What the calling thread can give.
     pub effort: Effort,

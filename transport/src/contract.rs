@@ -228,7 +228,7 @@ pub trait Transport: Send {
     fn check(&mut self, now: Instant, sink: &mut dyn Sink);
 
     /// Says that `peer` is awaited, so its death must be noticed even if no frame has passed yet.
-    fn watch(&mut self, peer: Peer);
+    fn monitor(&mut self, peer: Peer);
 
     /// Whether `peer` has closed in order and its last frame has been reported.
     fn has_left(&mut self, _peer: Peer) -> bool {

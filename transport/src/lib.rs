@@ -2,19 +2,20 @@
 //!
 //! It knows nothing of tags or requests.
 //!
-//! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. `bulk` is its part
-//! for long payloads. [`Network`] joins a process's transports, `join` opens them, [`Directory`] says who the peers are, and [`Doorbell`] is
-//! where a thread sleeps. Each transport is one folder; `sim` is one for tests of the layers above.
-//! `gate` makes the authenticated connections between hosts.
+//! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. `bulk` is its part for
+//! long payloads. [`Network`] joins a process's transports, `host` and `join` open them, and `routes` says which
+//! leads to each peer. [`Directory`] says who the peers are, and [`Doorbell`] is where a thread sleeps. Each
+//! transport is one folder, and keeps an *endpoint* for each peer in use; `sim` is one for tests of the layers
+//! above. `connector` makes the authenticated connections between hosts.
 
 mod buffer;
 mod bulk;
+mod connector;
 mod contract;
 mod directory;
 mod doorbell;
 mod error;
 mod fallback;
-mod gate;
 mod guests;
 mod host;
 mod join;

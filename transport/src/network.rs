@@ -140,7 +140,7 @@ impl Network {
                     Ok(Route::LookingUp) => break,
                     chosen => self.routes.settle(peer, chosen),
                 }
-                self.watch(peer);
+                self.monitor(peer);
             }
             self.routes.looking_up.pop_front();
         }
@@ -179,19 +179,19 @@ impl Network {
     /// [`end_quick`](Self::end_quick).
     #[inline]
     pub fn allow_quick(&mut self, peer: Peer, wanted: usize) -> usize {
-        self.shm.open_link(peer).map_or(0, |link| link.allow_quick(wanted as u64) as usize)
+        self.shm.open_endpoint(peer).map_or(0, |endpoint| endpoint.allow_quick(wanted as u64) as usize)
     }
 
     /// Allows no more quick frames to `peer`, and tells how many of those allowed were not sent.
     #[inline]
     pub fn end_quick(&mut self, peer: Peer) -> usize {
-        self.shm.open_link(peer).map_or(0, |link| link.end_quick() as usize)
+        self.shm.open_endpoint(peer).map_or(0, |endpoint| endpoint.end_quick() as usize)
     }
 
     /// One cache line for a frame, if that takes no more than writing it.
     #[inline(always)]
     pub fn reserve_quick(&mut self, peer: Peer) -> Option<Line<'_>> {
-        self.shm.open_link(peer)?.reserve_quick()
+        self.shm.open_endpoint(peer)?.reserve_quick()
     }
 
     /// Sends `header` and then `part` of `buffer` as one frame.
@@ -208,7 +208,11 @@ impl Network {
     ) -> Result<Committed, NoRoom> {
         // SAFETY: the caller's promise; the header and the payload fill the frame.
         unsafe {
-            if self.shm.open_link(peer).is_some_and(|link| link.try_send(header, buffer, part.clone())) {
+            if self
+                .shm
+                .open_endpoint(peer)
+                .is_some_and(|endpoint| endpoint.try_send(header, buffer, part.clone()))
+            {
                 return Ok(Committed::Gone);
             }
             self.send(peer, header.len() + part.len(), |room| {
@@ -369,7 +373,7 @@ impl Network {
     /// See [`Transport::eager`].
     #[inline(always)]
     pub fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
-        if buffer.len() < *IN_PIECES.start() && self.shm.open_link(peer).is_some() {
+        if buffer.len() < *IN_PIECES.start() && self.shm.open_endpoint(peer).is_some() {
             return Eager::Whole;
         }
         // With no route the frame is refused, and the caller asks again.
@@ -425,10 +429,10 @@ impl Network {
         self.see_guests_off(sink);
     }
 
-    /// See [`Transport::watch`].
-    pub fn watch(&mut self, peer: Peer) {
+    /// See [`Transport::monitor`].
+    pub fn monitor(&mut self, peer: Peer) {
         if let Some(transport) = self.via(peer) {
-            transport.watch(peer);
+            transport.monitor(peer);
         }
     }
 

@@ -1,4 +1,4 @@
-//! An epoll set, an event and a timer, for the doorbell, the gate and the transports.
+//! An epoll set, an event and a timer, for the doorbell, the connector and the transports.
 
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};

@@ -308,7 +308,7 @@ impl Transport for Sim {
 
     fn check(&mut self, _: Instant, _: &mut dyn Sink) {}
 
-    fn watch(&mut self, _: Peer) {}
+    fn monitor(&mut self, _: Peer) {}
 
     fn forget(&mut self, _: Peer) {}
 

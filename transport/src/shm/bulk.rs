@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use headway_settings::SingleCopy;
 
+use super::endpoint::ShmEndpoint;
 use super::home::MAX_FRAME;
-use super::link::Link;
 use super::plan::{Planner, patience};
 use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
 
@@ -17,39 +17,39 @@ pub const IN_PIECES: RangeInclusive<usize> = 2 << 10..=MAX_FRAME - HEADER;
 /// From this length a single copy may beat a slow ring. Below it, the system call costs what it saves.
 const WORTH_A_COPY: usize = 32 << 10;
 
-/// How to send `buffer` through `link` unasked.
-pub fn eager(planner: &Planner, link: &mut Link, buffer: &Buffer) -> Eager {
+/// How to send `buffer` through `endpoint` unasked.
+pub fn eager(planner: &Planner, endpoint: &mut ShmEndpoint, buffer: &Buffer) -> Eager {
     let len = buffer.len();
     if !IN_PIECES.contains(&len) {
         return if len < *IN_PIECES.start() { Eager::Whole } else { Eager::Declined };
     }
     let prefers_copy = len >= WORTH_A_COPY
         && buffer.start().is_some()
-        && link.allows_copies()
+        && endpoint.allows_copies()
         && match planner.setting {
             SingleCopy::Never => false,
             SingleCopy::Always => true,
-            SingleCopy::Auto => !planner.is_crowded && link.stores.avoids_ring(),
+            SingleCopy::Auto => !planner.is_crowded && endpoint.stores.avoids_ring(),
         };
     if prefers_copy {
         return Eager::Declined;
     }
-    link.fit_ring();
+    endpoint.fit_ring();
     let count = len.div_ceil(PIECE);
-    if link.has_room_for(count, len + count * HEADER) { Eager::Pieces(PIECE) } else { Eager::Whole }
+    if endpoint.has_room_for(count, len + count * HEADER) { Eager::Pieces(PIECE) } else { Eager::Whole }
 }
 
 /// The most payload in the next frame of a stream of `len` bytes. A short one goes in several frames too.
-pub fn stream_piece(link: &mut Link, len: usize) -> usize {
-    link.fit_ring();
+pub fn stream_piece(endpoint: &mut ShmEndpoint, len: usize) -> usize {
+    endpoint.fit_ring();
     PIECE.max(len / 4).min(MAX_FRAME - HEADER)
 }
 
-/// How `bulk` comes from the other end of `link`, unless it is better to ask again.
-pub fn plan(planner: &mut Planner, link: &Link, bulk: &mut Bulk) -> Option<Plan> {
+/// How `bulk` comes from the other end of `endpoint`, unless it is better to ask again.
+pub fn plan(planner: &mut Planner, endpoint: &ShmEndpoint, bulk: &mut Bulk) -> Option<Plan> {
     // In an exchange the sender has its own copying to do, and then only a fast ring can beat a read.
-    let is_alone = bulk.effort == Effort::Waiting && bulk.is_exchange && link.stores.is_slow();
-    let sender = if is_alone { Presence::Away } else { link.presence() };
+    let is_alone = bulk.effort == Effort::Waiting && bulk.is_exchange && endpoint.stores.is_slow();
+    let sender = if is_alone { Presence::Away } else { endpoint.presence() };
     // A sender that has just started a send is often about to wait, and to help.
     let lingers = bulk.effort == Effort::Waiting && !is_alone && sender == Presence::Away && {
         let now = Instant::now();

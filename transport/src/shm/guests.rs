@@ -12,9 +12,9 @@ use headway_sync::atomic::Ordering::{Acquire, Relaxed};
 use rustix::fs::{Mode, OFlags};
 use zerocopy::{FromBytes, IntoBytes};
 
+use super::endpoint::ShmEndpoint;
 use super::hello::{Address, Hello};
 use super::home::{Header, Refusal};
-use super::link::Link;
 use super::segment::Segment;
 use super::{MAX_WRITERS, Shared, Shm};
 use crate::{Directory, Error, Identity, Peer, Place, descriptor_shortage};
@@ -56,8 +56,8 @@ impl Guests {
         self.addresses.remove(&peer);
     }
 
-    /// A link to `peer`, unless it is no guest.
-    pub fn link(&mut self, peer: Peer, shared: &Shared) -> Option<Result<Link, Error>> {
+    /// An endpoint to `peer`, unless it is no guest.
+    pub fn endpoint(&mut self, peer: Peer, shared: &Shared) -> Option<Result<ShmEndpoint, Error>> {
         let address = *self.addresses.get(&peer)?;
         let take_number = |header: &Header| {
             let take = |&number: &usize| {
@@ -71,7 +71,7 @@ impl Guests {
         };
         let hello = Some(self.hello);
         Some(self.segment(address).and_then(|segment| {
-            Link::open(segment, address.index as usize, take_number, hello, shared.socket.clone())
+            ShmEndpoint::open(segment, address.index as usize, take_number, hello, shared.socket.clone())
         }))
     }
 }
@@ -125,8 +125,8 @@ impl Shm {
         self.meet(peer, hello.address.as_bytes());
         self.writers.resize(self.writers.len().max(usize::from(writer) + 1), None);
         self.writers[usize::from(writer)] = Some(peer);
-        // With a link, its end is noticed.
-        if self.link(peer).is_ok() {
+        // With an endpoint, its end is noticed.
+        if self.endpoint(peer).is_ok() {
             return;
         }
         // If it has gone, its frames count, and then its loss. If not, it must learn that it gets no answer.

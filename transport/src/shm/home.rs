@@ -14,7 +14,7 @@ use rustix::fs::{FallocateFlags, fallocate};
 use super::bell::Bell;
 use super::inbox::{Claim, InboxLines};
 use super::lines::{Lines, STAMP};
-use super::wants::{MAX_WRITERS, Wants};
+use super::waiters::{MAX_WRITERS, Waiters};
 use crate::Error;
 
 /// The longest frame: 64 KiB of payload and a header.
@@ -69,7 +69,7 @@ pub struct Header {
     pub guests: [AtomicU64; MAX_WRITERS / 64],
     /// Two bits for each of those: 0, or the [`Refusal`] that it has met.
     refusals: [AtomicU64; MAX_WRITERS / 32],
-    pub wants: CachePadded<Wants>,
+    pub waiters: CachePadded<Waiters>,
     /// By writer number.
     pub claims: [Claim; MAX_WRITERS],
 }

@@ -27,7 +27,7 @@ pub enum Kind {
     /// A guest says who it is.
     Hello,
     /// "Use this ring of mine."
-    Offer(u8),
+    Lend(u8),
     /// "My next frames are in that ring."
     Enter(u8),
     /// "Give my ring back."
@@ -42,7 +42,7 @@ impl Label {
     fn pack(self) -> u64 {
         let (kind, ring) = match self.kind {
             Kind::Frame => (1, 0),
-            Kind::Offer(ring) => (2, ring),
+            Kind::Lend(ring) => (2, ring),
             Kind::Enter(ring) => (3, ring),
             Kind::Recall => (4, 0),
             Kind::Leave(ring) => (5, ring),
@@ -59,7 +59,7 @@ impl Label {
         }
         let ring = (stamp >> 56) as u8;
         let kind = match (stamp >> 48) as u8 {
-            2 => Kind::Offer(ring),
+            2 => Kind::Lend(ring),
             3 => Kind::Enter(ring),
             4 => Kind::Recall,
             5 => Kind::Leave(ring),

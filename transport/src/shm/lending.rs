@@ -20,7 +20,7 @@ struct Loan {
 /// What to tell a writer.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Decision {
-    Offer { ring: u8 },
+    Lend { ring: u8 },
     Recall { ring: u8, writer: u16 },
 }
 
@@ -52,7 +52,7 @@ impl Lending {
         let wide = if self.widening.contains(&writer) { RINGS..self.loans.len() } else { 0..0 };
         if let Some(free) = wide.chain(0..RINGS).find(|&ring| self.loans[ring].is_none()) {
             *frames = 0;
-            return Some(Decision::Offer { ring: free as u8 });
+            return Some(Decision::Lend { ring: free as u8 });
         }
         if *frames < BUSIER {
             return None;
@@ -111,21 +111,21 @@ mod tests {
         let traffic = |ring| if ring == 5 { 0 } else { 1 << 20 };
         for writer in 0..RINGS as u16 {
             let decision = (0..BUSY).find_map(|_| lending.count(writer, traffic));
-            assert_eq!(decision, Some(Decision::Offer { ring: writer as u8 }));
+            assert_eq!(decision, Some(Decision::Lend { ring: writer as u8 }));
             lending.lent(writer as u8, writer);
         }
         assert_eq!((0..BUSIER).find_map(|_| lending.count(99, |_| 1 << 20)), None);
         let decision = (0..BUSIER).find_map(|_| lending.count(99, traffic));
         assert_eq!(decision, Some(Decision::Recall { ring: 5, writer: 5 }));
         lending.returned(5);
-        assert_eq!((0..BUSY).find_map(|_| lending.count(99, traffic)), Some(Decision::Offer { ring: 5 }));
+        assert_eq!((0..BUSY).find_map(|_| lending.count(99, traffic)), Some(Decision::Lend { ring: 5 }));
     }
 
     #[test]
     fn wide_rings_go_to_those_who_ask_until_they_are_idle() {
         fn lend(lending: &mut Lending, writer: u16) -> usize {
             let decision = (0..BUSY).find_map(|_| lending.count(writer, |_| 1));
-            let Some(Decision::Offer { ring }) = decision else { panic!("no offer to {writer}") };
+            let Some(Decision::Lend { ring }) = decision else { panic!("no loan to {writer}") };
             lending.lent(ring, writer);
             ring.into()
         }

@@ -11,7 +11,7 @@ use super::bell::{Bell, Sleep};
 use super::inbox::{self, Claim, InboxLines, Kind, Label};
 use super::lines::{LINE, Lines};
 use super::ring;
-use super::wants::Wants;
+use super::waiters::Waiters;
 
 const LINES: usize = 4;
 
@@ -192,25 +192,25 @@ fn loom_only_a_dead_writers_gap_is_passed_over() {
 #[test]
 fn loom_room_wakes_a_writer_that_wants_it() {
     model(|| {
-        let (circle, wants) = (Circle::default(), Arc::new(Wants::new()));
+        let (circle, waiters) = (Circle::default(), Arc::new(Waiters::new()));
         let (mut writer, mut reader) =
             (inbox::Writer::new(circle.clone()), inbox::Reader::new(circle.clone()));
         let label = Label { len: 200, writer: 70, kind: Kind::Frame };
         let position = writer.reserve(label.len, &Claim::default()).unwrap();
         writer.publish(position, label);
         let reading = thread::spawn({
-            let wants = wants.clone();
+            let waiters = waiters.clone();
             move || {
                 assert_eq!((reader.peek(), reader.lines().payload(0).get()), (Some(label), 0));
                 reader.advance(label.len);
-                for number in wants.take() {
+                for number in waiters.take() {
                     assert_eq!(number, label.writer);
                     reader.lines().0.writer.ring();
                 }
             }
         });
         let position = sleep_for(&circle.0.writer, || {
-            wants.add(label.writer);
+            waiters.add(label.writer);
             writer.reserve(8, &Claim::default())
         });
         circle.payload(position).set(1);

@@ -3,20 +3,20 @@
 //! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
-//! `lines`, `ring`, `inbox`, `bell` and `wants` are the lock-free protocols. `segment`, `home` and `socket`
-//! are the kernel's part. `link` sends, `receive` receives, and this file joins them. `bulk` moves long
+//! `lines`, `ring`, `inbox`, `bell` and `waiters` are the lock-free protocols. `segment`, `home` and `socket`
+//! are the kernel's part. `endpoint` sends, `receive` receives, and this file joins them. `bulk` moves long
 //! payloads, in the ways that `plan` and `stores` have measured as best. `guests` adds the ranks of other jobs.
 
 mod bell;
 mod bulk;
 mod describe;
+mod endpoint;
 mod guests;
 mod hello;
 mod home;
 mod inbox;
 mod lending;
 mod lines;
-mod link;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod plan;
@@ -26,7 +26,7 @@ mod segment;
 mod socket;
 mod start;
 mod stores;
-mod wants;
+mod waiters;
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
@@ -38,17 +38,17 @@ use std::time::{Duration, Instant};
 pub(crate) use bell::Sleep;
 pub(crate) use bulk::IN_PIECES;
 pub(crate) use describe::describe;
+use endpoint::ShmEndpoint;
+pub use endpoint::{Line, ONE_LINE};
 use headway_settings::SingleCopy;
 use headway_sync::atomic::Ordering::{Relaxed, Release};
 use home::{Circle, life};
 pub(crate) use home::{Home, MAX_FRAME};
 use inbox::{InboxLines, Kind};
-use link::Link;
-pub use link::{Line, ONE_LINE};
 pub(crate) use plan::Planner;
 use segment::Segment;
 pub(crate) use socket::{Socket, Ticket};
-pub(crate) use wants::MAX_WRITERS;
+pub(crate) use waiters::MAX_WRITERS;
 
 use crate::single_copy::Witness;
 use crate::{
@@ -75,7 +75,7 @@ struct Shared {
 /// The shared-memory transport.
 pub(crate) struct Shm {
     /// By peer, opened on first use.
-    links: Vec<Option<Box<Link>>>,
+    endpoints: Vec<Option<Box<ShmEndpoint>>>,
     rings: Vec<receive::Lent>,
     inbox: inbox::Reader<Circle>,
     /// Whether `to_answer` or `failed` has entries.
@@ -110,7 +110,7 @@ pub(crate) struct Shm {
 impl Shm {
     fn new(home: Home, shared: Option<Shared>, has_heavy_fences: bool) -> Self {
         Self {
-            links: Vec::new(),
+            endpoints: Vec::new(),
             rings: Vec::new(),
             // SAFETY: `home` is kept as long.
             inbox: inbox::Reader::new(unsafe { home.inbox() }),
@@ -153,41 +153,41 @@ impl Shm {
 
     /// Whether any peer has been sent to.
     pub fn is_in_use(&self) -> bool {
-        !self.links.is_empty()
+        !self.endpoints.is_empty()
     }
 
-    /// The link to `peer`, if it is open.
+    /// The endpoint to `peer`, if it is open.
     #[inline(always)]
-    pub fn open_link(&mut self, peer: Peer) -> Option<&mut Link> {
-        self.links.get_mut(peer.index())?.as_deref_mut()
+    pub fn open_endpoint(&mut self, peer: Peer) -> Option<&mut ShmEndpoint> {
+        self.endpoints.get_mut(peer.index())?.as_deref_mut()
     }
 
     #[inline]
-    pub fn link(&mut self, peer: Peer) -> Result<&mut Link, NoRoom> {
-        if self.open_link(peer).is_none() {
+    pub fn endpoint(&mut self, peer: Peer) -> Result<&mut ShmEndpoint, NoRoom> {
+        if self.open_endpoint(peer).is_none() {
             self.connect(peer);
         }
-        self.open_link(peer).ok_or(NoRoom::Lost)
+        self.open_endpoint(peer).ok_or(NoRoom::Lost)
     }
 
     #[cold]
     fn connect(&mut self, peer: Peer) {
         let Some(shared) = self.shared.as_ref().filter(|_| !self.lost.contains(&peer)) else { return };
-        let link = match shared.ranks.binary_search(&peer) {
-            Ok(index) => Some(Link::open(
+        let endpoint = match shared.ranks.binary_search(&peer) {
+            Ok(index) => Some(ShmEndpoint::open(
                 shared.segment.clone(),
                 index,
                 |_| Ok(shared.index),
                 None,
                 shared.socket.clone(),
             )),
-            Err(_) => self.guests.as_mut().and_then(|guests| guests.link(peer, shared)),
+            Err(_) => self.guests.as_mut().and_then(|guests| guests.endpoint(peer, shared)),
         };
-        let Some(link) = link else { return };
-        match link {
-            Ok(link) => {
-                self.links.resize_with(self.links.len().max(peer.index() + 1), || None);
-                self.links[peer.index()] = Some(Box::new(link));
+        let Some(endpoint) = endpoint else { return };
+        match endpoint {
+            Ok(endpoint) => {
+                self.endpoints.resize_with(self.endpoints.len().max(peer.index() + 1), || None);
+                self.endpoints[peer.index()] = Some(Box::new(endpoint));
             }
             Err(why) => {
                 self.note_unreached(peer);
@@ -201,7 +201,8 @@ impl Shm {
     pub fn shut(&mut self) {
         self.witness = None;
         let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
-        (self.links, self.rings, self.failed, self.blocked, self.shared, self.guests) = Default::default();
+        (self.endpoints, self.rings, self.failed, self.blocked, self.shared, self.guests) =
+            Default::default();
         self.writers.fill(None);
     }
 
@@ -214,7 +215,7 @@ impl Shm {
     /// Stops sending to `peer`, and has a later poll report it as lost.
     fn fail(&mut self, peer: Peer, why: Error) {
         if self.lost.insert(peer) {
-            self.links.get_mut(peer.index()).map(Option::take);
+            self.endpoints.get_mut(peer.index()).map(Option::take);
             self.failed.push((peer, why));
             self.report_at = self.inbox.lines().head().load(Relaxed);
             self.unfinished = true;
@@ -228,7 +229,7 @@ impl Shm {
             Some(entry) => entry.1 = len,
             None => self.blocked.push((peer, len)),
         }
-        self.armed && self.open_link(peer).is_some_and(|link| link.want_room(len))
+        self.armed && self.open_endpoint(peer).is_some_and(|endpoint| endpoint.want_room(len))
     }
 }
 
@@ -245,7 +246,7 @@ impl Transport for Shm {
     fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
         assert!(len <= MAX_FRAME);
         loop {
-            if let Some(room) = self.link(peer)?.reserve(len) {
+            if let Some(room) = self.endpoint(peer)?.reserve(len) {
                 // SAFETY: the same borrow, which the compiler cannot yet see end on the other branch.
                 return Ok(unsafe { &mut *std::ptr::from_mut(room) });
             }
@@ -257,7 +258,7 @@ impl Transport for Shm {
 
     #[inline]
     unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
-        self.open_link(peer).expect("the reservation opened it").commit(len);
+        self.open_endpoint(peer).expect("the reservation opened it").commit(len);
         Committed::Gone
     }
 
@@ -266,7 +267,8 @@ impl Transport for Shm {
     }
 
     unsafe fn expose(&mut self, peer: Peer, region: Region, _: Access, _: u64) -> Option<Key> {
-        (self.planner.setting != SingleCopy::Never && self.link(peer).ok()?.allows_copies()).then_some(())?;
+        (self.planner.setting != SingleCopy::Never && self.endpoint(peer).ok()?.allows_copies())
+            .then_some(())?;
         self.key(region.start)
     }
 
@@ -274,9 +276,9 @@ impl Transport for Shm {
 
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
         let Transfer { peer, access, key, offset, local, .. } = transfer;
-        let Ok(link) = self.link(peer) else { return Started::Refused };
-        let forbidden = link.copies_forbidden.clone();
-        match link.pid() {
+        let Ok(endpoint) = self.endpoint(peer) else { return Started::Refused };
+        let forbidden = endpoint.copies_forbidden.clone();
+        match endpoint.pid() {
             Some(pid) if !forbidden.load(Relaxed) => {
                 Started::ByCaller(Copy { pid, access, local, key, offset, forbidden })
             }
@@ -285,14 +287,14 @@ impl Transport for Shm {
     }
 
     fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
-        // Without a link the first frame fails, whatever it is.
-        let _ = self.link(peer);
-        let link = self.links.get_mut(peer.index()).and_then(Option::as_deref_mut);
-        link.map_or(Eager::Declined, |link| bulk::eager(&self.planner, link, buffer))
+        // Without an endpoint the first frame fails, whatever it is.
+        let _ = self.endpoint(peer);
+        let endpoint = self.endpoints.get_mut(peer.index()).and_then(Option::as_deref_mut);
+        endpoint.map_or(Eager::Declined, |endpoint| bulk::eager(&self.planner, endpoint, buffer))
     }
 
     fn waited_for(&mut self, peer: Peer) {
-        self.open_link(peer).into_iter().for_each(|link| link.stores.note_late_copy());
+        self.open_endpoint(peer).into_iter().for_each(|endpoint| endpoint.stores.note_late_copy());
     }
 
     fn plan(&mut self, peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
@@ -300,13 +302,13 @@ impl Transport for Shm {
             let plan = Plan { read: if bulk.is_readable { bulk.len } else { 0 }, ..Plan::default() };
             return (bulk.effort != Effort::None).then_some(plan);
         }
-        let _ = self.link(peer);
-        let link = self.links.get(peer.index()).and_then(Option::as_deref);
-        link.map_or(Some(Plan::default()), |link| bulk::plan(&mut self.planner, link, bulk))
+        let _ = self.endpoint(peer);
+        let endpoint = self.endpoints.get(peer.index()).and_then(Option::as_deref);
+        endpoint.map_or(Some(Plan::default()), |endpoint| bulk::plan(&mut self.planner, endpoint, bulk))
     }
 
     fn stream_piece(&mut self, peer: Peer, len: usize) -> usize {
-        self.open_link(peer).map_or(1, |link| bulk::stream_piece(link, len))
+        self.open_endpoint(peer).map_or(1, |endpoint| bulk::stream_piece(endpoint, len))
     }
 
     fn arrived(&mut self, plan: Plan, len: usize) {
@@ -314,10 +316,10 @@ impl Transport for Shm {
     }
 
     fn prod(&mut self, peer: Peer) {
-        if let Ok(link) = self.link(peer)
-            && link.presence() == Presence::Away
+        if let Ok(endpoint) = self.endpoint(peer)
+            && endpoint.presence() == Presence::Away
         {
-            link.header().helper.unpark();
+            endpoint.header().helper.unpark();
         }
     }
 
@@ -326,10 +328,12 @@ impl Transport for Shm {
         self.home.header().bell.arm(self.sleep, !self.rings.is_empty());
         let mut blocked = std::mem::take(&mut self.blocked);
         let waiting = blocked.len();
-        blocked.retain(|&(peer, len)| self.open_link(peer).is_some_and(|link| !link.want_room(len)));
+        blocked
+            .retain(|&(peer, len)| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.want_room(len)));
         let busy = blocked.len() < waiting || !self.failed.is_empty() || self.has_frames();
-        let is_unknown =
-            blocked.iter().any(|&(peer, _)| self.open_link(peer).is_some_and(|link| !link.is_known()));
+        let is_unknown = blocked
+            .iter()
+            .any(|&(peer, _)| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.is_known()));
         self.blocked = blocked;
         if busy { Arm::Busy } else { Arm::Armed(is_unknown.then_some(Duration::from_millis(1))) }
     }
@@ -344,10 +348,11 @@ impl Transport for Shm {
     }
 
     fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
-        let links = (0..).map(Peer).zip(&self.links);
-        let ended: Vec<_> = links.filter_map(|(peer, link)| Some((peer, link.as_ref()?.ending()?))).collect();
+        let endpoints = (0..).map(Peer).zip(&self.endpoints);
+        let ended: Vec<_> =
+            endpoints.filter_map(|(peer, endpoint)| Some((peer, endpoint.as_ref()?.ending()?))).collect();
         for (peer, why) in ended {
-            if self.open_link(peer).is_some_and(|link| link.refusal().is_some()) {
+            if self.open_endpoint(peer).is_some_and(|endpoint| endpoint.refusal().is_some()) {
                 self.note_unreached(peer);
             }
             self.ended.push(peer);
@@ -358,13 +363,13 @@ impl Transport for Shm {
         }
     }
 
-    fn watch(&mut self, peer: Peer) {
+    fn monitor(&mut self, peer: Peer) {
         // A failure is reported by the next poll. A guest is greeted, since only then can it refuse.
-        if let Ok(link) = self.link(peer)
-            && !link.is_known()
-            && link.greet().is_some()
+        if let Ok(endpoint) = self.endpoint(peer)
+            && !endpoint.is_known()
+            && endpoint.greet().is_some()
         {
-            link.wake();
+            endpoint.wake();
         }
     }
 

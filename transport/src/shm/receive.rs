@@ -81,8 +81,8 @@ impl Shm {
             if let Some((peer, len)) =
                 self.rings.iter().find_map(|ring| Some((ring.peer, ring.reader.peek()?)))
             {
-                if let (..=ONE_LINE, Some(Some(link))) = (len, self.links.get(peer.index())) {
-                    link.prepare_reply();
+                if let (..=ONE_LINE, Some(Some(endpoint))) = (len, self.endpoints.get(peer.index())) {
+                    endpoint.prepare_reply();
                 }
                 return true;
             }
@@ -195,7 +195,7 @@ impl Shm {
                 self.carry_out(decision, peer, label.writer);
                 return flow;
             }
-            Kind::Offer(_) | Kind::Recall => {
+            Kind::Lend(_) | Kind::Recall => {
                 self.to_answer.push((peer, label.kind));
                 self.unfinished = true;
             }
@@ -236,8 +236,8 @@ impl Shm {
     fn carry_out(&mut self, decision: Option<Decision>, peer: Peer, writer: u16) {
         // Whatever fails here, the inbox still serves, and the writer is considered again later.
         match decision {
-            Some(Decision::Offer { ring })
-                if self.own_ring(ring).is_ok() && self.tell(peer, Kind::Offer(ring)) =>
+            Some(Decision::Lend { ring })
+                if self.own_ring(ring).is_ok() && self.tell(peer, Kind::Lend(ring)) =>
             {
                 self.lending.lent(ring, writer);
             }
@@ -255,18 +255,18 @@ impl Shm {
     }
 
     fn tell(&mut self, peer: Peer, kind: Kind) -> bool {
-        self.link(peer).is_ok_and(|link| link.tell(kind))
+        self.endpoint(peer).is_ok_and(|endpoint| endpoint.tell(kind))
     }
 
     /// Wakes the writers that sleep for lack of room.
     #[inline(never)]
     fn made_room(&mut self) {
         let home = self.home.clone();
-        for writer in home.header().wants.take() {
+        for writer in home.header().waiters.take() {
             if let Some(peer) = self.writer(writer)
-                && let Ok(link) = self.link(peer)
+                && let Ok(endpoint) = self.endpoint(peer)
             {
-                link.wake();
+                endpoint.wake();
             }
         }
         self.calm = self.calm.saturating_add(1);
@@ -275,14 +275,15 @@ impl Shm {
         }
     }
 
-    /// Answers offers and recalls, and reports failed peers. Tells whether there were any of those.
+    /// Answers loans and recalls, and reports failed peers. Tells whether there were any of those.
     #[cold]
     fn finish<S: Sink + ?Sized>(&mut self, sink: &mut S) -> bool {
         let has_heavy_fences = self.has_heavy_fences;
         let mut unanswered: Vec<(Peer, Kind)> = Vec::new();
         for (peer, kind) in std::mem::take(&mut self.to_answer) {
             let must_wait = unanswered.iter().any(|&(earlier, _)| earlier == peer);
-            if must_wait || self.link(peer).is_ok_and(|link| !link.answer(kind, has_heavy_fences)) {
+            if must_wait || self.endpoint(peer).is_ok_and(|endpoint| !endpoint.answer(kind, has_heavy_fences))
+            {
                 unanswered.push((peer, kind));
             }
         }

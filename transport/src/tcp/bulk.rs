@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use zerocopy::IntoBytes;
 
 use super::targets::{Header, Landing, OutOfBounds, Targets};
-use crate::gate::socket;
+use crate::connector::socket;
 use crate::{Peer, Sink, Transfer};
 
 /// The most bytes that one poll moves each way, so that frames and other threads get their turn.

@@ -7,7 +7,7 @@
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 
-use crate::gate::socket::probe_interval;
+use crate::connector::socket::probe_interval;
 
 /// What the kernel has heard from the other host.
 #[derive(Clone, Copy, Debug)]

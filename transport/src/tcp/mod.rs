@@ -1,16 +1,16 @@
 //! Frames and remote writes over TCP.
 //!
 //! Each peer has one connection for frames and, from its first large message on, one for payloads. Both
-//! carry both directions and come from the `gate`.
+//! carry both directions and come from the `connector`.
 //!
-//! Read `wire` and `targets` (the two formats, with no I/O), `link` (one peer), this file (sending),
+//! Read `wire` and `targets` (the two formats, with no I/O), `endpoint` (one peer), this file (sending),
 //! `polling` (receiving) and `driver` (io_uring and epoll).
 
 mod bulk;
+mod busy_poll;
 mod driver;
-mod heat;
-mod link;
-mod links;
+mod endpoint;
+mod endpoints;
 mod liveness;
 mod polling;
 mod targets;
@@ -26,12 +26,12 @@ use std::time::{Duration, Instant};
 
 use headway_settings::Settings;
 
+use self::busy_poll::BusyPoll;
 use self::driver::Driver;
-use self::heat::Heat;
-use self::link::{BULK, Connection, FRAMES, Stage};
-use self::links::Links;
+use self::endpoint::{BULK, Connection, FRAMES, Stage};
+use self::endpoints::Endpoints;
 use self::targets::Targets;
-use crate::gate::{self, Call, Gate};
+use crate::connector::{self, Call, Connector};
 use crate::poller::{Interest, Timer};
 use crate::{
     Access, Arm, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
@@ -44,28 +44,28 @@ const GATHER: usize = 32 << 10;
 const BACKLOG: usize = 128 << 10;
 /// The most bytes that one read takes.
 const READ: usize = 256 << 10;
-/// The least time between two checks of the links, which is longer than any round trip.
+/// The least time between two checks of the endpoints, which is longer than any round trip.
 const CHECK: Duration = Duration::from_millis(300);
-/// The token of the alarm. No link has it.
+/// The token of the alarm. No endpoint has it.
 const ALARM: u64 = 0;
 
 /// The tcp transport.
 pub(crate) struct Tcp {
     link_timeout: Duration,
     driver: Driver,
-    gate: Gate,
-    links: Links,
+    connector: Connector,
+    endpoints: Endpoints,
     targets: Targets,
-    heat: Heat,
+    busy_poll: BusyPoll,
     /// Where frames are read to, when the ring does not read them.
     room: Box<[MaybeUninit<u8>]>,
-    /// Counts bursts. A link's first frame in each leaves at once.
+    /// Counts bursts. An endpoint's first frame in each leaves at once.
     burst: u64,
-    /// The tokens of links with gathered frames.
+    /// The tokens of endpoints with gathered frames.
     gathered: Vec<u64>,
-    /// The tokens of links that the next poll must tend.
+    /// The tokens of endpoints that the next poll must tend.
     untended: Vec<u64>,
-    /// The tokens of links that have said goodbye and not yet ended.
+    /// The tokens of endpoints that have said goodbye and not yet ended.
     leaving: BTreeSet<u64>,
     /// Wakes a sleeper for work that no socket announces.
     alarm: Timer,
@@ -81,17 +81,18 @@ impl Tcp {
         settings: &Settings,
         loopback_only: bool,
     ) -> Result<Self, Error> {
-        let gate = Gate::new(directory, settings, loopback_only, Box::new(|card| Ok(card.tcp.clone())))?;
-        let driver = Driver::new(gate.descriptor(), settings.io_uring)?;
+        let connector =
+            Connector::new(directory, settings, loopback_only, Box::new(|card| Ok(card.tcp.clone())))?;
+        let driver = Driver::new(connector.descriptor(), settings.io_uring)?;
         let alarm = Timer::new()?;
         driver.others().add(&alarm, ALARM, Interest::IN)?;
         Ok(Self {
             link_timeout: settings.link_timeout,
             driver,
-            gate,
-            links: Links::default(),
+            connector,
+            endpoints: Endpoints::default(),
             targets: Targets::default(),
-            heat: Heat::default(),
+            busy_poll: BusyPoll::default(),
             room: Box::new_uninit_slice(READ),
             burst: 1,
             gathered: Vec::new(),
@@ -113,32 +114,32 @@ impl Tcp {
             }
             None => "uses epoll, because HEADWAY_IO_URING is off".to_owned(),
         };
-        let addresses = Gate::offered(settings).map_or_else(
+        let addresses = Connector::published(settings).map_or_else(
             |why| format!("not available: {why}"),
             |all| format!("addresses {}", Vec::from_iter(all.iter().map(ToString::to_string)).join(", ")),
         );
         let format = format!(
             "frames of {} KiB; wire format {}; not encrypted",
             wire::LONGEST_FRAME >> 10,
-            gate::VERSION
+            connector::VERSION
         );
         vec![driver, addresses, format]
     }
 
     /// Dials the connection for `purpose`, unless it has been dialled or accepted.
     fn connect(&mut self, peer: Peer, purpose: u8) {
-        let link = self.links.to(peer);
-        if !matches!(link.connection(purpose), Connection::Unused) {
+        let endpoint = self.endpoints.to(peer);
+        if !matches!(endpoint.connection(purpose), Connection::Unused) {
             return;
         }
-        *link.connection(purpose) = Connection::Dialled;
-        self.gate.dial(Call { peer, purpose });
+        *endpoint.connection(purpose) = Connection::Dialled;
+        self.connector.dial(Call { peer, purpose });
     }
 
     fn give_up(&mut self, peer: Peer, why: impl ToString) {
-        let link = self.links.to(peer);
-        link.fail(why);
-        let token = link.token;
+        let endpoint = self.endpoints.to(peer);
+        endpoint.fail(why);
+        let token = endpoint.token;
         self.attend(token);
     }
 
@@ -146,14 +147,14 @@ impl Tcp {
     #[cold]
     fn prepare(&mut self, peer: Peer, len: usize) -> Result<(), NoRoom> {
         self.connect(peer, FRAMES);
-        let link = self.links.to(peer);
-        if link.stage == Stage::Lost || link.doom.is_some() {
+        let endpoint = self.endpoints.to(peer);
+        if endpoint.stage == Stage::Lost || endpoint.doom.is_some() {
             Err(NoRoom::Lost)
-        } else if matches!(link.frames, Connection::Dialled) {
+        } else if matches!(endpoint.frames, Connection::Dialled) {
             Err(NoRoom::Connecting)
-        } else if link.outbox.unsent().len() >= BACKLOG {
+        } else if endpoint.outbox.unsent().len() >= BACKLOG {
             Err(NoRoom::Full)
-        } else if link.outbox.has_room(len) || link.outbox.make_room(len).is_ok() {
+        } else if endpoint.outbox.has_room(len) || endpoint.outbox.make_room(len).is_ok() {
             Ok(())
         } else {
             self.give_up(peer, "this process has no memory left for frames");
@@ -161,17 +162,17 @@ impl Tcp {
         }
     }
 
-    /// Sends the outbox of the link of `token`, unless polls are doing so.
+    /// Sends the outbox of the endpoint of `token`, unless polls are doing so.
     fn send(&mut self, token: u64) {
-        if let Some(link) = self.links.get(token).filter(|link| !link.blocked) {
-            link.send();
-            if link.blocked {
+        if let Some(endpoint) = self.endpoints.get(token).filter(|endpoint| !endpoint.blocked) {
+            endpoint.send();
+            if endpoint.blocked {
                 self.attend(token);
             }
         }
     }
 
-    /// Sees off the links that have just been added to `leaving`.
+    /// Sees off the endpoints that have just been added to `leaving`.
     fn start_leaving(&mut self) {
         self.untended.extend(&self.leaving);
         self.pause = polling::FIRST_PAUSE;
@@ -185,31 +186,31 @@ impl Transport for Tcp {
     }
 
     fn address(&self) -> Vec<u8> {
-        self.gate.address()
+        self.connector.address()
     }
 
     fn listen_everywhere(&mut self, settings: &Settings) -> Result<(), Error> {
-        self.gate.listen(settings, false)
+        self.connector.listen(settings, false)
     }
 
     #[inline]
     fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
-        let link = self.links.to(peer);
+        let endpoint = self.endpoints.to(peer);
         // Only an open connection's outbox has room, or one whose frames are dropped.
-        if link.blocked || !link.outbox.has_room(len) {
+        if endpoint.blocked || !endpoint.outbox.has_room(len) {
             self.prepare(peer, len)?;
         }
-        Ok(self.links.to(peer).outbox.reserve(len))
+        Ok(self.endpoints.to(peer).outbox.reserve(len))
     }
 
     #[inline]
     unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
-        let link = self.links.to(peer);
-        let (token, waiting) = (link.token, link.outbox.unsent().len());
+        let endpoint = self.endpoints.to(peer);
+        let (token, waiting) = (endpoint.token, endpoint.outbox.unsent().len());
         // SAFETY: the caller has written the reservation.
-        unsafe { link.outbox.commit(len) };
-        let follows = std::mem::replace(&mut link.burst, self.burst) == self.burst;
-        if follows && !link.blocked && waiting + len < GATHER {
+        unsafe { endpoint.outbox.commit(len) };
+        let follows = std::mem::replace(&mut endpoint.burst, self.burst) == self.burst;
+        if follows && !endpoint.blocked && waiting + len < GATHER {
             if waiting == 0 {
                 self.gathered.push(token);
             }
@@ -230,18 +231,18 @@ impl Transport for Tcp {
     #[inline]
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
         self.flush();
-        let mut moved = self.read_hot(sink);
+        let mut moved = self.read_busy_endpoint(sink);
         if self.driver.is_due() {
             moved |= self.look(sink);
         }
-        if self.heat.hot != self.heat.deserving() {
-            self.change_heat();
+        if self.busy_poll.chosen != self.busy_poll.deserving() {
+            self.change_busy_endpoint();
         }
         self.tend_all(sink) || moved
     }
 
     unsafe fn expose(&mut self, peer: Peer, region: Region, access: Access, token: u64) -> Option<Key> {
-        // SAFETY: the caller keeps the region writable until it is concealed or the peer's link has ended.
+        // SAFETY: the caller keeps the region writable until it is concealed or the peer's endpoint has ended.
         (access == Access::Write).then(|| unsafe { self.targets.expose(peer, region, token) })
     }
 
@@ -255,11 +256,11 @@ impl Transport for Tcp {
         }
         self.connect(transfer.peer, FRAMES);
         self.connect(transfer.peer, BULK);
-        let link = self.links.to(transfer.peer);
-        if link.stage != Stage::Lost {
-            // SAFETY: the caller keeps the bytes valid until then, and a lost link drops its transfers.
-            unsafe { link.bulk.push(transfer) };
-            let token = link.token;
+        let endpoint = self.endpoints.to(transfer.peer);
+        if endpoint.stage != Stage::Lost {
+            // SAFETY: the caller keeps the bytes valid until then, and a lost endpoint drops its transfers.
+            unsafe { endpoint.bulk.push(transfer) };
+            let token = endpoint.token;
             self.attend(token);
         }
         Started::Queued
@@ -268,8 +269,8 @@ impl Transport for Tcp {
     fn arm(&mut self) -> Arm {
         self.flush();
         self.armed = true;
-        if self.heat.hot.is_some() {
-            self.change_heat();
+        if self.busy_poll.chosen.is_some() {
+            self.change_busy_endpoint();
         }
         self.armed = self.untended.is_empty();
         if self.armed { Arm::Armed(None) } else { Arm::Busy }
@@ -290,36 +291,36 @@ impl Transport for Tcp {
         }
         self.last_check = now;
         self.driver.check();
-        for link in self.links.iter_mut() {
-            link.check(self.link_timeout);
-            self.untended.extend(link.doom.is_some().then_some(link.token));
+        for endpoint in self.endpoints.iter_mut() {
+            endpoint.check(self.link_timeout);
+            self.untended.extend(endpoint.doom.is_some().then_some(endpoint.token));
         }
         self.tend_all(sink);
     }
 
-    fn watch(&mut self, peer: Peer) {
+    fn monitor(&mut self, peer: Peer) {
         self.connect(peer, FRAMES);
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
-        self.links.to(peer).has_said_goodbye()
+        self.endpoints.to(peer).has_said_goodbye()
     }
 
     fn forget(&mut self, peer: Peer) {
-        self.gate.release(peer, &wire::GOODBYE);
-        if let Some(link) = self.links.detach(peer) {
-            link.leave(Stage::Forgotten);
-            self.leaving.insert(link.token);
+        self.connector.release(peer, &wire::GOODBYE);
+        if let Some(endpoint) = self.endpoints.detach(peer) {
+            endpoint.leave(Stage::Forgotten);
+            self.leaving.insert(endpoint.token);
             self.start_leaving();
         }
     }
 
     fn close(&mut self) -> bool {
-        self.gate.close(&wire::GOODBYE);
+        self.connector.close(&wire::GOODBYE);
         let before = self.leaving.len();
-        for link in self.links.iter_mut().filter(|link| link.stage == Stage::InUse) {
-            link.leave(Stage::Closing);
-            self.leaving.insert(link.token);
+        for endpoint in self.endpoints.iter_mut().filter(|endpoint| endpoint.stage == Stage::InUse) {
+            endpoint.leave(Stage::Closing);
+            self.leaving.insert(endpoint.token);
         }
         if self.leaving.len() > before {
             self.start_leaving();

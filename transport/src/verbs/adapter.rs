@@ -9,7 +9,7 @@ use rustix::process::{Resource, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
 
 use super::choice::{self, Choice};
-use super::ibv::{CompletionQueue, Domain, Endpoint, Path, QueuePair, ReceiveQueue};
+use super::ibv::{CompletionQueue, Domain, PairAddress, Path, QueuePair, ReceiveQueue};
 use super::inbox::Inbox;
 use super::outbox::Outbox;
 use super::slots::{SLOT, Slots};
@@ -100,7 +100,7 @@ impl Adapter {
         &self,
         completions: &Arc<CompletionQueue>,
         depth: usize,
-    ) -> Result<(QueuePair, Endpoint), Error> {
+    ) -> Result<(QueuePair, PairAddress), Error> {
         let failed = |cause| set_up_error(&self.choice, cause);
         let pair =
             QueuePair::new(&self.domain, completions, &self.receives, depth, INLINE).map_err(failed)?;
@@ -108,7 +108,7 @@ impl Adapter {
         rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())
             .map_err(|errno| failed(errno.into()))?;
         let Choice { port, gid, .. } = &self.choice;
-        let endpoint = Endpoint {
+        let address = PairAddress {
             pair: pair.number,
             first_packet: u32::from_ne_bytes(random) >> 8,
             lid: port.lid,
@@ -118,7 +118,7 @@ impl Adapter {
             longest_message: port.longest_message,
             reads: self.domain.device.limits.max_qp_rd_atom.clamp(1, 16) as u8,
         };
-        Ok((pair, endpoint))
+        Ok((pair, address))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Making connections: the gate gives an authenticated socket, over which the queue pairs are joined.
+//! Making connections: the connector gives an authenticated socket, over which the queue pairs are joined.
 
 use std::net::Ipv6Addr;
 use std::os::fd::OwnedFd;
@@ -6,10 +6,10 @@ use std::os::fd::OwnedFd;
 use serde::{Deserialize, Serialize};
 
 use super::choice::Fabric;
-use super::link::{Link, Note, Phase};
+use super::endpoint::{Note, Phase, VerbsEndpoint};
 use super::sender::Sender;
 use super::{Route, Verbs};
-use crate::gate::{Call, socket};
+use crate::connector::{Call, socket};
 use crate::poller::Interest;
 use crate::{Error, Peer};
 
@@ -21,7 +21,7 @@ pub const CHECK_THE_FABRIC: &str = "check the link and that both ends are on one
 #[derive(Serialize, Deserialize)]
 pub struct Address {
     pub fabric: Fabric,
-    pub gate: Vec<u8>,
+    pub connector: Vec<u8>,
 }
 
 impl Address {
@@ -57,12 +57,12 @@ impl Verbs {
             return self.lose(peer, why);
         }
         self.set_route(peer, Route::Dialling);
-        self.gate.dial(Call { peer, purpose: 0 });
-        self.lookout.expect_notes();
+        self.connector.dial(Call { peer, purpose: 0 });
+        self.event_pace.expect_notes();
     }
 
-    pub(super) fn poll_gate(&mut self) {
-        for (Call { peer, .. }, outcome) in self.gate.poll() {
+    pub(super) fn poll_connector(&mut self) {
+        for (Call { peer, .. }, outcome) in self.connector.poll() {
             if matches!(self.route(peer), Route::Unused | Route::Dialling)
                 && let Err(why) = outcome.and_then(|socket| self.greet(peer, socket))
             {
@@ -72,7 +72,7 @@ impl Verbs {
     }
 
     fn greet(&mut self, peer: Peer, socket: OwnedFd) -> Result<(), Error> {
-        let id = self.links.vacant_key();
+        let id = self.endpoints.vacant_key();
         let made = self.broken.clone().map_or(Ok(()), Err).and_then(|()| {
             let made = self.adapter.pair(&self.adapter.completions, self.outbox.depth())?;
             self.poller.add(&socket, id as u64, Interest::IN)?;
@@ -81,26 +81,26 @@ impl Verbs {
         let (pair, ours) = made.inspect_err(|why| {
             let _ = socket::send(&socket, &Note::failed(&why.0).encode());
         })?;
-        let link = Link::new(peer, socket, Sender::new(pair, &self.outbox), ours);
-        link.tell(&Note::Hello(ours));
-        self.links.insert(link);
+        let endpoint = VerbsEndpoint::new(peer, socket, Sender::new(pair, &self.outbox), ours);
+        endpoint.tell(&Note::Hello(ours));
+        self.endpoints.insert(endpoint);
         self.by_pair.insert(ours.pair, id);
-        self.set_route(peer, Route::Linked(id as u32));
+        self.set_route(peer, Route::Connected(id as u32));
         Ok(())
     }
 
-    /// Acts on the notes that have come on a link's socket.
+    /// Acts on the notes that have come on an endpoint's socket.
     pub(super) fn hear(&mut self, id: usize) {
-        while let Some(link) = self.links.get_mut(id).filter(|link| !link.is_halted()) {
-            match (link.next_note(), &link.phase) {
+        while let Some(endpoint) = self.endpoints.get_mut(id).filter(|endpoint| !endpoint.is_halted()) {
+            match (endpoint.next_note(), &endpoint.phase) {
                 (Ok(None), _) => return,
                 (Ok(Some(Note::Hello(theirs))), Phase::Greeting) => {
-                    match link.sender.pair.connect(&self.adapter.path, &link.ours, &theirs) {
+                    match endpoint.sender.pair.connect(&self.adapter.path, &endpoint.ours, &theirs) {
                         Ok(()) => {
-                            link.sender.piece =
-                                link.ours.longest_message.min(theirs.longest_message).max(1) as usize;
-                            link.phase = Phase::Listening;
-                            link.tell(&Note::Ready);
+                            endpoint.sender.piece =
+                                endpoint.ours.longest_message.min(theirs.longest_message).max(1) as usize;
+                            endpoint.phase = Phase::Listening;
+                            endpoint.tell(&Note::Ready);
                         }
                         Err(cause) => {
                             let (from, to) =
@@ -114,11 +114,11 @@ impl Verbs {
                 }
                 // A message that overtook the note has said the same.
                 (Ok(Some(Note::Ready)), Phase::Listening | Phase::Open) => {
-                    link.phase = Phase::Open;
+                    endpoint.phase = Phase::Open;
                     self.announce();
                 }
                 (Ok(Some(Note::Farewell)), _) => {
-                    link.heard_farewell = true;
+                    endpoint.heard_farewell = true;
                     self.take_leave(id);
                 }
                 (Ok(Some(Note::Failed(why))), _) => self.halt(id, Error(format!("it gave up: {why}"))),

@@ -53,7 +53,7 @@ fn device_lines((name, ports): &Found, device: Option<&Device>) -> Vec<String> {
         device.limits.max_qp,
         device.limits.max_cqe,
         device.limits.max_mr,
-        if device.has_windows() { "has" } else { "no" }
+        if device.has_memory_windows() { "has" } else { "no" }
     )];
     for port in ports {
         let lid = if port.ethernet { String::new() } else { format!(", LID {}", port.lid) };

@@ -5,62 +5,62 @@
 
 use std::time::{Duration, Instant};
 
-use super::link::{Note, Phase};
+use super::endpoint::{Note, Phase};
 use super::{Route, Verbs};
-use crate::gate::socket;
+use crate::connector::socket;
 use crate::{Error, Peer, Sink};
 
 /// How long a halted queue pair waits for the event that its last receive is done. Older soft-RoCE sends none.
 const LINGER: Duration = Duration::from_millis(100);
 
 impl Verbs {
-    /// Gives up a peer that has no link.
+    /// Gives up a peer that has no endpoint.
     pub(super) fn lose(&mut self, peer: Peer, why: Error) {
         self.set_route(peer, Route::Lost);
         self.losses.push((peer, why));
         self.announce();
     }
 
-    /// Moves a link on towards its orderly end, if either side wants one.
+    /// Moves an endpoint on towards its orderly end, if either side wants one.
     pub(super) fn take_leave(&mut self, id: usize) {
-        let link = &mut self.links[id];
-        if link.is_halted() || !(link.leaving || link.heard_farewell) {
+        let endpoint = &mut self.endpoints[id];
+        if endpoint.is_halted() || !(endpoint.leaving || endpoint.heard_farewell) {
             return;
         }
-        link.sender.hasten(&mut self.outbox);
-        if !link.sender.is_drained() {
+        endpoint.sender.hasten(&mut self.outbox);
+        if !endpoint.sender.is_drained() {
             self.mind_refusal(id);
-        } else if link.heard_farewell {
+        } else if endpoint.heard_farewell {
             self.halt(id, Error("it has ended".into()));
-        } else if !std::mem::replace(&mut link.said_farewell, true) {
-            link.tell(&Note::Farewell);
+        } else if !std::mem::replace(&mut endpoint.said_farewell, true) {
+            endpoint.tell(&Note::Farewell);
         }
     }
 
-    /// Halts a link if the device has refused one of its requests.
+    /// Halts an endpoint if the device has refused one of its requests.
     #[inline(always)]
     pub(super) fn mind_refusal(&mut self, id: usize) {
-        if let Some(cause) = &self.links[id].sender.refused {
+        if let Some(cause) = &self.endpoints[id].sender.refused {
             self.halt(id, Error(format!("{} refused a work request: {cause}", self.adapter.choice.name)));
         }
     }
 
-    /// Stops a link for the reason `why`. That is a loss unless leave was taken with no transfer under way.
+    /// Stops an endpoint for the reason `why`. That is a loss unless leave was taken with no transfer under way.
     #[cold]
     pub(super) fn halt(&mut self, id: usize, why: Error) {
-        let link = &mut self.links[id];
-        if link.is_halted() {
+        let endpoint = &mut self.endpoints[id];
+        if endpoint.is_halted() {
             return;
         }
-        let orderly = (link.said_farewell || link.heard_farewell) && !link.sender.is_reading();
-        link.tell(&if orderly { Note::Farewell } else { Note::failed(&why.0) });
-        self.poller.remove(&link.socket);
-        link.sender.pair.halt();
-        let linger = if link.phase == Phase::Greeting { Duration::ZERO } else { LINGER };
-        link.phase = Phase::Halted(Instant::now() + linger);
+        let orderly = (endpoint.said_farewell || endpoint.heard_farewell) && !endpoint.sender.is_reading();
+        endpoint.tell(&if orderly { Note::Farewell } else { Note::failed(&why.0) });
+        self.poller.remove(&endpoint.socket);
+        endpoint.sender.pair.halt();
+        let linger = if endpoint.phase == Phase::Greeting { Duration::ZERO } else { LINGER };
+        endpoint.phase = Phase::Halted(Instant::now() + linger);
         self.halted.push(id);
-        if let Some(peer) = link.peer {
-            link.loss = (!orderly).then_some((peer, why));
+        if let Some(peer) = endpoint.peer {
+            endpoint.loss = (!orderly).then_some((peer, why));
             self.set_route(peer, if orderly { Route::Departed } else { Route::Lost });
         }
         self.announce();
@@ -75,33 +75,33 @@ impl Verbs {
             self.poller.remove(self.adapter.domain.device.events());
             self.poller.remove(self.adapter.completions.descriptor());
             self.broken = Some(why.clone());
-            for id in self.link_ids() {
+            for id in self.endpoint_ids() {
                 self.halt(id, why.clone());
             }
         }
     }
 
-    /// When the next halted link may be destroyed.
+    /// When the next halted endpoint may be destroyed.
     pub(super) fn next_burial(&self) -> Option<Instant> {
-        self.halted.iter().filter_map(|&id| self.links[id].burial()).min()
+        self.halted.iter().filter_map(|&id| self.endpoints[id].burial()).min()
     }
 
-    /// Destroys the halted links whose time has come, and reports losses. Tells whether there were any.
+    /// Destroys the halted endpoints whose time has come, and reports losses. Tells whether there were any.
     #[cold]
     pub(super) fn bury(&mut self, sink: &mut dyn Sink) -> bool {
         let now = Instant::now();
         let due: Vec<usize> =
-            self.halted.extract_if(.., |&mut id| self.links[id].burial() <= Some(now)).collect();
+            self.halted.extract_if(.., |&mut id| self.endpoints[id].burial() <= Some(now)).collect();
         // This ends, since no receive buffer is given back meanwhile.
         while !due.is_empty() && self.complete(sink) {}
         for &id in &due {
-            let link = self.links.remove(id);
-            self.by_pair.remove(&link.ours.pair);
+            let endpoint = self.endpoints.remove(id);
+            self.by_pair.remove(&endpoint.ours.pair);
             self.bursting.retain(|&other| other != id);
             self.reading.retain(|&other| other != id);
-            link.sender.abandon(&mut self.outbox);
-            socket::end(link.socket);
-            self.losses.extend(link.loss);
+            endpoint.sender.abandon(&mut self.outbox);
+            socket::end(endpoint.socket);
+            self.losses.extend(endpoint.loss);
         }
         self.post_reads();
         let moved = !due.is_empty() || !self.losses.is_empty();
@@ -109,18 +109,18 @@ impl Verbs {
         moved
     }
 
-    /// Cuts the ties between `peer` and its link, which then takes leave by itself.
+    /// Cuts the ties between `peer` and its endpoint, which then takes leave by itself.
     pub(super) fn release(&mut self, peer: Peer) {
-        self.gate.release(peer, &Note::Farewell.encode());
+        self.connector.release(peer, &Note::Farewell.encode());
         self.losses.retain(|(lost, _)| *lost != peer);
         for &id in &self.halted {
-            let link = &mut self.links[id];
-            link.peer.take_if(|named| *named == peer);
-            link.loss.take_if(|(lost, _)| *lost == peer);
+            let endpoint = &mut self.endpoints[id];
+            endpoint.peer.take_if(|named| *named == peer);
+            endpoint.loss.take_if(|(lost, _)| *lost == peer);
         }
-        if let Route::Linked(id) = self.route(peer) {
-            let link = &mut self.links[id as usize];
-            (link.peer, link.leaving) = (None, true);
+        if let Route::Connected(id) = self.route(peer) {
+            let endpoint = &mut self.endpoints[id as usize];
+            (endpoint.peer, endpoint.leaving) = (None, true);
             self.take_leave(id as usize);
         }
         self.set_route(peer, Route::Unused);
@@ -129,17 +129,17 @@ impl Verbs {
     /// Takes leave of all peers, and tells whether that is done.
     pub(super) fn leave_all(&mut self) -> bool {
         if !std::mem::replace(&mut self.closing, true) {
-            self.gate.close(&Note::Farewell.encode());
-            self.poll_gate();
+            self.connector.close(&Note::Farewell.encode());
+            self.poll_connector();
             self.routes
                 .iter_mut()
                 .filter(|route| **route == Route::Dialling)
                 .for_each(|route| *route = Route::Departed);
         }
-        for id in self.link_ids() {
-            self.links[id].leaving = true;
+        for id in self.endpoint_ids() {
+            self.endpoints[id].leaving = true;
             self.take_leave(id);
         }
-        self.links.iter().all(|(_, link)| link.is_halted() || link.sender.is_drained())
+        self.endpoints.iter().all(|(_, endpoint)| endpoint.is_halted() || endpoint.sender.is_drained())
     }
 }

@@ -7,7 +7,7 @@
 //! nothing more of the sender once it has named its buffer, and means that no peer is ever allowed to write.
 //!
 //! Read this file, then `sender` and `progress` (the paths of a frame), `registry` (the program's memory),
-//! and `link`, `connect` and `ending` (a connection's life). `choice` and `adapter` set up; `ibv` wraps the
+//! and `endpoint`, `connect` and `ending` (a connection's life). `choice` and `adapter` set up; `ibv` wraps the
 //! library.
 
 mod adapter;
@@ -16,10 +16,11 @@ mod choice;
 mod connect;
 mod describe;
 mod ending;
+mod endpoint;
+mod event_pace;
 mod ibv;
 mod inbox;
-mod link;
-mod lookout;
+mod memory_windows;
 mod outbox;
 mod progress;
 mod registry;
@@ -27,7 +28,6 @@ mod sender;
 mod slots;
 #[cfg(test)]
 mod tests;
-mod windows;
 
 use std::collections::BTreeMap;
 use std::mem::MaybeUninit;
@@ -42,14 +42,14 @@ use self::adapter::Adapter;
 use self::connect::Address;
 pub use self::connect::joins;
 pub use self::describe::describe;
+use self::endpoint::{Phase, VerbsEndpoint};
+use self::event_pace::EventPace;
 use self::ibv::{Batch, Domain};
 use self::inbox::Inbox;
-use self::link::{Link, Phase};
-use self::lookout::Lookout;
 use self::outbox::Outbox;
 use self::registry::Registry;
 use self::sender::{Read, Shortage};
-use crate::gate::Gate;
+use crate::connector::Connector;
 use crate::poller::{Interest, Poller, Timer};
 use crate::{
     Access, Arm, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
@@ -72,8 +72,8 @@ pub struct Counts {
 enum Route {
     Unused,
     Dialling,
-    /// The link of this number, which is not halted.
-    Linked(u32),
+    /// The endpoint of this number, which is not halted.
+    Connected(u32),
     /// Leave has been taken. That is no loss, so frames for the peer are accepted and dropped.
     Departed,
     Lost,
@@ -81,14 +81,14 @@ enum Route {
 
 /// The transport. Its fields drop in order: queue pairs, then the memory that they use, then the device.
 struct Verbs {
-    links: Slab<Link>,
+    endpoints: Slab<VerbsEndpoint>,
     /// Each peer's route, by its number.
     routes: Vec<Route>,
-    /// Links by their queue pairs' numbers, which is how completions name them.
+    /// Endpoints by their queue pairs' numbers, which is how completions name them.
     by_pair: BTreeMap<u32, usize>,
-    /// The links that have sent since the last flush.
+    /// The endpoints that have sent since the last flush.
     bursting: Vec<usize>,
-    /// The links with reads that wait for room.
+    /// The endpoints with reads that wait for room.
     reading: Vec<usize>,
     halted: Vec<usize>,
     /// Losses that the next poll reports.
@@ -99,11 +99,11 @@ struct Verbs {
     batch: Batch,
     /// Where frames for a departed peer are written.
     nowhere: Vec<u8>,
-    gate: Gate,
-    /// The descriptor: the gate, the links' sockets, the completion channel, the device's events and the bell.
+    connector: Connector,
+    /// The descriptor: the connector, the endpoints' sockets, the completion channel, the device's events and the bell.
     poller: Poller,
     bell: Timer,
-    lookout: Lookout,
+    event_pace: EventPace,
     /// Whether something has changed since the last poll that no completion shows.
     news: bool,
     armed: bool,
@@ -129,15 +129,15 @@ impl Verbs {
         let (adapter, inbox, outbox) = Adapter::open(settings, directory.me().rank)?;
         let fabric = adapter.choice.fabric();
         let find_address =
-            move |card: &Card| Address::reachable(&card.verbs, fabric).map(|address| address.gate);
-        let gate = Gate::new(directory, settings, loopback_only, Box::new(find_address))?;
+            move |card: &Card| Address::reachable(&card.verbs, fabric).map(|address| address.connector);
+        let connector = Connector::new(directory, settings, loopback_only, Box::new(find_address))?;
         let (poller, bell) = (Poller::new()?, Timer::new()?);
-        poller.add(gate.descriptor(), progress::GATE, Interest::IN)?;
+        poller.add(connector.descriptor(), progress::CONNECTOR, Interest::IN)?;
         poller.add(adapter.completions.descriptor(), progress::CHANNEL, Interest::IN)?;
         poller.add(adapter.domain.device.events(), progress::EVENTS, Interest::IN)?;
         poller.add(&bell, progress::BELL, Interest::IN)?;
         Ok(Self {
-            links: Slab::new(),
+            endpoints: Slab::new(),
             routes: Vec::new(),
             by_pair: BTreeMap::new(),
             bursting: Vec::new(),
@@ -149,10 +149,10 @@ impl Verbs {
             outbox,
             batch: Batch::new(),
             nowhere: Vec::new(),
-            gate,
+            connector,
             poller,
             bell,
-            lookout: Lookout::default(),
+            event_pace: EventPace::default(),
             news: false,
             armed: false,
             closing: false,
@@ -171,19 +171,19 @@ impl Verbs {
         self.routes[peer.index()] = route;
     }
 
-    /// The number of the link to `peer`, if it can send.
+    /// The number of the endpoint to `peer`, if it can send.
     #[inline(always)]
-    fn open_link(&self, peer: Peer) -> Option<usize> {
-        let Route::Linked(id) = self.route(peer) else { return None };
-        (self.links[id as usize].phase == Phase::Open).then_some(id as usize)
+    fn open_endpoint(&self, peer: Peer) -> Option<usize> {
+        let Route::Connected(id) = self.route(peer) else { return None };
+        (self.endpoints[id as usize].phase == Phase::Open).then_some(id as usize)
     }
 
-    fn link_ids(&self) -> Vec<usize> {
-        self.links.iter().map(|(id, _)| id).collect()
+    fn endpoint_ids(&self) -> Vec<usize> {
+        self.endpoints.iter().map(|(id, _)| id).collect()
     }
 
     #[cold]
-    fn reserve_unlinked(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
+    fn reserve_unconnected(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
         self.dial(peer);
         match self.route(peer) {
             Route::Lost => Err(NoRoom::Lost),
@@ -195,14 +195,16 @@ impl Verbs {
         }
     }
 
-    /// Makes sure that a completion will end a shortage that link `id` has met.
+    /// Makes sure that a completion will end a shortage that endpoint `id` has met.
     #[cold]
     fn relieve(&mut self, id: usize, shortage: Shortage) {
         self.mind_refusal(id);
         if shortage == Shortage::Shared {
-            for id in 0..self.links.capacity() {
-                if let Some(link) = self.links.get_mut(id).filter(|link| link.phase == Phase::Open) {
-                    link.sender.hasten(&mut self.outbox);
+            for id in 0..self.endpoints.capacity() {
+                if let Some(endpoint) =
+                    self.endpoints.get_mut(id).filter(|endpoint| endpoint.phase == Phase::Open)
+                {
+                    endpoint.sender.hasten(&mut self.outbox);
                     self.mind_refusal(id);
                 }
             }
@@ -212,7 +214,7 @@ impl Verbs {
     #[inline]
     fn end_bursts(&mut self) {
         while let Some(id) = self.bursting.pop() {
-            let sender = &mut self.links[id].sender;
+            let sender = &mut self.endpoints[id].sender;
             sender.bursting = false;
             sender.post_open(&mut self.outbox);
             self.mind_refusal(id);
@@ -221,7 +223,7 @@ impl Verbs {
 
     fn post_reads(&mut self) {
         for id in std::mem::take(&mut self.reading) {
-            if !self.links[id].is_halted() && self.links[id].sender.post_reads(&mut self.outbox) {
+            if !self.endpoints[id].is_halted() && self.endpoints[id].sender.post_reads(&mut self.outbox) {
                 self.reading.push(id);
             }
             self.mind_refusal(id);
@@ -235,26 +237,26 @@ impl Transport for Verbs {
     }
 
     fn address(&self) -> Vec<u8> {
-        let address = Address { fabric: self.adapter.choice.fabric(), gate: self.gate.address() };
+        let address = Address { fabric: self.adapter.choice.fabric(), connector: self.connector.address() };
         postcard::to_stdvec(&address).expect("an address can be written to memory")
     }
 
     fn listen_everywhere(&mut self, settings: &Settings) -> Result<(), Error> {
-        self.gate.listen(settings, false)
+        self.connector.listen(settings, false)
     }
 
     fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
-        let Some(id) = self.open_link(peer) else { return self.reserve_unlinked(peer, len) };
-        if let Err(shortage) = self.links[id].sender.make_room(&mut self.outbox, len) {
+        let Some(id) = self.open_endpoint(peer) else { return self.reserve_unconnected(peer, len) };
+        if let Err(shortage) = self.endpoints[id].sender.make_room(&mut self.outbox, len) {
             self.relieve(id, shortage);
             return Err(NoRoom::Full);
         }
-        Ok(self.links[id].sender.room(&mut self.outbox, len))
+        Ok(self.endpoints[id].sender.room(&mut self.outbox, len))
     }
 
     unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
-        let Some(id) = self.open_link(peer) else { return Committed::Gone };
-        let sender = &mut self.links[id].sender;
+        let Some(id) = self.open_endpoint(peer) else { return Committed::Gone };
+        let sender = &mut self.endpoints[id].sender;
         let committed = sender.commit(&mut self.outbox, len);
         if !std::mem::replace(&mut sender.bursting, true) {
             self.bursting.push(id);
@@ -282,7 +284,7 @@ impl Transport for Verbs {
 
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
         let Transfer { peer, access, key, offset, local, token } = transfer;
-        let Some(id) = self.open_link(peer).filter(|_| access == Access::Read) else {
+        let Some(id) = self.open_endpoint(peer).filter(|_| access == Access::Read) else {
             return Started::Refused;
         };
         let Some(memory) = self.registry.destination(local) else { return Started::Refused };
@@ -291,7 +293,7 @@ impl Transport for Verbs {
             Read { token, into: local, memory, address: address.wrapping_add(offset as u64), remote_key };
         // SAFETY: the caller keeps the bytes valid until the token is reported, or the loss, which is
         // reported after the sender is dropped.
-        unsafe { self.links[id].sender.queue_read(read) };
+        unsafe { self.endpoints[id].sender.queue_read(read) };
         if !self.reading.contains(&id) {
             self.reading.push(id);
         }
@@ -327,13 +329,14 @@ impl Transport for Verbs {
         }
     }
 
-    fn watch(&mut self, peer: Peer) {
+    fn monitor(&mut self, peer: Peer) {
         self.dial(peer);
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
-        // The last frames of a halted link may still be in the completion queue.
-        self.route(peer) == Route::Departed && self.halted.iter().all(|&id| self.links[id].peer != Some(peer))
+        // The last frames of a halted endpoint may still be in the completion queue.
+        self.route(peer) == Route::Departed
+            && self.halted.iter().all(|&id| self.endpoints[id].peer != Some(peer))
     }
 
     fn forget(&mut self, peer: Peer) {

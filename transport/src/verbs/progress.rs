@@ -4,15 +4,15 @@ use std::time::{Duration, Instant};
 
 use super::Verbs;
 use super::connect::CHECK_THE_FABRIC;
+use super::endpoint::Phase;
 use super::ibv::{Completion, Event};
 use super::inbox::Inbox;
-use super::link::Phase;
 use super::slots::first_frame;
 use crate::poller::Ready;
 use crate::{Arm, Error, Flow, Sink};
 
-/// Tokens in the epoll set. Those below are the numbers of links.
-pub const GATE: u64 = u64::MAX;
+/// Tokens in the epoll set. Those below are the numbers of endpoints.
+pub const CONNECTOR: u64 = u64::MAX;
 pub const CHANNEL: u64 = u64::MAX - 1;
 pub const EVENTS: u64 = u64::MAX - 2;
 pub const BELL: u64 = u64::MAX - 3;
@@ -24,7 +24,7 @@ impl Verbs {
         // Here rather than after the frames, so that an answer does not wait for it.
         self.refill();
         let mut moved = self.complete(sink);
-        if self.lookout.is_due(moved) {
+        if self.event_pace.is_due(moved) {
             self.look();
         }
         if !self.halted.is_empty() || !self.losses.is_empty() {
@@ -73,17 +73,17 @@ impl Verbs {
         // SAFETY: it is a receive, and a batch gives each completion once.
         let mut message = unsafe { self.inbox.take(completion) };
         let Some(id) = id else { return };
-        let link = &mut self.links[id];
-        let Some(peer) = link.peer else { return };
-        if link.phase == Phase::Listening {
-            link.phase = Phase::Open;
+        let endpoint = &mut self.endpoints[id];
+        let Some(peer) = endpoint.peer else { return };
+        if endpoint.phase == Phase::Listening {
+            endpoint.phase = Phase::Open;
         }
         while !message.is_empty() {
             match first_frame(message) {
                 Some((frame, rest)) if sink.frame(peer, frame) != Flow::Malformed => message = rest,
                 _ => {
                     self.halt(id, Error("it sent a malformed frame".into()));
-                    self.links[id].peer = None;
+                    self.endpoints[id].peer = None;
                     return;
                 }
             }
@@ -91,7 +91,7 @@ impl Verbs {
     }
 
     fn sent(&mut self, id: usize, completion: &Completion, sink: &mut dyn Sink) {
-        self.links[id].sender.finish(&mut self.outbox, completion.id, |token| sink.transferred(token));
+        self.endpoints[id].sender.finish(&mut self.outbox, completion.id, |token| sink.transferred(token));
         self.post_reads();
         self.take_leave(id);
     }
@@ -100,7 +100,7 @@ impl Verbs {
     fn fail(&mut self, id: usize, completion: &Completion) {
         // The socket may know a better reason.
         self.hear(id);
-        if self.links[id].is_halted() {
+        if self.endpoints[id].is_halted() {
             return;
         }
         let (choice, failure) = (&self.adapter.choice, completion.failure());
@@ -122,13 +122,13 @@ impl Verbs {
                 CHANNEL => self.adapter.completions.take_notification(),
                 BELL => self.bell.set(None),
                 EVENTS => self.take_events(),
-                GATE => {
-                    self.poll_gate();
-                    self.lookout.expect_notes();
+                CONNECTOR => {
+                    self.poll_connector();
+                    self.event_pace.expect_notes();
                 }
                 id => {
                     self.hear(id as usize);
-                    self.lookout.expect_notes();
+                    self.event_pace.expect_notes();
                 }
             }
         }
@@ -150,8 +150,8 @@ impl Verbs {
                 }
                 Event::LastReceive(pair) => {
                     // A pair that failed by itself is halted when its completion or event is seen.
-                    if let Some(&id) = self.by_pair.get(&pair).filter(|&&id| self.links[id].is_halted()) {
-                        self.links[id].phase = Phase::Halted(Instant::now());
+                    if let Some(&id) = self.by_pair.get(&pair).filter(|&&id| self.endpoints[id].is_halted()) {
+                        self.endpoints[id].phase = Phase::Halted(Instant::now());
                         self.announce();
                     }
                 }

@@ -11,9 +11,9 @@ use slab::Slab;
 
 use super::adapter::{Adapter, locked_memory_limit};
 use super::break_even;
-use super::ibv::{Domain, Registration, Rights, Window};
+use super::ibv::{Domain, MemoryWindow, Registration, Rights};
+use super::memory_windows::MemoryWindows;
 use super::slots::FRAME;
-use super::windows::Windows;
 use crate::{Key, Region};
 
 /// Memory that stays mapped. It is registered when it is first used.
@@ -25,13 +25,13 @@ struct Pinned {
 /// What lets peers read. Dropping it ends that.
 enum Exposure {
     Registration { _held: Registration },
-    Window(Window),
+    MemoryWindow(MemoryWindow),
 }
 
 pub struct Registry {
     exposures: Slab<Exposure>,
     /// Made when first needed; `Some(None)` where windows do not work.
-    windows: Option<Option<Windows>>,
+    windows: Option<Option<MemoryWindows>>,
     /// By first address.
     pinned: BTreeMap<usize, Pinned>,
     /// The size from which ordinary memory is registered, once it is known.
@@ -54,7 +54,7 @@ impl Registry {
         let allowance = locked_memory_limit().map_or(usize::MAX, |limit| limit - limit / 8);
         Self {
             exposures: Slab::new(),
-            windows: (!domain.device.has_windows()).then_some(None),
+            windows: (!domain.device.has_memory_windows()).then_some(None),
             pinned: BTreeMap::new(),
             threshold: settings.verbs_register_from,
             allowance: if safe_from_fork { allowance } else { 0 },
@@ -93,8 +93,11 @@ impl Registry {
         if pinned.registration.is_some() {
             return pinned.registration.clone();
         }
-        let rights =
-            if self.domain.device.has_windows() { Rights::LocalWriteAndWindows } else { Rights::LocalWrite };
+        let rights = if self.domain.device.has_memory_windows() {
+            Rights::LocalWriteAndWindows
+        } else {
+            Rights::LocalWrite
+        };
         let registration = Arc::new(self.register(pinned.region, rights)?);
         Some(self.pinned.get_mut(&start)?.registration.insert(registration).clone())
     }
@@ -115,7 +118,7 @@ impl Registry {
     pub unsafe fn expose(&mut self, adapter: &Adapter, region: Region) -> Option<Key> {
         // SAFETY: the caller's promise.
         let (key, exposure) = match unsafe { self.window(adapter, region) } {
-            Some(window) => (window.remote_key(), Exposure::Window(window)),
+            Some(window) => (window.remote_key(), Exposure::MemoryWindow(window)),
             None if region.len < self.threshold() => return None,
             None => {
                 let registration = self.register(region, Rights::RemoteRead)?;
@@ -128,20 +131,20 @@ impl Registry {
 
     /// # Safety
     /// As for [`expose`](Self::expose).
-    unsafe fn window(&mut self, adapter: &Adapter, region: Region) -> Option<Window> {
+    unsafe fn window(&mut self, adapter: &Adapter, region: Region) -> Option<MemoryWindow> {
         // One frame costs less than a read.
-        if matches!(self.windows, Some(None)) || !(FRAME..=Windows::LONGEST).contains(&region.len) {
+        if matches!(self.windows, Some(None)) || !(FRAME..=MemoryWindows::LONGEST).contains(&region.len) {
             return None;
         }
         let memory = self.lasting(region)?;
-        let windows = self.windows.get_or_insert_with(|| Windows::new(adapter).ok());
+        let windows = self.windows.get_or_insert_with(|| MemoryWindows::new(adapter).ok());
         // SAFETY: the caller's promise.
         let opened = unsafe { windows.as_mut()?.open(memory, region) };
         opened.inspect_err(|_| *windows = None).ok()
     }
 
     pub fn conceal(&mut self, Key([_, numbers]): Key) {
-        if let Some(Exposure::Window(window)) = self.exposures.try_remove((numbers >> 32) as usize)
+        if let Some(Exposure::MemoryWindow(window)) = self.exposures.try_remove((numbers >> 32) as usize)
             && let Some(Some(windows)) = &mut self.windows
             && windows.shut(window).is_err()
         {

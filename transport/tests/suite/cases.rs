@@ -160,7 +160,7 @@ pub fn remote_memory_moves_whole_and_no_further(networks: Networks) {
         for &access in accesses {
             for len in [1, 4097, 100_000, (1 << 20) + 3, 3 << 20, (9 << 20) + 1] {
                 if rank.me == 0 {
-                    moved.fetch_add(usize::from(offer(&mut rank, access, len)), SeqCst);
+                    moved.fetch_add(usize::from(expose(&mut rank, access, len)), SeqCst);
                 } else {
                     take_up(&mut rank, access, len);
                 }
@@ -174,7 +174,7 @@ pub fn remote_memory_moves_whole_and_no_further(networks: Networks) {
 const MARGIN: usize = 100;
 
 /// Exposes `len` bytes and a margin on each side, and tells whether the peer could use them.
-fn offer(rank: &mut Rank, access: Access, len: usize) -> bool {
+fn expose(rank: &mut Rank, access: Access, len: usize) -> bool {
     let mut expected = pattern(1, len + 2 * MARGIN);
     let mut memory = expected.clone();
     let region = Region { start: memory.as_mut_ptr(), len: memory.len() };
@@ -227,7 +227,7 @@ pub fn frames_outlive_an_orderly_close(networks: Networks) {
             std::thread::sleep(Duration::from_millis(20));
             (0..100).for_each(|n| assert_eq!(rank.receive().1, pattern(n, 500)));
             std::thread::sleep(Duration::from_millis(20));
-            rank.network.watch(Peer(0));
+            rank.network.monitor(Peer(0));
             rank.network.poll(&mut rank.seen, false);
             rank.network.check(Instant::now(), &mut rank.seen);
         }

@@ -58,11 +58,11 @@ impl Tagged {
                 let living =
                     senders(core, &matcher.members, pattern).find(|&peer| core.peers.loss(peer).is_none());
                 if let Some(peer) = living.filter(|_| std::mem::replace(&mut last, living) != living) {
-                    network.watch(peer);
+                    network.monitor(peer);
                 }
             }
         }
-        self.outgoing.iter().for_each(|(_, send)| network.watch(send.address.peer));
-        self.assemblies.iter().for_each(|assembly| network.watch(assembly.peer));
+        self.outgoing.iter().for_each(|(_, send)| network.monitor(send.address.peer));
+        self.assemblies.iter().for_each(|assembly| network.monitor(assembly.peer));
     }
 }

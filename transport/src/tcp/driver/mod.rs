@@ -17,8 +17,8 @@ use crate::Error;
 use crate::poller::{Interest, Poller, Ready};
 
 /// Tokens of the driver's own. The caller's are lower.
-const GATE: u64 = 1 << 63;
-const OTHERS: u64 = GATE + 1;
+const CONNECTOR: u64 = 1 << 63;
+const OTHERS: u64 = CONNECTOR + 1;
 
 /// What a look finds.
 pub(super) enum Event<'a> {
@@ -28,12 +28,12 @@ pub(super) enum Event<'a> {
     Received(u64, Result<&'a [u8], Errno>),
     /// A member of [`Driver::others`] is ready.
     Other(u64),
-    /// The gate has work.
-    Gate,
+    /// The connector has work.
+    Connector,
 }
 
 pub(super) struct Driver {
-    /// The frame connections, for reading, and the gate and `others`.
+    /// The frame connections, for reading, and the connector and `others`.
     all: Poller,
     others: Poller,
     ring: Option<Ring>,
@@ -48,11 +48,11 @@ pub(super) fn obstacle() -> Option<std::io::Error> {
 }
 
 impl Driver {
-    /// `gate` must stay open for as long as the driver is used.
-    pub(super) fn new(gate: BorrowedFd, io_uring: bool) -> Result<Self, Error> {
+    /// `connector` must stay open for as long as the driver is used.
+    pub(super) fn new(connector: BorrowedFd, io_uring: bool) -> Result<Self, Error> {
         let (all, others) = (Poller::new()?, Poller::new()?);
         let mut ring = io_uring.then(Ring::new).and_then(Result::ok);
-        for (token, member) in [(GATE, gate), (OTHERS, others.as_fd())] {
+        for (token, member) in [(CONNECTOR, connector), (OTHERS, others.as_fd())] {
             all.add(member, token, Interest::IN)?;
             ring.iter_mut().for_each(|ring| ring.set(token, Some(Task::Notice(member.as_raw_fd()))));
         }
@@ -108,7 +108,7 @@ impl Driver {
     pub(super) fn look(&mut self, report: &mut dyn FnMut(Event)) {
         let others = &self.others;
         let ready = |token, report: &mut dyn FnMut(Event)| match token {
-            GATE => report(Event::Gate),
+            CONNECTOR => report(Event::Connector),
             OTHERS => others.look(&mut Ready::new()).for_each(|token| report(Event::Other(token))),
             _ => report(Event::Readable(token)),
         };

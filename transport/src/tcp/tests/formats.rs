@@ -1,4 +1,4 @@
-//! The two wire formats and the judgement of a cut link, with no socket and no clock.
+//! The two wire formats and the judgement of a cut endpoint, with no socket and no clock.
 
 use std::time::Duration;
 
@@ -114,7 +114,7 @@ fn the_longest_frame_passes_and_a_longer_one_is_refused_by_its_header() {
 }
 
 #[test]
-fn a_link_is_cut_only_when_a_try_after_the_time_out_goes_unanswered() {
+fn a_endpoint_is_cut_only_when_a_try_after_the_time_out_goes_unanswered() {
     let is_cut = |hearings: &[(u64, u32)]| {
         let mut suspicion = Suspicion::default();
         hearings.iter().any(|&(seconds, unanswered)| {

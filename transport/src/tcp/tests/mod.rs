@@ -9,7 +9,7 @@ use rustix::event::epoll;
 use zerocopy::IntoBytes;
 
 use super::*;
-use crate::gate::socket;
+use crate::connector::socket;
 use crate::poller::Poller;
 use crate::{Card, Flow, LocalRoster};
 
@@ -108,15 +108,15 @@ fn the_first_frame_of_a_burst_leaves_at_once_and_the_rest_gather() {
 }
 
 #[test]
-fn a_hot_link_still_wakes_a_sleeper_and_stays_cool_while_one_sleeps() {
+fn a_busy_endpoint_still_wakes_a_sleeper_and_stays_cool_while_one_sleeps() {
     with_pair(|mut ranks| {
         until(&mut ranks, |ranks| {
             pass(ranks, 0, 1, 8);
-            ranks[1].tcp.heat.hot.is_some()
+            ranks[1].tcp.busy_poll.chosen.is_some()
         });
         assert_eq!(ranks[1].tcp.arm(), Arm::Armed(None));
         (0..100).for_each(|_| pass(&mut ranks, 0, 1, 8));
-        assert_eq!(ranks[1].tcp.heat.hot, None);
+        assert_eq!(ranks[1].tcp.busy_poll.chosen, None);
         ranks[0].try_send(1, 1, 8).unwrap();
         await_descriptor(&ranks[1].tcp);
     });
@@ -139,7 +139,7 @@ fn frames_keep_their_order_while_threads_take_turns_and_exit() {
         for poll in 0..2100 {
             let mut rank = receiver.lock().unwrap();
             rank.poll();
-            rank.tcp.heat.cool();
+            rank.tcp.busy_poll.end_streak();
             if poll == 0 {
                 rank.tcp.driver.check();
             }
@@ -176,7 +176,7 @@ fn an_arrival_wakes_another_thread_and_does_not_interrupt_the_one_that_polled() 
                     ranks[0].tcp.flush();
                     await_descriptor(&ranks[1].tcp);
                     until(&mut ranks[1..], |ranks| ranks[0].seen.frames.pop().is_some());
-                    ranks[1].tcp.heat.cool();
+                    ranks[1].tcp.busy_poll.end_streak();
                     std::thread::sleep(Duration::from_millis(1));
                 }
             });
@@ -213,7 +213,7 @@ fn a_peer_that_reads_nothing_for_longer_than_the_time_out_is_not_lost() {
 fn an_impossible_record_loses_its_sender_after_the_frames_before_it() {
     with_pair(|mut ranks| {
         ranks[0].try_send(1, 5, 8).unwrap();
-        socket::send(ranks[0].tcp.links.to(Peer(1)).frames.socket().unwrap(), &[0xff; 4]).unwrap();
+        socket::send(ranks[0].tcp.endpoints.to(Peer(1)).frames.socket().unwrap(), &[0xff; 4]).unwrap();
         until(&mut ranks, |ranks| ranks.iter().all(|rank| !rank.seen.lost.is_empty()));
         assert_eq!(ranks[1].seen.frames, [(Peer(0), 5)]);
         assert!(ranks[1].seen.lost[0].contains("impossible kind or length"));
@@ -255,7 +255,9 @@ fn peers_that_forget_each_other_lose_nothing_and_can_meet_again() {
             until(&mut ranks, |ranks| ranks[second].seen.frames.pop().is_some());
             ranks[second].tcp.forget(Peer(first as u32));
         }
-        until(&mut ranks, |ranks| ranks.iter_mut().all(|rank| rank.tcp.links.iter_mut().next().is_none()));
+        until(&mut ranks, |ranks| {
+            ranks.iter_mut().all(|rank| rank.tcp.endpoints.iter_mut().next().is_none())
+        });
         assert!(ranks.iter().all(|rank| rank.seen.lost.is_empty()));
     });
 }
@@ -264,7 +266,7 @@ fn peers_that_forget_each_other_lose_nothing_and_can_meet_again() {
 fn a_rank_that_closes_in_mid_handshake_is_not_taken_for_dead() {
     for (dialler, steps) in [0, 1].into_iter().flat_map(|dialler| (0..8).map(move |steps| (dialler, steps))) {
         let mut ranks = job(2, &Settings::default());
-        ranks[dialler].tcp.watch(Peer(1 - dialler as u32));
+        ranks[dialler].tcp.monitor(Peer(1 - dialler as u32));
         (0..steps).for_each(|step| ranks[(dialler + step) % 2].poll());
         until(&mut ranks[dialler..=dialler], |ranks| ranks[0].tcp.close());
         let other = &mut ranks[1 - dialler];
@@ -281,8 +283,8 @@ fn an_idle_connection_keeps_under_16_kib() {
             pass(&mut ranks, 1, 0, len);
         }
         let Rank { tcp, seen } = &mut ranks[0];
-        assert!(tcp.links.to(Peer(1)).held() > wire::LONGEST_FRAME);
+        assert!(tcp.endpoints.to(Peer(1)).held() > wire::LONGEST_FRAME);
         tcp.check(Instant::now() + CHECK, seen);
-        assert!(tcp.links.to(Peer(1)).held() < 16 << 10);
+        assert!(tcp.endpoints.to(Peer(1)).held() < 16 << 10);
     });
 }

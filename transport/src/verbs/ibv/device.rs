@@ -108,7 +108,7 @@ impl Device {
         }
     }
 
-    pub fn has_windows(&self) -> bool {
+    pub fn has_memory_windows(&self) -> bool {
         self.limits.device_cap_flags & sys::ibv_device_cap_flags::IBV_DEVICE_MEM_WINDOW.0 != 0
     }
 

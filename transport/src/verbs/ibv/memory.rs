@@ -96,14 +96,14 @@ impl Drop for Registration {
 }
 
 /// A key that can be pointed at part of a registration, and withdrawn, with no system call.
-pub struct Window {
+pub struct MemoryWindow {
     pub(super) handle: Handle<sys::ibv_mw>,
     /// What it is or may still be bound to.
     pub(super) memory: Option<Arc<Registration>>,
     _domain: Arc<Domain>,
 }
 
-impl Window {
+impl MemoryWindow {
     pub fn new(domain: &Arc<Domain>) -> io::Result<Self> {
         // SAFETY: the domain is alive.
         let made = unsafe { sys::ibv_alloc_mw(domain.handle.get(), sys::ibv_mw_type::IBV_MW_TYPE_1) };
@@ -122,7 +122,7 @@ impl Window {
     }
 }
 
-impl Drop for Window {
+impl Drop for MemoryWindow {
     fn drop(&mut self) {
         // SAFETY: the window is alive. Freeing it ends any binding.
         unsafe { sys::ibv_dealloc_mw(self.handle.get()) };

@@ -8,12 +8,12 @@ use std::sync::Arc;
 use rdma_sys::{self as sys, ibv_qp_attr_mask as mask, ibv_qp_state as state, ibv_send_flags as flag};
 use serde::{Deserialize, Serialize};
 
-use super::{CompletionQueue, Domain, Handle, ReceiveQueue, Registration, Window, status};
+use super::{CompletionQueue, Domain, Handle, MemoryWindow, ReceiveQueue, Registration, status};
 use crate::Region;
 
 /// What one end tells the other about its queue pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Endpoint {
+pub struct PairAddress {
     pub pair: u32,
     /// Its first packet's number. A random one keeps out stray packets of an earlier connection.
     pub first_packet: u32,
@@ -121,7 +121,7 @@ impl QueuePair {
     }
 
     /// Makes the pair ready to receive from `theirs` and to send to it.
-    pub fn connect(&self, path: &Path, ours: &Endpoint, theirs: &Endpoint) -> io::Result<()> {
+    pub fn connect(&self, path: &Path, ours: &PairAddress, theirs: &PairAddress) -> io::Result<()> {
         /// The sender pauses 0.32 ms when the receiver has no buffer. The code 0 would mean 655 ms.
         const NO_BUFFER_PAUSE: u8 = 10;
         const FOR_EVER: u8 = 7;
@@ -197,7 +197,7 @@ impl QueuePair {
     /// The region must stay readable until the window is shut or dropped.
     pub unsafe fn bind(
         &self,
-        window: &mut Window,
+        window: &mut MemoryWindow,
         to: Option<(Arc<Registration>, Region)>,
     ) -> io::Result<()> {
         // SAFETY: the structure is plain numbers and pointers.

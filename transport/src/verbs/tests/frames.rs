@@ -74,7 +74,7 @@ fn a_forgotten_peer_gets_its_frames_leaves_nothing_and_can_connect_again() {
         job.ranks[0].forget(Peer(1));
         assert_eq!(job.receive(1), numbered(round, 1000));
         job.ranks[1].forget(Peer(0));
-        job.until(|job| job.ranks.iter().all(|rank| rank.links.is_empty() && rank.by_pair.is_empty()));
+        job.until(|job| job.ranks.iter().all(|rank| rank.endpoints.is_empty() && rank.by_pair.is_empty()));
         let outbox = &job.ranks[0].outbox;
         assert_eq!((outbox.requests, outbox.free.len()), (0, outbox.slots.count()));
         job.connect(1);
@@ -86,7 +86,7 @@ fn a_forgotten_peer_gets_its_frames_leaves_nothing_and_can_connect_again() {
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn a_peer_whose_card_stops_answering_is_lost() {
     let mut job = Job::new(2, &[("verbs_timeout", "0.2")]);
-    job.ranks[1].links[0].sender.pair.halt();
+    job.ranks[1].endpoints[0].sender.pair.halt();
     job.send(1, b"anybody there?");
     job.until(|job| !job.seen[0].lost.is_empty());
     let (peer, Error(why)) = &job.seen[0].lost[0];

@@ -125,7 +125,7 @@ fn pinned_memory_is_registered_once_and_is_not_stale_after_fork_or_unpin() {
         };
         carried.unwrap();
 
-        let sender = if job.ranks[1].adapter.domain.device.has_windows() { round } else { 2 * round };
+        let sender = if job.ranks[1].adapter.domain.device.has_memory_windows() { round } else { 2 * round };
         assert_eq!(job.registrations(), [round.into(), sender.into()]);
         job.ranks[1].unpin(from.region());
         job.ranks[0].unpin(to.region());
@@ -162,9 +162,12 @@ fn a_key_opens_only_its_region_and_only_until_it_is_concealed() {
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn a_transfer_is_split_at_the_longest_message() {
     let mut job = Job::new(2, ALWAYS_REGISTER);
-    assert_eq!(job.ranks[0].links[0].sender.piece, job.ranks[1].adapter.choice.port.longest_message as usize);
+    assert_eq!(
+        job.ranks[0].endpoints[0].sender.piece,
+        job.ranks[1].adapter.choice.port.longest_message as usize
+    );
     // More pieces than are posted at once. The transport suite goes past soft-RoCE's real limit.
-    job.ranks[0].links[0].sender.piece = 5000;
+    job.ranks[0].endpoints[0].sender.piece = 5000;
     let (mut from, mut to) = (Memory::new(2 * LEN, 0), Memory::new(2 * LEN, 0));
     from.bytes().iter_mut().enumerate().for_each(|(at, byte)| *byte = (at % 251) as u8);
     job.carry(&mut from, &mut to);

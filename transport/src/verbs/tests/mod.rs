@@ -65,9 +65,12 @@ impl Job {
     }
 
     fn connect(&mut self, rank: usize) {
-        self.ranks[0].watch(Peer(rank as u32));
+        self.ranks[0].monitor(Peer(rank as u32));
         self.until(|job| {
-            job.ranks[0].open_link(Peer(rank as u32)).and(job.ranks[rank].open_link(Peer(0))).is_some()
+            job.ranks[0]
+                .open_endpoint(Peer(rank as u32))
+                .and(job.ranks[rank].open_endpoint(Peer(0)))
+                .is_some()
         });
     }
 

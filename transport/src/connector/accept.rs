@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 
 use super::attempt::Origin;
-use super::{Gate, LISTENER, handshake, socket};
+use super::{Connector, LISTENER, handshake, socket};
 use crate::poller::Interest;
 
 /// The most connections that have proved nothing. Further ones wait in the kernel's queue.
@@ -16,7 +16,7 @@ const GRACE: Duration = Duration::from_millis(50);
 /// How long it stays otherwise. A peer that is dropped for being slow dials again.
 const STAY: Duration = Duration::from_secs(10);
 
-impl Gate {
+impl Connector {
     fn strangers(&self) -> impl Iterator<Item = (Instant, usize)> {
         self.attempts.iter().filter_map(|(number, attempt)| match attempt.origin {
             Origin::Stranger { since } => Some((since, number)),

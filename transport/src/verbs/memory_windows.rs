@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::adapter::Adapter;
-use super::ibv::{Batch, CompletionQueue, Domain, QueuePair, Registration, Window};
+use super::ibv::{Batch, CompletionQueue, Domain, MemoryWindow, QueuePair, Registration};
 use crate::Region;
 
 /// A binding takes microseconds. A card that has not finished after this long has failed.
@@ -17,22 +17,22 @@ const PATIENCE: Duration = Duration::from_secs(1);
 /// The most shut windows that are kept for use again.
 const SPARE: usize = 256;
 
-pub struct Windows {
+pub struct MemoryWindows {
     pair: QueuePair,
     completions: Arc<CompletionQueue>,
     batch: Batch,
-    spare: Vec<Window>,
+    spare: Vec<MemoryWindow>,
     domain: Arc<Domain>,
 }
 
-impl Windows {
+impl MemoryWindows {
     /// The most bytes that mlx5 binds.
     pub const LONGEST: usize = 1 << 31;
 
     pub fn new(adapter: &Adapter) -> io::Result<Self> {
         let completions = CompletionQueue::new(&adapter.domain, 4, 0)?;
-        let (pair, endpoint) = adapter.pair(&completions, 4).map_err(io::Error::other)?;
-        pair.connect(&adapter.path, &endpoint, &endpoint)?;
+        let (pair, address) = adapter.pair(&completions, 4).map_err(io::Error::other)?;
+        pair.connect(&adapter.path, &address, &address)?;
         Ok(Self { pair, completions, batch: Batch::new(), spare: Vec::new(), domain: adapter.domain.clone() })
     }
 
@@ -40,8 +40,8 @@ impl Windows {
     ///
     /// # Safety
     /// The region must stay readable until the window is shut or dropped.
-    pub unsafe fn open(&mut self, memory: Arc<Registration>, region: Region) -> io::Result<Window> {
-        let mut window = self.spare.pop().map_or_else(|| Window::new(&self.domain), Ok)?;
+    pub unsafe fn open(&mut self, memory: Arc<Registration>, region: Region) -> io::Result<MemoryWindow> {
+        let mut window = self.spare.pop().map_or_else(|| MemoryWindow::new(&self.domain), Ok)?;
         // SAFETY: the caller's promise.
         unsafe { self.pair.bind(&mut window, Some((memory, region))) }?;
         self.wait()?;
@@ -49,7 +49,7 @@ impl Windows {
     }
 
     /// Ends the access, also when it fails, after which these windows are of no more use.
-    pub fn shut(&mut self, mut window: Window) -> io::Result<()> {
+    pub fn shut(&mut self, mut window: MemoryWindow) -> io::Result<()> {
         if self.spare.len() < SPARE {
             // SAFETY: it gives no access.
             unsafe { self.pair.bind(&mut window, None) }?;

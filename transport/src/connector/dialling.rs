@@ -10,10 +10,10 @@ use super::attempt::{Ended, Origin};
 use super::call::Call;
 use super::dial::Dial;
 use super::listeners::Address;
-use super::{Gate, addresses, socket};
+use super::{Connector, addresses, socket};
 use crate::Error;
 
-impl Gate {
+impl Connector {
     /// Starts to connect, unless that is under way or settled. A poll gives the outcome.
     pub(crate) fn dial(&mut self, call: Call) {
         if !self.dial_by_card(call) {

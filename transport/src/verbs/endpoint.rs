@@ -10,9 +10,9 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::ibv::Endpoint;
+use super::ibv::PairAddress;
 use super::sender::Sender;
-use crate::gate::socket;
+use crate::connector::socket;
 use crate::{Error, Peer};
 
 /// The longest note.
@@ -21,7 +21,7 @@ const LONGEST: usize = 1024;
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Note {
     /// Each end's first note.
-    Hello(Endpoint),
+    Hello(PairAddress),
     /// My queue pair takes packets now.
     Ready,
     /// You have all that I sent, and my end is no loss.
@@ -63,12 +63,12 @@ pub enum Phase {
     Halted(Instant),
 }
 
-pub struct Link {
+pub struct VerbsEndpoint {
     /// `None` once it is forgotten, or nothing more of it is to be believed.
     pub peer: Option<Peer>,
     pub phase: Phase,
     pub sender: Sender,
-    pub ours: Endpoint,
+    pub ours: PairAddress,
     /// Whether this end wants to take leave.
     pub leaving: bool,
     pub said_farewell: bool,
@@ -79,8 +79,8 @@ pub struct Link {
     unread: Vec<u8>,
 }
 
-impl Link {
-    pub fn new(peer: Peer, socket: OwnedFd, sender: Sender, ours: Endpoint) -> Self {
+impl VerbsEndpoint {
+    pub fn new(peer: Peer, socket: OwnedFd, sender: Sender, ours: PairAddress) -> Self {
         Self {
             peer: Some(peer),
             phase: Phase::Greeting,
@@ -104,7 +104,7 @@ impl Link {
         self.burial().is_some()
     }
 
-    /// All of a link's notes together fit the smallest socket buffer, and reading finds any failure.
+    /// All of an endpoint's notes together fit the smallest socket buffer, and reading finds any failure.
     pub fn tell(&self, note: &Note) {
         let _ = socket::send(&self.socket, &note.encode());
     }

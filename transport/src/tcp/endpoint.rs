@@ -11,7 +11,7 @@ use super::driver::Driver;
 use super::liveness::{self, Hearing, Suspicion};
 use super::targets::Targets;
 use super::wire::{End, Inbox, Outbox};
-use crate::gate::socket;
+use crate::connector::socket;
 use crate::poller::Interest;
 use crate::{Error, Flow, Peer, Sink};
 
@@ -48,7 +48,7 @@ impl Connection {
     }
 }
 
-/// Whether the link is wanted.
+/// Whether the endpoint is wanted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Stage {
     #[default]
@@ -61,9 +61,9 @@ pub(super) enum Stage {
     Lost,
 }
 
-pub(super) struct Link {
+pub(super) struct TcpEndpoint {
     pub(super) peer: Peer,
-    /// The link's name in the driver's events.
+    /// The endpoint's name in the driver's events.
     pub(super) token: u64,
     pub(super) stage: Stage,
     pub(super) frames: Connection,
@@ -86,7 +86,7 @@ pub(super) struct Link {
     suspicion: Suspicion,
 }
 
-impl Link {
+impl TcpEndpoint {
     pub(super) fn new(peer: Peer, token: u64) -> Self {
         Self {
             peer,
@@ -115,7 +115,7 @@ impl Link {
         self.doom.get_or_insert_with(|| why.to_string());
     }
 
-    /// Takes a connection that the gate has made.
+    /// Takes a connection that the connector has made.
     pub(super) fn adopt(&mut self, purpose: u8, socket: OwnedFd, driver: &mut Driver) -> Result<(), Error> {
         if !matches!(self.connection(purpose), Connection::Unused | Connection::Dialled) {
             socket::end(socket);
@@ -273,8 +273,8 @@ impl Link {
 }
 
 #[cfg(all(test, not(loom)))]
-impl Link {
-    /// The bytes of memory that the link holds.
+impl TcpEndpoint {
+    /// The bytes of memory that the endpoint holds.
     pub(super) fn held(&self) -> usize {
         size_of::<Self>() + self.outbox.bytes.capacity() + self.inbox.partial.capacity()
     }

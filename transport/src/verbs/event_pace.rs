@@ -23,13 +23,13 @@ fn coarse_time() -> Duration {
 }
 
 #[derive(Default)]
-pub struct Lookout {
+pub struct EventPace {
     eager_until: Duration,
     last_completion: Duration,
     last_look: Duration,
 }
 
-impl Lookout {
+impl EventPace {
     pub fn expect_notes(&mut self) {
         self.eager_until = coarse_time() + EAGER;
     }
@@ -62,10 +62,12 @@ mod tests {
     #[test]
     fn looks_follow_the_clock_and_not_the_messages() {
         let looks = |completions: fn(u64) -> bool| {
-            let mut lookout = Lookout::default();
+            let mut event_pace = EventPace::default();
             // One second of a 4 ms clock, with a thousand polls to a tick.
             (0..250_000)
-                .filter(|&poll| lookout.is_due_at(Duration::from_millis(poll / 1000 * 4), completions(poll)))
+                .filter(|&poll| {
+                    event_pace.is_due_at(Duration::from_millis(poll / 1000 * 4), completions(poll))
+                })
                 .count()
         };
         assert!((15..=20).contains(&looks(|poll| poll % 7 == 0)));

@@ -29,7 +29,7 @@ const LONG: usize = 4 << 10;
 const BULK: (usize, usize) = (1 << 20, 32 << 20);
 
 /// The way to one peer.
-pub struct Link {
+pub struct ShmEndpoint {
     /// Without a ring of the peer's, this is a writer on its inbox that is never used.
     ring: ring::Writer<Circle>,
     /// Which of the peer's rings that is.
@@ -59,7 +59,7 @@ pub struct Link {
 
 /// Room for a frame of at most [`ONE_LINE`] bytes.
 pub struct Line<'a> {
-    link: &'a mut Link,
+    endpoint: &'a mut ShmEndpoint,
     circle: Circle,
     position: u64,
 }
@@ -78,14 +78,14 @@ impl Line<'_> {
     /// Its `len` bytes, at least one, must have been written.
     #[inline(always)]
     pub unsafe fn commit(self, len: usize) {
-        self.link.ring.publish_quick(&self.circle, self.position, len);
-        if self.link.header().bell.is_wary() {
-            self.link.wake();
+        self.endpoint.ring.publish_quick(&self.circle, self.position, len);
+        if self.endpoint.header().bell.is_wary() {
+            self.endpoint.wake();
         }
     }
 }
 
-impl Link {
+impl ShmEndpoint {
     pub fn open(
         segment: Arc<Segment>,
         index: usize,
@@ -94,7 +94,7 @@ impl Link {
         socket: Arc<Socket>,
     ) -> Result<Self, Error> {
         let home = Home::open(segment.as_fd(), index)?;
-        // SAFETY: the link keeps the mapping.
+        // SAFETY: the endpoint keeps the mapping.
         let inbox = unsafe { home.inbox() };
         Ok(Self {
             ring: ring::Writer::new(inbox),
@@ -148,7 +148,7 @@ impl Link {
 
     #[inline(always)]
     pub fn reserve_quick(&mut self) -> Option<Line<'_>> {
-        Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), link: self })
+        Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), endpoint: self })
     }
 
     #[inline]
@@ -271,7 +271,7 @@ impl Link {
 
     /// Asks to be woken when there is room for `len` bytes, and tells whether there is already.
     pub fn want_room(&mut self, len: usize) -> bool {
-        self.header().wants.add(self.writer);
+        self.header().waiters.add(self.writer);
         if self.borrowed.is_some() { self.ring.reserve(len).is_some() } else { self.inbox.has_room(len) }
     }
 
@@ -283,11 +283,11 @@ impl Link {
         true
     }
 
-    /// Acts on the peer's offer or recall of a ring, unless its inbox has no room for the answer.
+    /// Acts on the peer's loan or recall of a ring, unless its inbox has no room for the answer.
     pub fn answer(&mut self, kind: Kind, has_heavy_fences: bool) -> bool {
         match (kind, self.borrowed) {
-            // SAFETY: the link keeps the mapping.
-            (Kind::Offer(index), None) => match unsafe { self.home.ring(self.segment.as_fd(), index) } {
+            // SAFETY: the endpoint keeps the mapping.
+            (Kind::Lend(index), None) => match unsafe { self.home.ring(self.segment.as_fd(), index) } {
                 Ok(circle) => {
                     if !has_heavy_fences {
                         self.header().bell.insist_on_fences();
@@ -341,7 +341,7 @@ impl Link {
     }
 }
 
-impl Drop for Link {
+impl Drop for ShmEndpoint {
     fn drop(&mut self) {
         if self.refusal().is_some() {
             self.header().free_number(self.writer);

@@ -1,4 +1,4 @@
-//! The gate's rules, with no socket and no clock.
+//! The connector's rules, with no socket and no clock.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::{Duration, Instant};
@@ -7,9 +7,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use crate::Identity;
-use crate::gate::addresses::{self, Local, Odds};
-use crate::gate::dial::{Dial, Setback};
-use crate::gate::handshake::{Failure, Handshake, Step};
+use crate::connector::addresses::{self, Local, Odds};
+use crate::connector::dial::{Dial, Setback};
+use crate::connector::handshake::{Failure, Handshake, Step};
 
 const SECRET: [u8; 32] = *b"a secret of just the right size!";
 
@@ -145,7 +145,7 @@ fn dial(listed: &[&str], now: Instant) -> Dial {
     )
 }
 
-/// Lets time pass as a gate does, with no answer from anywhere but to the probes of the first `alive` seconds.
+/// Lets time pass as a connector does, with no answer from anywhere but to the probes of the first `alive` seconds.
 /// Gives the time of giving up, if within an hour.
 fn gives_up_after(dial: &mut Dial, start: Instant, alive: u64) -> Option<Duration> {
     let mut now = start;

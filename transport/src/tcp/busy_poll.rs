@@ -1,23 +1,23 @@
-//! Picks the hot link: one that has lately had all the traffic.
+//! Busy polling. The *busy* endpoint is one that has lately had all the traffic.
 //!
 //! Its socket is taken from the driver and read on every poll. That saves the receiver one system call
 //! for each arrival, and the sender's kernel the work of telling epoll and the ring.
 
-/// How many arrivals in a row make a link hot.
+/// How many arrivals in a row make an endpoint busy.
 const STREAK: u32 = 16;
-/// How many polls with no arrival end a streak. On a hot link they take about half a millisecond.
+/// How many polls with no arrival end a streak. On a busy endpoint they take about half a millisecond.
 const PATIENCE: u32 = 4096;
 
 #[derive(Default)]
-pub(super) struct Heat {
-    /// The token of the link that the driver has been relieved of.
-    pub(super) hot: Option<u64>,
+pub(super) struct BusyPoll {
+    /// The token of the endpoint that the driver has been relieved of.
+    pub(super) chosen: Option<u64>,
     last: u64,
     streak: u32,
     patience: u32,
 }
 
-impl Heat {
+impl BusyPoll {
     #[inline]
     pub(super) fn polled(&mut self) {
         self.patience = self.patience.saturating_sub(1);
@@ -31,11 +31,11 @@ impl Heat {
     }
 
     /// Ends the streak.
-    pub(super) fn cool(&mut self) {
+    pub(super) fn end_streak(&mut self) {
         self.patience = 0;
     }
 
-    /// The link that deserves to be hot.
+    /// The endpoint that deserves to be busy.
     #[inline]
     pub(super) fn deserving(&self) -> Option<u64> {
         (self.streak == STREAK && self.patience > 0).then_some(self.last)

@@ -1,19 +1,19 @@
-//! The table of links, by peer and by token. It grows with the peers in use.
+//! The table of endpoints, by peer and by token. It grows with the peers in use.
 
 use std::collections::BTreeMap;
 
 use slab::Slab;
 
-use super::link::Link;
+use super::endpoint::TcpEndpoint;
 use crate::Peer;
 
-/// A token is a place in the table, and above it a serial number, so that late news of a removed link
+/// A token is a place in the table, and above it a serial number, so that late news of a removed endpoint
 /// finds nothing.
 const PLACE_BITS: u32 = 24;
 
 #[derive(Default)]
-pub(super) struct Links {
-    table: Slab<Link>,
+pub(super) struct Endpoints {
+    table: Slab<TcpEndpoint>,
     places: BTreeMap<Peer, usize>,
     /// The last entry of `places` that was looked up.
     recent: Option<(Peer, usize)>,
@@ -24,10 +24,10 @@ fn place(token: u64) -> usize {
     (token % (1 << PLACE_BITS)) as usize
 }
 
-impl Links {
-    /// The link to `peer`, which is made if there is none.
+impl Endpoints {
+    /// The endpoint to `peer`, which is made if there is none.
     #[inline]
-    pub(super) fn to(&mut self, peer: Peer) -> &mut Link {
+    pub(super) fn to(&mut self, peer: Peer) -> &mut TcpEndpoint {
         let place = match self.recent {
             Some((recent, place)) if recent == peer => place,
             _ => self.look_up(peer),
@@ -39,29 +39,29 @@ impl Links {
         let place = *self.places.entry(peer).or_insert_with(|| {
             self.serial += 1;
             let token = self.serial << PLACE_BITS | self.table.vacant_key() as u64;
-            self.table.insert(Link::new(peer, token))
+            self.table.insert(TcpEndpoint::new(peer, token))
         });
         self.recent = Some((peer, place));
         place
     }
 
     #[inline]
-    pub(super) fn get(&mut self, token: u64) -> Option<&mut Link> {
-        self.table.get_mut(place(token)).filter(|link| link.token == token)
+    pub(super) fn get(&mut self, token: u64) -> Option<&mut TcpEndpoint> {
+        self.table.get_mut(place(token)).filter(|endpoint| endpoint.token == token)
     }
 
-    /// Frees the peer's number. Its link, if any, is from now on found only by its token.
-    pub(super) fn detach(&mut self, peer: Peer) -> Option<&mut Link> {
+    /// Frees the peer's number. Its endpoint, if any, is from now on found only by its token.
+    pub(super) fn detach(&mut self, peer: Peer) -> Option<&mut TcpEndpoint> {
         self.recent = None;
         self.places.remove(&peer).map(|place| &mut self.table[place])
     }
 
-    /// Removes a link that has been detached.
+    /// Removes an endpoint that has been detached.
     pub(super) fn remove(&mut self, token: u64) {
         self.table.remove(place(token));
     }
 
-    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut Link> {
-        self.table.iter_mut().map(|(_, link)| link)
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut TcpEndpoint> {
+        self.table.iter_mut().map(|(_, endpoint)| endpoint)
     }
 }

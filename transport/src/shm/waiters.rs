@@ -9,13 +9,13 @@ pub const MAX_WRITERS: usize = 4096;
 /// A bit for each writer. Writers set bits and then look for room; the owner makes room and then takes
 /// the bits. Both fence in between, so one of them sees the other.
 #[repr(C)]
-pub struct Wants {
+pub struct Waiters {
     /// A bit for each word of `writers` that may be non-zero.
     words: AtomicU64,
     writers: [AtomicU64; MAX_WRITERS / 64],
 }
 
-impl Wants {
+impl Waiters {
     #[cfg(all(test, loom))]
     pub fn new() -> Self {
         Self { words: AtomicU64::new(0), writers: std::array::from_fn(|_| AtomicU64::new(0)) }

@@ -1,6 +1,6 @@
-//! The gate makes authenticated TCP connections between peers, for the tcp and verbs transports.
+//! The connector makes authenticated TCP connections between peers, for the tcp and verbs transports.
 //!
-//! For each peer and purpose, both ends get the same one socket, whichever of them dialled. The gate
+//! For each peer and purpose, both ends get the same one socket, whichever of them dialled. The connector
 //! knows nothing of what then passes over it.
 //!
 //! Read `handshake` and `dial` (the rules, with no I/O), then `addresses` and `listeners`, this file,
@@ -43,14 +43,14 @@ const LISTENER: u64 = 1 << 62;
 const TIMER: u64 = u64::MAX;
 const LOOKED_UP: u64 = u64::MAX - 1;
 
-/// Finds, on a peer's card, the [`Gate::address`] of the gate that this one is to dial.
+/// Finds, on a peer's card, the [`Connector::address`] of the connector that this one is to dial.
 pub(crate) type FindAddress = Box<dyn Fn(&Card) -> Result<Vec<u8>, Error> + Send>;
 
 /// A nonblocking, authenticated socket, or why a dial failed. The error does not name the peer.
 pub(crate) type Outcome = (Call, Result<OwnedFd, Error>);
 
 /// Listens, dials and shakes hands, and never blocks.
-pub(crate) struct Gate {
+pub(crate) struct Connector {
     directory: Arc<Directory>,
     link_timeout: Duration,
     locals: Vec<Local>,
@@ -73,7 +73,7 @@ pub(crate) struct Gate {
     outcomes: Vec<Outcome>,
 }
 
-impl Gate {
+impl Connector {
     /// Listens on the interface that `settings` names, else on loopback or on all interfaces.
     pub(crate) fn new(
         directory: Arc<Directory>,
@@ -85,7 +85,7 @@ impl Gate {
         poller.add(&timer, TIMER, Interest::IN)?;
         poller.add(&looked_up, LOOKED_UP, Interest::IN)?;
         let spare = timer.as_fd().try_clone_to_owned().map_err(Error::while_trying("open a descriptor"))?;
-        let mut gate = Self {
+        let mut connector = Self {
             directory,
             link_timeout: settings.link_timeout,
             locals: Vec::new(),
@@ -103,7 +103,7 @@ impl Gate {
             proven: BTreeMap::new(),
             outcomes: Vec::new(),
         };
-        gate.listen(settings, loopback_only).map(|()| gate)
+        connector.listen(settings, loopback_only).map(|()| connector)
     }
 
     /// Listens as [`new`](Self::new) does, unless it does so already.
@@ -116,11 +116,11 @@ impl Gate {
     }
 
     /// The addresses that a process of a many-host job would publish here.
-    pub(crate) fn offered(settings: &Settings) -> Result<Vec<IpAddr>, Error> {
+    pub(crate) fn published(settings: &Settings) -> Result<Vec<IpAddr>, Error> {
         addresses::choose(&addresses::locals()?, settings.interface.as_deref(), false)
     }
 
-    /// What a peer needs to dial this gate: under 300 bytes.
+    /// What a peer needs to dial this connector: under 300 bytes.
     pub(crate) fn address(&self) -> Vec<u8> {
         postcard::to_stdvec(&self.listeners.address).expect("addresses can be written to memory")
     }
