@@ -95,14 +95,16 @@ impl Exchange {
                 copy = packed(buffer)?;
                 *buffer = copy.buffer();
             }
-            let receive =
-                self.incoming.map(|(buffer, pattern)| context.start_receive(pattern, buffer)).transpose()?;
+            let receive = self
+                .incoming
+                .clone()
+                .map(|(buffer, pattern)| context.start_receive(pattern, buffer))
+                .transpose()?;
             let send = self
                 .outgoing
                 .map(|(buffer, to)| context.start_send(to.rank, to.tag, buffer, SendMode::Standard));
-            if let (Some(Err(_)), Some(receive)) = (&send, receive) {
-                requests::cancel(communicator.engine(), receive);
-                let _ = requests::wait(communicator.engine(), receive);
+            if let (Some(Err(_)), Some(receive), Some((buffer, _))) = (&send, receive, self.incoming) {
+                requests::give_back(communicator.engine(), receive, buffer);
             }
             Ok(Halves { send: send.transpose()?, receive, _copy: copy })
         }

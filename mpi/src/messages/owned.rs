@@ -75,9 +75,9 @@ impl Communicator {
         source: impl Into<Source>,
         tag: impl Into<Tag>,
     ) -> Result<Request<(B, Status)>> {
-        let pattern = self.pattern(source, tag)?;
+        let (pattern, buffer) = (self.pattern(source, tag)?, data.buffer_mut());
         // SAFETY: the request keeps `data`, whose memory does not move, until the receive is complete.
-        let id = unsafe { self.context().start_receive(pattern, data.buffer_mut()) }?;
-        Ok(Request::receiving(self.engine(), id, data))
+        let id = unsafe { self.context().start_receive(pattern, buffer.clone()) }?;
+        Ok(Request::receiving(self.engine(), id, data, buffer))
     }
 }

@@ -67,9 +67,10 @@ impl<B: Owned> Persistent<B> {
                 Ok(Request::new(&engine, id, self))
             }
             Operation::Receive(pattern, buffer) => {
+                let buffer = buffer(&mut self.data);
                 // SAFETY: as above.
-                let id = unsafe { context.start_receive(pattern, buffer(&mut self.data)) }?;
-                Ok(Request::keeping(&engine, id, self, Unwanted::Cancel, |this, status| {
+                let id = unsafe { context.start_receive(pattern, buffer.clone()) }?;
+                Ok(Request::keeping(&engine, id, self, Unwanted::GiveBack(buffer), |this, status| {
                     this.received = Some(status)
                 }))
             }

@@ -88,9 +88,10 @@ impl Message {
         let count = count
             .ok_or_else(|| error!(Type, "a message of {bytes} bytes is not a whole number of {name}"))?;
         let mut values = Vec::new();
-        values
-            .try_reserve_exact(count)
-            .map_err(|_| error!(NoMemory, "no memory for a message of {bytes} bytes"))?;
+        if values.try_reserve_exact(count).is_err() {
+            self.claimed.give_back();
+            return Err(error!(NoMemory, "no memory for a message of {bytes} bytes"));
+        }
         // SAFETY: an element is valid whatever its bytes are.
         values.resize(count, unsafe { std::mem::zeroed() });
         self.receive(&mut values).map(|_| values)
@@ -98,9 +99,10 @@ impl Message {
 
     /// Starts to receive it into the start of `data`.
     pub fn start_receive<B: Owned + DataMut>(self, mut data: B) -> Result<Request<(B, Status)>> {
+        let buffer = data.buffer_mut();
         // SAFETY: the request keeps `data`, whose memory does not move, until the receive is complete.
-        let id = unsafe { self.claimed.start_receive(data.buffer_mut()) }?;
-        Ok(Request::receiving(&self.engine, id, data))
+        let id = unsafe { self.claimed.start_receive(buffer.clone()) }?;
+        Ok(Request::receiving(&self.engine, id, data, buffer))
     }
 }
 

@@ -5,7 +5,7 @@ mod generalized;
 mod owning;
 mod scope;
 
-use headway_engine::{Engine, RequestId};
+use headway_engine::{Buffer, Engine, RequestId};
 
 pub use generalized::Completer;
 pub use owning::Request;
@@ -29,6 +29,17 @@ fn test(engine: &Engine, id: RequestId) -> bool {
 
 pub(crate) fn is_unfinished(engine: &Engine, id: RequestId) -> bool {
     engine.is_complete(id) == Ok(false)
+}
+
+/// Ends a receive whose result nobody will see, and waits until `buffer` is free. A message that it has met goes
+/// to the next receive.
+///
+/// # Safety
+/// `id` must be a receive into `buffer`, which must still be valid.
+pub(crate) unsafe fn give_back(engine: &Engine, id: RequestId, buffer: Buffer) {
+    cancel(engine, id);
+    // SAFETY: the caller's promise; a complete receive needs its buffer only during the call.
+    let _ = engine.wait_all(&[id]).and_then(|()| unsafe { engine.give_back(id, buffer, ()) });
 }
 
 pub(crate) fn cancel(engine: &Engine, id: RequestId) {

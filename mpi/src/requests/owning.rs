@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
-use headway_engine::{Engine, RequestId, Runs};
+use headway_engine::{Buffer, Engine, RequestId, Runs};
 
 use crate::error::{Result, error};
 use crate::{Status, lock};
@@ -16,20 +16,14 @@ use crate::{Status, lock};
 /// `Send + 'static`.
 ///
 /// Dropping it never blocks, and the buffer lives on until Headway is done with it. A dropped send or
-/// collective goes on to its end. A dropped receive is cancelled, unless a message has matched it, which is
-/// then lost: to keep a receive across the rounds of a `select!`, select on `&mut request`.
+/// collective goes on to its end. A dropped receive is cancelled, and a message that had matched it goes to the
+/// next receive that matches it, so a `select!` with a timer loses nothing.
 #[must_use = "a dropped receive is cancelled, and the error of any dropped request is lost"]
 pub struct Request<T: Send + 'static> {
     engine: Arc<Engine>,
-    stage: Stage,
-    /// `None` once it has been given out.
-    value: Option<Value<T>>,
+    /// `None` once its result has been given out.
+    active: Option<(RequestId, Value<T>)>,
     unwanted: Unwanted,
-}
-
-enum Stage {
-    Active(RequestId),
-    Released(Result<Status>),
 }
 
 enum Value<T> {
@@ -40,10 +34,11 @@ enum Value<T> {
 }
 
 /// What becomes of an operation whose request is dropped.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unwanted {
     Finish,
     Cancel,
+    /// It is a receive into this buffer, which the request's value owns.
+    GiveBack(Buffer),
 }
 
 /// Where an operation leaves what it made, before its request completes.
@@ -59,8 +54,11 @@ impl<T> Promise<T> {
 }
 
 impl<B: Send + 'static> Request<(B, Status)> {
-    pub(crate) fn receiving(engine: &Arc<Engine>, id: RequestId, buffer: B) -> Self {
-        Self::keeping(engine, id, (buffer, Status::BLANK), Unwanted::Cancel, |kept, status| kept.1 = status)
+    /// The request for the receive `id` into `buffer`, which `data` owns.
+    pub(crate) fn receiving(engine: &Arc<Engine>, id: RequestId, data: B, buffer: Buffer) -> Self {
+        Self::keeping(engine, id, (data, Status::BLANK), Unwanted::GiveBack(buffer), |kept, status| {
+            kept.1 = status
+        })
     }
 }
 
@@ -77,17 +75,15 @@ impl<T: Send + 'static> Request<T> {
         unwanted: Unwanted,
         note: fn(&mut T, Status),
     ) -> Self {
-        Self {
-            engine: engine.clone(),
-            stage: Stage::Active(id),
-            value: Some(Value::Kept(value, note)),
-            unwanted,
-        }
+        Self { engine: engine.clone(), active: Some((id, Value::Kept(value, note))), unwanted }
     }
 
     pub(crate) fn promised(engine: &Arc<Engine>, id: RequestId, promise: Arc<Promise<T>>) -> Self {
-        let value = Some(Value::Promised(promise));
-        Self { engine: engine.clone(), stage: Stage::Active(id), value, unwanted: Unwanted::Cancel }
+        Self {
+            engine: engine.clone(),
+            active: Some((id, Value::Promised(promise))),
+            unwanted: Unwanted::Cancel,
+        }
     }
 
     /// The request for `work`, which the engine advances.
@@ -109,7 +105,6 @@ impl<T: Send + 'static> Request<T> {
 
     /// Blocks until the operation is complete.
     pub fn wait(mut self) -> Result<T> {
-        self.release();
         self.give()
     }
 
@@ -127,10 +122,11 @@ impl<T: Send + 'static> Request<T> {
     /// such as an accept, gives an error of class `Request` once it is cancelled.
     pub fn cancel(&mut self) -> bool {
         self.ask_to_cancel();
-        self.release();
-        match &self.value {
-            Some(Value::Promised(promise)) => lock(&promise.made).is_none(),
-            _ => matches!(&self.stage, Stage::Released(Ok(status)) if status.is_cancelled()),
+        let Some((id, value)) = &self.active else { return false };
+        let status = self.engine.wait_all(&[*id]).and_then(|()| self.engine.status(*id));
+        match value {
+            Value::Promised(promise) => lock(&promise.made).is_none(),
+            Value::Kept(..) => matches!(status, Ok(Some(status)) if status.cancelled),
         }
     }
 
@@ -158,37 +154,32 @@ impl<T: Send + 'static> Request<T> {
     }
 
     fn active(&self) -> Option<RequestId> {
-        if let Stage::Active(id) = self.stage { Some(id) } else { None }
-    }
-
-    fn release(&mut self) {
-        if let Some(id) = self.active() {
-            self.stage = Stage::Released(super::wait(&self.engine, id));
-        }
+        self.active.as_ref().map(|&(id, _)| id)
     }
 
     fn ask_to_cancel(&self) {
-        if let Some(Value::Promised(promise)) = &self.value {
+        if let Some((_, Value::Promised(promise))) = &self.active {
             promise.wanted.store(false, std::sync::atomic::Ordering::Relaxed);
         }
         self.active().into_iter().for_each(|id| super::cancel(&self.engine, id));
     }
 
+    /// Waits for the operation, and releases it.
     fn give(&mut self) -> Result<T> {
-        let Stage::Released(outcome) = &self.stage else { unreachable!("only a released request gives") };
-        let status = outcome.clone()?;
-        match self.value.take() {
-            Some(Value::Kept(mut value, note)) => {
+        let given = || error!(Request, "the request was polled again after it had given its result");
+        let (id, value) = self.active.take().ok_or_else(given)?;
+        let status = super::wait(&self.engine, id)?;
+        match value {
+            Value::Kept(mut value, note) => {
                 note(&mut value, status);
                 Ok(value)
             }
-            Some(Value::Promised(promise)) => lock(&promise.made).take().unwrap_or_else(|| {
+            Value::Promised(promise) => lock(&promise.made).take().unwrap_or_else(|| {
                 Err(error!(
                     Request,
                     "the request was cancelled, or its completer was dropped without completing it"
                 ))
             }),
-            None => Err(error!(Request, "the request was polled again after it had given its result")),
         }
     }
 }
@@ -202,7 +193,6 @@ impl<T: Send + 'static> Future for Request<T> {
     fn poll(mut self: Pin<&mut Self>, task: &mut Context) -> Poll<Result<T>> {
         if let Some(id) = self.active() {
             ready!(self.engine.poll_request(id, task.waker()))?;
-            self.release();
         }
         Poll::Ready(self.give())
     }
@@ -210,11 +200,15 @@ impl<T: Send + 'static> Future for Request<T> {
 
 impl<T: Send + 'static> Drop for Request<T> {
     fn drop(&mut self) {
-        let Some(id) = self.active() else { return };
-        if self.unwanted == Unwanted::Cancel {
+        if let Unwanted::Cancel = self.unwanted {
             self.ask_to_cancel();
         }
-        let _ = self.engine.detach(id, self.value.take());
+        let Some((id, value)) = self.active.take() else { return };
+        let _ = match &self.unwanted {
+            // SAFETY: the value owns the receive's buffer.
+            Unwanted::GiveBack(buffer) => unsafe { self.engine.give_back(id, buffer.clone(), value) },
+            Unwanted::Finish | Unwanted::Cancel => self.engine.detach(id, value),
+        };
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-use headway_engine::{RequestId, SendMode};
+use headway_engine::{Buffer, RequestId, SendMode};
 
 use crate::datatype::{Data, DataMut};
 use crate::{Communicator, Result, Source, Status, Tag};
@@ -25,9 +25,9 @@ struct Ledger {
     vacant: Vec<usize>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
-    Message,
+    Send,
+    Receive(Buffer),
     Collective,
 }
 
@@ -40,8 +40,9 @@ impl Communicator {
     /// Runs `body`, whose nonblocking operations may borrow buffers, and then waits for all of them.
     ///
     /// It returns the first error of an operation that `body` did not wait for itself. If `body` fails or
-    /// panics, its sends and receives are cancelled first. A collective cannot be, so a panic that leaves
-    /// one unfinished stops this rank's MPI, and the job fails instead of hanging.
+    /// panics, its sends and receives are cancelled first, and a message that had matched such a receive goes to
+    /// the next. A collective cannot be cancelled, so a panic that leaves one unfinished stops this rank's MPI,
+    /// and the job fails instead of hanging.
     ///
     /// ```
     /// let mpi = headway_mpi::init()?;
@@ -80,8 +81,9 @@ impl Communicator {
             fn drop(&mut self) {
                 let mut ledger = self.1.take();
                 let engine = self.0.engine();
-                let stuck =
-                    |&(id, kind): &(RequestId, Kind)| kind == Kind::Collective && !super::test(engine, id);
+                let stuck = |(id, kind): &(RequestId, Kind)| {
+                    matches!(kind, Kind::Collective) && !super::test(engine, *id)
+                };
                 if ledger.entries.iter().flatten().any(stuck) {
                     engine.abandon();
                 }
@@ -108,9 +110,11 @@ impl Ledger {
         if cancel {
             self.entries.iter().flatten().for_each(|&(id, _)| super::cancel(engine, id));
         }
-        for (id, _) in self.entries.drain(..).flatten() {
-            if let Err(error) = super::wait(engine, id) {
-                outcome = outcome.and(Err(error));
+        for (id, kind) in self.entries.drain(..).flatten() {
+            match kind {
+                // SAFETY: the scope still borrows the buffer.
+                Kind::Receive(buffer) if cancel => unsafe { super::give_back(engine, id, buffer) },
+                _ => outcome = outcome.and(super::wait(engine, id).map(drop)),
             }
         }
         self.vacant.clear();
@@ -158,7 +162,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         let to = self.communicator.address(destination, tag)?;
         // SAFETY: `data` is borrowed until the scope has waited for the send.
         let id = unsafe { self.communicator.context().start_send(to.rank, to.tag, data.buffer(), mode) }?;
-        Ok(self.enter(id, Kind::Message))
+        Ok(self.enter(id, Kind::Send))
     }
 
     /// Starts to receive into the start of `data`.
@@ -170,10 +174,12 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         tag: impl Into<Tag>,
     ) -> Result<Receiving<'scope, D>> {
         let (pattern, mut data) = (self.communicator.pattern(source, tag)?, NonNull::from(data));
+        // SAFETY: it is the unique borrow that was passed.
+        let buffer = unsafe { data.as_mut() }.buffer_mut();
         // SAFETY: `data` is borrowed until the scope has waited for the receive, and `Receiving` lends it
         // again only after its own wait.
-        let id = unsafe { self.communicator.context().start_receive(pattern, data.as_mut().buffer_mut()) }?;
-        Ok(Receiving { pending: self.enter(id, Kind::Message), data, borrowed: PhantomData })
+        let id = unsafe { self.communicator.context().start_receive(pattern, buffer.clone()) }?;
+        Ok(Receiving { pending: self.enter(id, Kind::Receive(buffer)), data, borrowed: PhantomData })
     }
 
     /// Makes the scope wait for a collective on its communicator.

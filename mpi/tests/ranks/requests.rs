@@ -9,7 +9,8 @@ use headway_mpi::{Any, Assertions, Error, ErrorClass, Mpi, Request, Result};
 use crate::{LARGE, cases, class, pattern, ring};
 
 cases! {
-    dropped_and_forgotten_sends_arrive, a_dropped_receive_takes_nothing, cancelled_operations_leave_no_trace,
+    dropped_and_forgotten_sends_arrive, a_dropped_receive_takes_nothing, a_dropped_receive_gives_its_message_back,
+    cancelled_operations_leave_no_trace,
     a_scope_waits_for_forgotten_handles, a_failed_scope_cancels, a_scope_reports_what_nobody_waited_for,
     futures_run_on_an_executor, generalized_requests_join_waits, polled_functions_run_unattended,
 }
@@ -34,6 +35,37 @@ fn a_dropped_receive_takes_nothing(mpi: &Mpi) -> Result {
     let mut heard = usize::MAX;
     world.exchange(&world.rank(), (next, 0), &mut heard, (Any, 0))?;
     assert_eq!(heard, previous);
+    Ok(())
+}
+
+fn a_dropped_receive_gives_its_message_back(mpi: &Mpi) -> Result {
+    let (world, (previous, next)) = (mpi.world(), ring(mpi.world()));
+    for (len, way) in [8, 1000, 40_000, LARGE].into_iter().flat_map(|len| (0..6).map(move |way| (len, way))) {
+        let sends = [0, 1, 2].map(|tag| world.start_send(pattern(tag, len), next, tag as u32));
+        world.probe(previous, 2)?;
+        let mut room = vec![0u8; len];
+        match way {
+            0 => drop(world.start_receive(room, previous, 1)?),
+            1 => assert!(Request::wait_any(&[world.start_receive(room, previous, 1)?]).is_some()),
+            2 => assert!(!world.start_receive(room, previous, 1)?.cancel()),
+            3 => drop(world.prepare_receive(room, previous, 1)?.start()?),
+            4 => drop(world.claim(previous, 1)?.start_receive(room)?),
+            _ => {
+                let fail = |_| Err::<(), _>(Error::new(ErrorClass::Other, "gave up"));
+                assert!(
+                    world
+                        .scope(|scope| scope.receive(&mut room, previous, 1).map(drop).and_then(fail))
+                        .is_err()
+                );
+            }
+        }
+        for tag in 0..3 {
+            let (bytes, status) = world.receive_vec::<u8>(previous, Any)?;
+            assert!(status.tag() == tag as u32 && bytes == pattern(tag, len), "{len} bytes, way {way}");
+        }
+        sends.into_iter().try_for_each(|send| send?.wait().map(drop))?;
+        world.barrier()?;
+    }
     Ok(())
 }
 
