@@ -1,5 +1,5 @@
 /* Memory and size at scale.
- * usage: footprint everybody | token | flood MIB | huge */
+ * usage: footprint everybody | crowd | token | flood MIB | huge */
 #include <sys/mman.h>
 
 #include "process.h"
@@ -29,6 +29,19 @@ static void token(void) {
     MPI_Send(&hops, 1, MPI_INT, (rank + 1) % size, 0, MPI_COMM_WORLD);
     if (rank == 0) MPI_Recv(&hops, 1, MPI_INT, size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     EQUAL(hops, rank == 0 ? size : rank + 1);
+}
+
+/* Helpers that share one core look so seldom that they wake it little more often than four would. */
+static void crowd(void) {
+    const char *sleeps = "voluntary_ctxt_switches:";
+    double start = (MPI_Barrier(MPI_COMM_WORLD), MPI_Wtime());
+    long before = over_threads(sleeps) - figure("/proc/thread-self/status", sleeps), looks;
+    for (int step = 0; step < 100; step++) MPI_Allreduce(MPI_IN_PLACE, out, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+    looks = over_threads(sleeps) - figure("/proc/thread-self/status", sleeps) - before;
+    MPI_Allreduce(MPI_IN_PLACE, &looks, 1, MPI_LONG, MPI_SUM, MPI_COMM_WORLD);
+    double milliseconds = 1000 * (MPI_Wtime() - start);
+    if (rank == 0) printf("%ld looks in %.0f ms\n", looks, milliseconds);
+    CHECK(rank > 0 || looks < 4 * size + 6 * milliseconds);
 }
 
 /* The other ranks send rank 0 far more than it may hold, by blocking sends, while it takes nothing. */
@@ -72,6 +85,7 @@ int main(int argc, char **argv) {
     start(MPI_THREAD_SINGLE);
     if (strcmp(argv[1], "everybody") == 0) everybody();
     else if (strcmp(argv[1], "token") == 0) token();
+    else if (strcmp(argv[1], "crowd") == 0) crowd();
     else if (strcmp(argv[1], "huge") == 0) huge();
     else flood(atol(argv[2]) << 20, argc > 3 ? atoi(argv[3]) : 8);
     return MPI_Finalize();
