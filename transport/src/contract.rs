@@ -12,6 +12,7 @@ use headway_settings::Settings;
 use crate::Error;
 use crate::buffer::Buffer;
 use crate::bulk::{Bulk, Eager, HEADER, Plan};
+use crate::rdma::Work;
 use crate::region::{Access, Key, Region};
 use crate::single_copy::Copy;
 
@@ -125,6 +126,9 @@ pub trait Sink {
     /// A queued transfer is done, and its local bytes are free.
     fn transferred(&mut self, token: u64);
 
+    /// A [`Work`] has taken effect, and its local memory is free.
+    fn completed(&mut self, _token: u64) {}
+
     /// A peer's write of `len` bytes is whole in the memory exposed under `token`.
     /// It is not ordered with frames.
     fn landed(&mut self, token: u64, len: usize);
@@ -178,6 +182,11 @@ pub trait Transport: Send {
     /// # Safety
     /// The local bytes must stay valid until the transfer is done or the peer is lost.
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started;
+
+    /// Its way to registered memory, if it has one.
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        None
+    }
 
     /// How to send `buffer` to `peer` unasked.
     fn eager(&mut self, _peer: Peer, buffer: &Buffer) -> Eager {
@@ -242,4 +251,28 @@ pub trait Transport: Send {
     /// reach its peer even if this process exits, and no peer will take this one for dead. The caller
     /// polls and sleeps between calls. It must end even if peers have gone or do not close.
     fn close(&mut self) -> bool;
+}
+
+/// The part of a transport that works on registered memory.
+pub trait Rdma {
+    /// Lets all this transport's peers read, write and change `region`, or declines. A key is never all zero.
+    ///
+    /// # Safety
+    /// The region must stay valid until [`deregister`](Self::deregister), or until the transport is dropped.
+    unsafe fn register(&mut self, region: Region) -> Option<Key>;
+
+    /// Ends a registration.
+    fn deregister(&mut self, key: Key);
+
+    /// Whether it can both start and serve [`Verb::Atomic`](crate::Verb::Atomic).
+    fn has_atomics(&self) -> bool {
+        false
+    }
+
+    /// Starts a work. The transport queues as many as it is given, and reports those of one peer in the order
+    /// in which they were posted, unless the peer is lost first. They are not ordered with frames.
+    ///
+    /// # Safety
+    /// The local memory must stay valid until the work is reported or the peer is lost.
+    unsafe fn post(&mut self, peer: Peer, work: Work) -> Started;
 }

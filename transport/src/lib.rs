@@ -3,7 +3,7 @@
 //! It knows nothing of tags or requests.
 //!
 //! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. `bulk` is its part for
-//! long payloads. [`Network`] joins a process's transports, `host` and `join` open them, and `routes` says which
+//! long payloads, and `rdma` that for registered memory. [`Network`] joins a process's transports, `host` and `join` open them, and `routes` says which
 //! leads to each peer. [`Directory`] says who the peers are, and [`Doorbell`] is where a thread sleeps. Each
 //! transport is one folder, and keeps an *endpoint* for each peer in use; `sim` is one for tests of the layers
 //! above. `connector` makes the authenticated connections between hosts.
@@ -24,7 +24,9 @@ mod network;
 mod place;
 mod poller;
 mod random;
+mod rdma;
 mod region;
+mod registered;
 mod routes;
 mod shm;
 mod sim;
@@ -35,7 +37,9 @@ mod verbs;
 
 pub use buffer::{Buffer, Layout, SHORT, copy};
 pub use bulk::{Bulk, Eager, Effort, HEADER, Plan};
-pub use contract::{Arm, Committed, Flow, Limits, NoRoom, Peer, Remote, Sink, Started, Transfer, Transport};
+pub use contract::{
+    Arm, Committed, Flow, Limits, NoRoom, Peer, Rdma, Remote, Sink, Started, Transfer, Transport,
+};
 pub use directory::{Card, Directory, Identity, Roster, Secret};
 pub use doorbell::{Doorbell, Presence};
 pub use error::{Error, descriptor_shortage};
@@ -44,8 +48,10 @@ pub use local_roster::LocalRoster;
 pub use network::{Network, Refusals};
 pub use place::Place;
 use random::random;
+pub use rdma::{Atomic, Verb, Work};
 pub use region::{Access, Key, Region};
-pub use shm::{Line, ONE_LINE};
+pub use registered::Registration;
+pub use shm::{Block, Line, Mailbox, Mapping, ONE_LINE};
 pub use sim::Simulation;
 pub use single_copy::Copy;
 

@@ -102,7 +102,7 @@ impl Network {
     }
 
     #[inline]
-    fn route(&mut self, peer: Peer) -> Route {
+    pub(crate) fn route(&mut self, peer: Peer) -> Route {
         match self.routes.get(peer) {
             Route::Unknown => self.choose_route(peer),
             route => route,
@@ -147,7 +147,7 @@ impl Network {
         self.routes.looking_up.len() < before
     }
 
-    fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
+    pub(crate) fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
         match self.route(peer) {
             Route::Shm => Some(&mut self.shm),
             Route::Other(index) => {

@@ -71,6 +71,10 @@ impl Sink for Routing<'_> {
         self.sink.transferred(token);
     }
 
+    fn completed(&mut self, token: u64) {
+        self.sink.completed(token);
+    }
+
     fn landed(&mut self, token: u64, len: usize) {
         self.sink.landed(token, len);
     }

@@ -11,8 +11,8 @@ use std::time::Instant;
 
 use crate::shm::Shm;
 use crate::{
-    Access, Arm, Committed, Directory, Doorbell, Error, Flow, Key, Limits, LocalRoster, Network, NoRoom,
-    Peer, Region, Remote, Sink, Started, Transfer, Transport,
+    Access, Arm, Atomic, Committed, Directory, Doorbell, Error, Flow, Key, Limits, LocalRoster, Network,
+    NoRoom, Peer, Rdma, Region, Remote, Sink, Started, Transfer, Transport, Verb, Work,
 };
 
 /// What a simulated network is like.
@@ -28,7 +28,8 @@ pub struct Simulation {
     pub frame: usize,
     /// The longest delay, in ticks.
     pub delay: u64,
-    /// How remote memory moves. One exposure and one transfer in four is refused.
+    /// How remote memory moves. One exposure and one transfer in four is refused. A network that
+    /// reads also has registered memory, and refuses one work in sixteen.
     pub remote: Remote,
     /// A rank of whose frames one in eight arrives with a wrong word or length.
     pub liar: Option<u32>,
@@ -71,6 +72,7 @@ impl Simulation {
 enum Event {
     Frame(Vec<u8>),
     Transfer(Transfer),
+    Work(Work),
     Landed { token: u64, len: usize },
     Death,
 }
@@ -80,6 +82,8 @@ struct Rank {
     events: BTreeMap<(u64, u64), (Peer, Event)>,
     /// By sender: when its frames under way arrive.
     under_way: HashMap<Peer, VecDeque<u64>>,
+    /// When its last work takes effect.
+    last_work: u64,
     /// Whether room has appeared since its last poll.
     has_room: bool,
     dead: bool,
@@ -90,7 +94,7 @@ struct Rank {
 impl Rank {
     fn new(doorbell: Arc<Doorbell>) -> Self {
         let (events, under_way, lost) = Default::default();
-        Self { events, under_way, has_room: false, dead: false, doorbell, lost }
+        Self { events, under_way, last_work: 0, has_room: false, dead: false, doorbell, lost }
     }
 }
 
@@ -135,10 +139,47 @@ impl World {
         }
     }
 
+    fn expose(&mut self, region: Region, token: u64) -> Key {
+        self.serial += 1;
+        self.exposed.insert(self.serial, (region, token));
+        Key([self.serial, 0])
+    }
+
     /// Whether `transfer` stays within memory that is exposed.
     fn allows(&self, transfer: &Transfer) -> bool {
         let exposed = self.exposed.get(&transfer.key.0[0]);
         exposed.is_some_and(|(region, _)| transfer.offset + transfer.local.len <= region.len)
+    }
+
+    /// Does `work`, unless it is outside the registered memory.
+    fn work(&mut self, Work { key, offset, verb, .. }: Work) -> Option<()> {
+        let len = if let Verb::Put(local) | Verb::Get(local) = verb { local.len } else { 8 };
+        let (region, _) = self.exposed.get(&key.0[0])?;
+        let there = (offset.checked_add(len)? <= region.len).then(|| region.start.wrapping_add(offset))?;
+        // SAFETY: both sides promised their memory, and the registration has not ended.
+        unsafe {
+            match verb {
+                Verb::Put(local) => local.start.copy_to(there, len),
+                Verb::Get(local) => local.start.copy_from(there, len),
+                Verb::Atomic { change, old } => {
+                    let found = there.cast::<u64>().read_unaligned();
+                    // As on an adapter, a processor may come between the two halves.
+                    std::thread::yield_now();
+                    there.cast::<u64>().write_unaligned(match change {
+                        Atomic::Add(more) => found.wrapping_add(more),
+                        Atomic::CompareSwap { expected, new } => {
+                            if found == expected {
+                                new
+                            } else {
+                                found
+                            }
+                        }
+                    });
+                    std::ptr::NonNull::new(old).into_iter().for_each(|old| old.cast().write_unaligned(found));
+                }
+            }
+        }
+        Some(())
     }
 
     /// Moves the bytes of `transfer`, unless its peer has died.
@@ -197,7 +238,9 @@ impl Sim {
                     return Some((from, Event::Death));
                 }
                 Event::Transfer(transfer) => world.carry_out(self.me, transfer, self.shape.delay),
-                Event::Landed { .. } | Event::Death => true,
+                Event::Work(_) if world.ranks[from.index()].dead => false,
+                Event::Work(work) if world.work(work).is_none() => return Some((from, Event::Death)),
+                Event::Work(_) | Event::Landed { .. } | Event::Death => true,
             };
             if happens {
                 return Some((from, event));
@@ -267,6 +310,7 @@ impl Transport for Sim {
                     Flow::Malformed => self.lose(from, "it sent a malformed frame", sink),
                 },
                 Event::Transfer(transfer) => sink.transferred(transfer.token),
+                Event::Work(work) => sink.completed(work.token),
                 Event::Landed { token, len } => sink.landed(token, len),
                 Event::Death => self.lose(from, "its process ended without finalizing", sink),
             }
@@ -276,11 +320,7 @@ impl Transport for Sim {
 
     unsafe fn expose(&mut self, _: Peer, region: Region, _: Access, token: u64) -> Option<Key> {
         let world = &mut *self.world();
-        world.serial += 1;
-        (world.random.u8(..4) != 0).then(|| {
-            world.exposed.insert(world.serial, (region, token));
-            Key([world.serial, 0])
-        })
+        (world.random.u8(..4) != 0).then(|| world.expose(region, token))
     }
 
     fn conceal(&mut self, key: Key) {
@@ -295,6 +335,10 @@ impl Transport for Sim {
         let at = world.soon(self.shape.delay);
         world.schedule(self.me, transfer.peer, at, Event::Transfer(transfer));
         Started::Queued
+    }
+
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        if self.shape.remote == Remote::Read { Some(self) } else { None }
     }
 
     fn arm(&mut self) -> Arm {
@@ -315,6 +359,31 @@ impl Transport for Sim {
     fn close(&mut self) -> bool {
         self.closed = true;
         true
+    }
+}
+
+impl Rdma for Sim {
+    unsafe fn register(&mut self, region: Region) -> Option<Key> {
+        Some(self.world().expose(region, 0))
+    }
+
+    fn deregister(&mut self, key: Key) {
+        self.conceal(key);
+    }
+
+    fn has_atomics(&self) -> bool {
+        true
+    }
+
+    unsafe fn post(&mut self, peer: Peer, work: Work) -> Started {
+        let mut world = self.world();
+        if world.random.u8(..16) == 0 {
+            return Started::Refused;
+        }
+        let at = world.soon(self.shape.delay).max(world.ranks[self.me.index()].last_work);
+        world.ranks[self.me.index()].last_work = at;
+        world.schedule(self.me, peer, at, Event::Work(work));
+        Started::Queued
     }
 }
 

@@ -6,8 +6,10 @@
 //! `lines`, `ring`, `inbox`, `bell` and `waiters` are the lock-free protocols. `segment`, `home` and `socket`
 //! are the kernel's part. `endpoint` sends, `receive` receives, and this file joins them. `bulk` moves long
 //! payloads, in the ways that `plan` and `stores` have measured as best. `guests` adds the ranks of other jobs.
+//! `block` is more memory for some ranks to share, as much as `spare` says there is.
 
 mod bell;
+mod block;
 mod bulk;
 mod describe;
 mod endpoint;
@@ -24,6 +26,7 @@ mod receive;
 mod ring;
 mod segment;
 mod socket;
+mod spare;
 mod start;
 mod stores;
 mod waiters;
@@ -36,6 +39,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 pub(crate) use bell::Sleep;
+pub use block::{Block, Mailbox, Mapping};
 pub(crate) use bulk::IN_PIECES;
 pub(crate) use describe::describe;
 use endpoint::ShmEndpoint;
@@ -53,7 +57,7 @@ pub(crate) use waiters::MAX_WRITERS;
 use crate::single_copy::Witness;
 use crate::{
     Access, Arm, Buffer, Bulk, Committed, Copy, Eager, Effort, Error, Key, Limits, NoRoom, Peer, Plan,
-    Presence, Region, Remote, Sink, Started, Transfer, Transport,
+    Presence, Rdma, Region, Remote, Sink, Started, Transfer, Transport, Verb, Work,
 };
 
 /// A random number for this process. Record locks say nothing about a process's own endpoints.
@@ -286,6 +290,10 @@ impl Transport for Shm {
         }
     }
 
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        Some(self)
+    }
+
     fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
         // Without an endpoint the first frame fails, whatever it is.
         let _ = self.endpoint(peer);
@@ -381,6 +389,31 @@ impl Transport for Shm {
     fn close(&mut self) -> bool {
         self.home.header().life.store(life::CLOSED, Release);
         true
+    }
+}
+
+impl Rdma for Shm {
+    unsafe fn register(&mut self, region: Region) -> Option<Key> {
+        (self.planner.setting != SingleCopy::Never).then(|| self.key(region.start))?
+    }
+
+    fn deregister(&mut self, _: Key) {}
+
+    unsafe fn post(&mut self, peer: Peer, Work { key, offset, verb, token }: Work) -> Started {
+        let (access, local) = match verb {
+            Verb::Put(local) => (Access::Write, local),
+            Verb::Get(local) => (Access::Read, local),
+            Verb::Atomic { .. } => return Started::Refused,
+        };
+        // A peer that spins answers a short frame sooner than the kernel makes a copy.
+        let is_spinning = |endpoint: &mut ShmEndpoint| endpoint.presence() == Presence::Free;
+        if self.planner.setting == SingleCopy::Never
+            || local.len < 8 << 10 && self.endpoint(peer).is_ok_and(is_spinning)
+        {
+            return Started::Refused;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.transfer(Transfer { peer, access, key, offset, local, token }) }
     }
 }
 

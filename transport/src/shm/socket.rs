@@ -69,8 +69,18 @@ impl Socket {
     /// Gets the segment from the rank that published `ticket`.
     pub fn fetch(&self, ticket: Ticket) -> Result<Segment, Error> {
         self.send(ticket.socket, ticket, None)?;
+        self.take(ticket).map(Segment::from)
+    }
+
+    /// Leaves `fd` at the socket that made `ticket`.
+    pub fn give(&self, ticket: Ticket, fd: BorrowedFd<'_>) -> Result<(), Error> {
+        self.send(ticket.socket, ticket, Some(fd))
+    }
+
+    /// The next descriptor that comes with `ticket`'s password.
+    pub fn take(&self, ticket: Ticket) -> Result<OwnedFd, Error> {
         let lacking = || Error("cannot receive shared memory: too many open files; raise `ulimit -n`".into());
-        self.receive(ticket)?.1.map(Segment::from).ok_or_else(lacking)
+        self.receive(ticket)?.1.ok_or_else(lacking)
     }
 
     fn send(&self, to: u64, ticket: Ticket, fd: Option<BorrowedFd<'_>>) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! What the contract promises, one case each.
 
+pub use crate::registered::*;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};

@@ -6,6 +6,7 @@ mod cases;
 mod forbid;
 mod launcher;
 mod rank;
+mod registered;
 
 use headway_settings::Settings;
 use headway_transport::{LocalRoster, Network, Simulation};
@@ -32,6 +33,7 @@ macro_rules! suite {
             an_arrival_wakes_a_sleeper,
             another_thread_can_ring,
             remote_memory_moves_whole_and_no_further,
+            registered_memory_needs_no_frame_at_its_owner,
             frames_outlive_an_orderly_close,
             a_death_is_reported_after_the_last_frame,
             a_death_within_a_frame_holds_up_nobody,

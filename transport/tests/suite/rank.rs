@@ -14,6 +14,7 @@ pub const MALFORMED: &[u8] = b"malformed";
 pub struct Seen {
     pub frames: VecDeque<(Peer, Vec<u8>)>,
     pub transferred: Vec<u64>,
+    pub completed: Vec<u64>,
     pub landed: Vec<(u64, usize)>,
     pub lost: Vec<(Peer, Error)>,
 }
@@ -30,6 +31,10 @@ impl Sink for Seen {
 
     fn transferred(&mut self, token: u64) {
         self.transferred.push(token);
+    }
+
+    fn completed(&mut self, token: u64) {
+        self.completed.push(token);
     }
 
     fn landed(&mut self, token: u64, len: usize) {
