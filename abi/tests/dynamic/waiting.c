@@ -28,14 +28,14 @@ static void reap(int count) {
     for (int status; count--;) CHECK(wait(&status) > 0 && status == 0);
 }
 
-static void names_the_limit(int error) {
+static void names_the_limit(int error, const char *cause) {
     char text[MPI_MAX_ERROR_STRING];
     MPI_Error_string(error, text, &(int){0});
     puts(text);
-    CHECK(error != MPI_SUCCESS && strstr(text, "RLIMIT_NOFILE"));
+    CHECK(error != MPI_SUCCESS && strstr(text, "RLIMIT_NOFILE") && strstr(text, cause));
 }
 
-static int try_accept(MPI_Info info) { return MPI_Comm_accept(port, info, 0, MPI_COMM_SELF, &inter); }
+static int try_accept(void) { return MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter); }
 
 static int try_connect(void) { return MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter); }
 
@@ -46,12 +46,12 @@ static void full(void) {
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){128, 128}) == 0);
     for (int fd; (fd = dup(2)) >= 0;) last = fd;
     signal_to(allowed[1]);
-    names_the_limit(try_accept(MPI_INFO_NULL));
+    names_the_limit(try_accept(), "turned away");
     await(told[0]), signal_to(allowed[1]), await(told[0]);
-    names_the_limit(try_accept(MPI_INFO_NULL));
+    names_the_limit(try_accept(), "turned away");
     for (int fd = last; fd > last - 20; fd--) close(fd);
     signal_to(allowed[1]);
-    OK(try_accept(MPI_INFO_NULL));
+    OK(try_accept());
     use_and_disconnect(&inter);
     reap(1);
 }
@@ -59,7 +59,7 @@ static void full(void) {
 static void turned_away(void) {
     for (int time = 0; time < 2; time++) {
         await(allowed[0]);
-        names_the_limit(try_connect());
+        names_the_limit(try_connect(), "cannot be reached");
         signal_to(told[1]);
     }
     await(allowed[0]);
@@ -78,7 +78,7 @@ static void client(void) {
 
 static void serve(int count) {
     while (count--) {
-        OK(try_accept(MPI_INFO_NULL));
+        OK(try_accept());
         OK(MPI_Comm_disconnect(&inter));
     }
 }

@@ -25,21 +25,18 @@ pub(super) struct Listeners {
     /// Keeps others from listening at the probe port.
     reservation: Option<OwnedFd>,
     /// Whether they listen wherever the settings allow.
-    is_wide: bool,
+    pub(super) is_wide: bool,
 }
 
 impl Listeners {
-    /// Listens on the interface that `settings` names, else on loopback or on all interfaces, unless that is
-    /// done. Earlier sockets stay, since peers may have their addresses.
+    /// Listens on the interface that `settings` names, else on loopback or on all interfaces.
+    /// Earlier sockets stay, since peers may have their addresses.
     pub(super) fn open(
         &mut self,
         locals: &[Local],
         settings: &Settings,
         loopback_only: bool,
     ) -> Result<(), Error> {
-        if self.is_wide || (loopback_only && !self.sockets.is_empty()) {
-            return Ok(());
-        }
         let chosen = addresses::choose(locals, settings.interface.as_deref(), loopback_only)?;
         let exactly = loopback_only || settings.interface.is_some();
         let (sockets, listeners) = addresses::listen(&chosen, exactly, settings.ports.as_ref())?;

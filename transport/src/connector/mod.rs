@@ -106,8 +106,11 @@ impl Connector {
         connector.listen(settings, loopback_only).map(|()| connector)
     }
 
-    /// Listens as [`new`](Self::new) does, unless it does so already.
+    /// Listens as [`new`](Self::new) does, unless it listens wherever the settings allow already.
     pub(crate) fn listen(&mut self, settings: &Settings, loopback_only: bool) -> Result<(), Error> {
+        if self.listeners.is_wide {
+            return Ok(());
+        }
         let before = self.listeners.sockets.len();
         self.locals = addresses::locals()?;
         self.listeners.open(&self.locals, settings, loopback_only)?;
