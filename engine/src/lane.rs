@@ -53,7 +53,11 @@ impl Lane {
     #[inline(never)]
     fn serve_busy(&mut self, driver: Driver) -> bool {
         let Self { network, core, protocols, .. } = self;
-        let mut moved = core.take_steps(network, driver.effort());
+        let mut moved = std::mem::take(&mut core.has_new_losses);
+        if moved {
+            protocols.all().for_each(|protocol| protocol.after_losses(core));
+        }
+        moved |= core.take_steps(network, driver.effort());
         // Only a call that returns to the program at once leaves frames to gather.
         let flushes = driver != Driver::Starter;
         let wrote = core.empty_outboxes(network, flushes, |core, network, peer, ticket| {

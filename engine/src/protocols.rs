@@ -86,6 +86,7 @@ impl Sink for Dispatch<'_> {
             Error::new(ErrorKind::PeerLost, format_args!("{} is lost: {why}", core.directory.name(peer)));
         core.clear_outbox(peer);
         (core.peers.endpoint(peer).lost, core.has_losses) = (Some(why.clone()), true);
+        (core.has_new_losses, core.busy) = (true, true);
         core.lost_guests.extend(core.directory.is_guest(peer).then_some(peer));
         core.fail_moves(Some(peer), &why);
         self.protocols.all().for_each(|protocol| protocol.on_lost(core, peer, &why));

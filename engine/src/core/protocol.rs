@@ -45,6 +45,9 @@ pub trait Protocol {
     /// `peer` is lost. The tickets queued for it are gone, and its moves will end with this error.
     fn on_lost(&mut self, core: &mut Core, peer: Peer, why: &Error);
 
+    /// Follows the losses of one poll or check, however many: the place for a search through all that waits.
+    fn after_losses(&mut self, _core: &mut Core) {}
+
     /// Cancels one of its pending requests, if that can still be done.
     fn cancel(&mut self, _core: &mut Core, _request: Request) {}
 

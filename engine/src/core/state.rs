@@ -27,6 +27,8 @@ pub struct Core {
     /// Whether frames may be paid for ahead, and so bypass their protocol's general path.
     pub allows_quick: bool,
     pub has_losses: bool,
+    /// Whether there have been any since the lane was last served.
+    pub has_new_losses: bool,
     pub is_stopped: bool,
     pub outside: Vec<Outside>,
     /// A copy for the thread that holds the lane to run next.
@@ -59,6 +61,7 @@ impl Core {
             busy: false,
             allows_quick: true,
             has_losses: false,
+            has_new_losses: false,
             is_stopped: false,
             outside: Vec::new(),
             errand: None,

@@ -52,12 +52,15 @@ impl Protocol for Tagged {
     }
 
     fn on_lost(&mut self, core: &mut Core, peer: Peer, why: &Error) {
-        for matcher in self.matchers.iter() {
-            matcher.needs_care |= matcher.members.iter().any(|member| member.peer == peer);
-        }
         self.discarded.retain(|&(sender, _)| sender != peer);
         self.fail_assemblies(core, Some(peer), why);
         self.fail_unlent_sends(core, Some(peer), why);
+    }
+
+    fn after_losses(&mut self, core: &mut Core) {
+        for matcher in self.matchers.iter() {
+            matcher.needs_care |= matcher.members.iter().any(|member| core.peers.loss(member.peer).is_some());
+        }
         self.fail_hopeless_receives(core);
     }
 
