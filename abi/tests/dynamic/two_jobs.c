@@ -80,6 +80,8 @@ int main(int argc, char **argv) {
         MPI_Send(mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1000, MPI_BYTE, 1, 0, inter);
     } else if (!strcmp(role, "survivor")) {
         OK(MPI_Comm_accept(port, MPI_INFO_NULL, 0, world, &inter));
+        /* With no helper thread, this rank hears of the client only when that is dead. */
+        if (rank == 1 && getenv("HEADWAY_PROGRESS")) usleep(300000);
         FAILS(MPI_Recv(&byte, 1, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE), MPI_ERR_PROC_ABORTED);
         OK(MPI_Comm_disconnect(&inter));
     }

@@ -52,6 +52,10 @@ impl Guests {
         self.addresses.contains_key(&peer)
     }
 
+    pub fn has_gone(&self, peer: Peer) -> bool {
+        self.addresses.get(&peer).is_some_and(|address| !address.exists())
+    }
+
     pub fn forget(&mut self, peer: Peer) {
         self.addresses.remove(&peer);
     }

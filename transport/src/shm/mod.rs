@@ -194,6 +194,9 @@ impl Shm {
                 self.endpoints[peer.index()] = Some(Box::new(endpoint));
             }
             Err(why) => {
+                // It may have died within a frame, which must then be passed over.
+                self.ended
+                    .extend(self.guests.as_ref().is_some_and(|guests| guests.has_gone(peer)).then_some(peer));
                 self.note_unreached(peer);
                 self.fail(peer, why);
             }
