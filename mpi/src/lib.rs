@@ -3,8 +3,10 @@
 //! Programs depend on `headway-mpi`, in the folder `api`, which passes on everything here but [`raw`].
 //!
 //! The crate knows nothing of C, or of how messages travel. Read its source in this order: `startup`,
-//! `communicator`, `messages`, `requests`, then `datatype`, `op`, `collective`, `topology` and `dynamic`.
+//! `communicator`, `messages`, `requests`, then `datatype`, `op`, `algorithms`, `collective`,
+//! `topology` and `dynamic`.
 
+mod algorithms;
 pub mod collective;
 mod communicator;
 pub mod datatype;

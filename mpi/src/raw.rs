@@ -15,13 +15,12 @@ pub use crate::datatype::packing::transfer;
 pub use crate::dynamic::{Stop, Work};
 pub use crate::messages::{Destination, Exchange};
 pub use crate::op::kernel::Kernel;
-pub use crate::topology::Neighbors;
 use crate::{Buffering, Communicator, Datatype, Mpi, Op, Program, Source, Tag};
-use collective::Team;
+use collective::{Name, Neighbors, Team};
 
 /// The schedules of the collectives.
 pub mod collective {
-    pub use crate::collective::raw::*;
+    pub use crate::algorithms::*;
 }
 
 /// Every trait here, for `use ...::methods::*`.
@@ -76,8 +75,9 @@ lend! {
         fn team(self: &Self) -> &Arc<Team>;
         fn address(self: &Self, destination: usize, tag: u32) -> crate::Result<Destination>;
         fn pattern(self: &Self, source: impl Into<Source>, tag: impl Into<Tag>) -> crate::Result<Pattern>;
+        fn split_as(self: &Self, name: Name, color: Option<u32>, key: i64) -> crate::Result<Option<Self>>;
         fn place_among(self: &Self, size: usize) -> crate::Result<Option<usize>>;
-        fn neighbors(self: &Self) -> crate::Result<&Neighbors>;
+        fn neighbors(self: &Self) -> crate::Result<&Arc<Neighbors>>;
         fn accepting(self: &Self, root: usize, port: impl FnOnce() -> Port) -> crate::Result<Work<Option<Self>>>;
         fn connecting(self: &Self, root: usize, port: impl FnOnce() -> Port) -> crate::Result<Work<Self>>;
         fn spawning(

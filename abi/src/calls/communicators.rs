@@ -179,7 +179,11 @@ pub fn mpi_comm_split_type(
             MPI_COMM_TYPE_HW_UNGUIDED => parent.spans_hosts(),
             _ => return Err(fail!(MPI_ERR_ARG, "{kind} is not an MPI_COMM_TYPE_ constant or MPI_UNDEFINED")),
         };
-        Ok(parent.split(by_host.then(|| parent.host_color()), key.into())?)
+        Ok(parent.split_as(
+            raw::collective::Name::CommSplitType,
+            by_host.then(|| parent.host_color()),
+            key.into(),
+        )?)
     })
 }
 

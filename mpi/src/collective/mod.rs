@@ -13,41 +13,44 @@
 //! All ranks call a communicator's collectives in the same order, one at a time. On an
 //! intercommunicator data goes from each group to the other, and blocks are counted by the remote group.
 
-// Each algorithm is written once, as an `async fn`. Read in this order: `team` (how one is run), `link`
-// (the ranks it runs over), `call` (its messages and failures), then `moving` and `reducing` (the
-// algorithms), with `limits` beside them. `api` is the safe face, and `meeting` serves this crate.
+/// Declares each collective once, as the making of its schedule, and gives it two methods: one of
+/// [`Communicator`](crate::Communicator), which runs it, and one of [`Planner`], which leaves it for
+/// later. Whatever memory the schedule names must be borrowed for `'a`.
+macro_rules! collectives {
+    ($(
+        $(#[doc = $doc:literal])*
+        #[is($standard:ident)]
+        fn $name:ident $(<$element:ident>)? ($communicator:ident $(, $argument:ident: $type:ty)* $(,)?) $schedule:block
+    )*) => {
+        // The lifetime is spelt out for the sake of the planner's twin.
+        #[allow(clippy::needless_lifetimes, clippy::extra_unused_lifetimes)]
+        impl $crate::Communicator {$(
+            $(#[doc = $doc])*
+            pub fn $name<'a $(, $element: Element)?>(&self $(, $argument: $type)*) -> $crate::Result {
+                let $communicator = self;
+                let schedule = $schedule;
+                // SAFETY: its memory is borrowed until this returns.
+                unsafe { self.team().run($crate::algorithms::Name::$standard, &schedule) }
+            }
+        )*}
 
-mod api;
-mod call;
-mod hosts;
-mod limits;
-mod link;
-mod meeting;
+        impl<'a> super::later::Planner<'a> {$(
+            #[doc = concat!("Plans [`Communicator::", stringify!($name), "`](crate::Communicator::", stringify!($name), ").")]
+            pub fn $name$(<$element: Element>)?(self $(, $argument: $type)*) -> $crate::Result<super::later::Plan<'a>> {
+                let $communicator = &self.communicator;
+                let schedule = $schedule;
+                Ok(self.plan($crate::algorithms::Name::$standard, schedule))
+            }
+        )*}
+    };
+}
+
+mod describe;
+mod later;
 mod moving;
 mod reducing;
-mod scratch;
-mod team;
 #[cfg(test)]
 mod tests;
-mod view;
 
-pub use api::{PersistentCollective, Plan, Planner};
-pub(crate) use meeting::Meeting;
-pub use team::Root;
-pub(crate) use team::{Schedule, Team, finish};
-
-/// The schedules themselves, for the C interface.
-pub(crate) mod raw {
-    pub use super::moving::allgather::Allgather;
-    pub use super::moving::alltoall::Alltoall;
-    pub use super::moving::barrier::Barrier;
-    pub use super::moving::blocks::Blocks;
-    pub use super::moving::broadcast::Broadcast;
-    pub use super::moving::neighbors::Neighborhood;
-    pub use super::moving::rooted::{Direction, Rooted};
-    pub use super::reducing::reduce::{Allreduce, Reduce, ReduceScatter};
-    pub use super::reducing::scan::Scan;
-    pub use super::reducing::{Arithmetic, Vectors};
-    pub use super::scratch::Address;
-    pub use super::team::{Schedule, Team};
-}
+pub use crate::algorithms::Root;
+pub use later::{PersistentCollective, Plan, Planner};

@@ -6,7 +6,7 @@ use headway_engine::Peer;
 
 use super::founding::{Founding, Wish};
 use super::{Assertions, Communicator};
-use crate::collective::{Meeting, finish};
+use crate::algorithms::{Meeting, Name, finish};
 use crate::error::{Result, error};
 use crate::topology::Placed;
 use crate::{Group, Request};
@@ -20,7 +20,7 @@ impl Communicator {
 
     /// A [duplicate](Self::duplicate) on which this rank makes `assertions`. *Collective.*
     pub fn duplicate_with(&self, assertions: Assertions) -> Result<Self> {
-        finish(self.duplication(self.team().blocking_link(), assertions))
+        finish(self.duplication(self.team().blocking_meeting(Name::CommDup), assertions))
     }
 
     /// Starts [`duplicate_with`](Self::duplicate_with), which finishes while the program computes.
@@ -34,23 +34,20 @@ impl Communicator {
         &self,
         assertions: Assertions,
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
-        self.duplication(self.team().link(), assertions)
+        self.duplication(self.team().meeting(Name::CommIdup), assertions)
     }
 
     fn duplication(
         &self,
-        link: Meeting,
+        meeting: Meeting,
         assertions: Assertions,
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
         let (parent, attributes) = (self.clone(), self.0.attributes.inherited());
         async move {
-            let founding = Founding::begin(&parent.0.process, parent.group(), &link, Wish::default()).await?;
-            let duplicate = match &parent.0.remote {
+            let (founding, far) = Founding::among(&parent, &meeting, Wish::default()).await?;
+            let duplicate = match far.zip(parent.0.remote.as_ref()) {
                 None => founding.into_intra(parent.placed().cloned())?,
-                Some(remote) => {
-                    let far = founding.meet(&remote.group, &link).await?;
-                    founding.into_inter(far, remote.goes_first)?
-                }
+                Some((far, remote)) => founding.into_inter(far, remote.goes_first)?,
             };
             duplicate.0.attributes.replace_all(attributes);
             if assertions != Assertions::new() {
@@ -74,20 +71,23 @@ impl Communicator {
     /// # Ok::<(), headway_mpi::Error>(())
     /// ```
     pub fn split(&self, color: Option<u32>, key: i64) -> Result<Option<Self>> {
-        self.split_placed(color, key, None)
+        self.split_as(Name::CommSplit, color, key)
     }
 
-    /// A split whose part for this rank has `topology`.
+    /// A split on behalf of the call `name`.
+    pub(crate) fn split_as(&self, name: Name, color: Option<u32>, key: i64) -> Result<Option<Self>> {
+        self.split_placed(&self.team().blocking_meeting(name), color, key, None)
+    }
+
+    /// A split whose part for this rank has `topology`, as the last steps of `meeting`.
     pub(crate) fn split_placed(
         &self,
+        meeting: &Meeting,
         color: Option<u32>,
         key: i64,
         topology: Option<Arc<Placed>>,
     ) -> Result<Option<Self>> {
-        let link = self.team().blocking_link();
-        let mut founding =
-            finish(Founding::begin(&self.0.process, self.group(), &link, Wish { color, key }))?;
-        let far = self.remote_group().map(|remote| finish(founding.meet(remote, &link))).transpose()?;
+        let (mut founding, far) = finish(Founding::among(self, meeting, Wish { color, key }))?;
         let Some(color) = color else { return Ok(None) };
         founding.near = founding.near.select(color);
         match far.map(|far| far.select(color)).zip(self.0.remote.as_ref()) {
@@ -122,7 +122,7 @@ impl Communicator {
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
         let ranks = self.ranks_of(group)?;
         let color = group.rank().map(|_| if self.is_inter() { 0 } else { ranks[0] });
-        self.split(color, group.rank().unwrap_or(0) as i64)
+        self.split_as(Name::CommCreate, color, group.rank().unwrap_or(0) as i64)
     }
 
     /// Like [`create`](Self::create), but only the ranks in `group` need call it. `tag` tells apart calls
@@ -133,8 +133,10 @@ impl Communicator {
         if group.rank().is_none() {
             return Ok(None);
         }
-        let link = self.team().link_among(&ranks, tag);
-        finish(Founding::begin(&self.0.process, group, &link, Wish::default()))?.into_intra(None).map(Some)
+        let meeting = self.team().meeting_among(Name::CommCreateGroup, &ranks, tag);
+        let founding = finish(Founding::begin(&self.0.process, group, &meeting, Wish::default()));
+        meeting.outcome()?;
+        founding.into_intra(None).map(Some)
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {

@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::{Communicator, Remote, Shared};
 use crate::Group;
-use crate::collective::{Meeting, Team};
+use crate::algorithms::{Meeting, Team};
 use crate::error::{Result, error};
 use crate::startup::Process;
 use crate::topology::Placed;
@@ -83,8 +83,8 @@ pub(super) struct Founding {
 }
 
 impl Founding {
-    /// Collects the cards of `group`, over which `link` runs.
-    pub async fn begin(process: &Arc<Process>, group: &Group, link: &Meeting, wish: Wish) -> Result<Self> {
+    /// Collects the cards of `group`, in a `meeting` of it. They count only if that has a good outcome.
+    pub async fn begin(process: &Arc<Process>, group: &Group, meeting: &Meeting, wish: Wish) -> Self {
         let reserve = || process.engine.reserve_context();
         let reserved = reserve().and_then(|first| Ok([first, reserve()?])).map_err(Into::into);
         let [context, local_context] =
@@ -97,15 +97,20 @@ impl Founding {
             context,
             local_context,
         };
-        let near = Side::read(group.clone(), &link.allgather_bytes(card.as_bytes()).await?);
-        Ok(Self { process: process.clone(), reserved, near })
+        let near = Side::read(group.clone(), &meeting.allgather_bytes(card.as_bytes()).await);
+        Self { process: process.clone(), reserved, near }
     }
 
-    /// Trades cards with `remote`, the other group of the intercommunicator that `link` belongs to.
-    pub async fn meet(&self, remote: &Group, link: &Meeting) -> Result<Side> {
-        let mut cards = vec![0; remote.size() * size_of::<Card>()];
-        link.swap_bytes(self.near.cards.as_bytes(), &mut cards).await?;
-        Ok(Side::read(remote.clone(), &cards))
+    /// Collects the cards of all of `parent`, with those of its remote group if it has one, and ends the `meeting`.
+    pub async fn among(parent: &Communicator, meeting: &Meeting, wish: Wish) -> Result<(Self, Option<Side>)> {
+        let founding = Self::begin(&parent.0.process, parent.group(), meeting, wish).await;
+        let mut far = None;
+        if let Some(remote) = parent.remote_group() {
+            let mut cards = vec![0; remote.size() * size_of::<Card>()];
+            meeting.swap_bytes(founding.near.cards.as_bytes(), &mut cards).await;
+            far = Some(Side::read(remote.clone(), &cards));
+        }
+        meeting.outcome().map(|()| (founding, far))
     }
 
     pub fn into_intra(self, topology: Option<Arc<Placed>>) -> Result<Communicator> {

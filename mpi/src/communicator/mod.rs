@@ -14,7 +14,7 @@ use headway_engine::{Context, Engine, Peer};
 pub use assertions::Assertions;
 pub use attributes::Attribute;
 
-use crate::collective::Team;
+use crate::algorithms::Team;
 use crate::dynamic::Turns;
 use crate::error::{Result, error};
 use crate::messages::Pool;

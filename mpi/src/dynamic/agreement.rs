@@ -22,7 +22,7 @@ use super::control::{self, garbled};
 use super::handshake::{self, Card, Port};
 use super::program::{self, Program};
 use super::work::{Deadline, Stop, Work, cancelled};
-use crate::collective::Team;
+use crate::algorithms::{AGREEMENT, Form, Label, Name};
 use crate::error::{Result, error};
 use crate::{Communicator, lock};
 
@@ -73,6 +73,7 @@ impl Communicator {
     /// processes that is to spawn.
     pub(super) fn agreement(
         &self,
+        name: Name,
         root: usize,
         goal: impl FnOnce() -> Result<Goal>,
         told: impl FnOnce(usize) + Send + 'static,
@@ -90,7 +91,10 @@ impl Communicator {
         };
         Ok(Work::new(self.engine(), |cancel| {
             let turn = Turn { group: self.clone(), number, root, cancel };
+            let label = Label { name, form: Form::Plain, root: Some(root.into()) };
+            let entered = self.team().turn_to_agree(turn.tag(), label);
             async move {
+                let _entered = entered;
                 let (reserved, sides) = match goal {
                     Some(goal) => turn.lead(goal, told).await?,
                     None => turn.follow(told).await?,
@@ -131,7 +135,7 @@ impl Turn {
 
     /// For what passes between the root and each rank.
     fn tag(&self) -> u32 {
-        Team::SPARE_TAGS | self.number << 1
+        AGREEMENT | self.number << 1
     }
 
     fn notice_tag(&self) -> u32 {
@@ -275,7 +279,7 @@ impl Drop for Turn {
         self.context().discard_messages(|tag| {
             let number = (tag >> 1) % TURNS;
             let is_past = (1..TURNS / 2).contains(&(count.next.wrapping_sub(number) % TURNS));
-            tag & !(2 * TURNS - 1) == Team::SPARE_TAGS && is_past && !count.under_way.contains(&number)
+            tag & !(2 * TURNS - 1) == AGREEMENT && is_past && !count.under_way.contains(&number)
         });
     }
 }

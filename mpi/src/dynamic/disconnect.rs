@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::work::{Stop, Work, sleep_until};
+use crate::algorithms::Name;
 use crate::error::{ErrorClass, Result};
 use crate::{Communicator, Request};
 
@@ -25,17 +26,15 @@ impl Communicator {
 
     /// The work of a disconnect.
     pub(crate) fn disconnecting(self) -> Work<()> {
-        let (engine, link) = (self.engine().clone(), self.team().link());
+        let (engine, meeting) = (self.engine().clone(), self.team().meeting(Name::CommDisconnect));
         Work::new(&engine, |_| async move {
             self.transfers_ended().await?;
-            let near = link.allgather_bytes(&[0]).await.map(drop);
-            let far = if self.is_inter() { link.swap_bytes(&[0], &mut [0]).await } else { Ok(()) };
+            meeting.allgather_bytes(&[0]).await;
+            if self.is_inter() {
+                meeting.swap_bytes(&[0], &mut [0]).await;
+            }
             self.transfers_ended().await?;
-            // A rank that has lost a peer passes that on as a message of the wrong length.
-            let failure = [near, far]
-                .into_iter()
-                .filter_map(Result::err)
-                .find(|why| !matches!(why.class(), ErrorClass::PeerLost | ErrorClass::NotSame));
+            let failure = meeting.outcome().err().filter(|why| why.class() != ErrorClass::PeerLost);
             failure.map(Stop::from).map_or(Ok(()), Err)
         })
     }

@@ -35,6 +35,7 @@ pub use work::{Stop, Work};
 
 use self::agreement::Goal;
 use self::work::Deadline;
+use crate::algorithms::Name;
 use crate::error::{Result, error};
 use crate::{Communicator, Info, Request};
 
@@ -100,7 +101,7 @@ impl Communicator {
             let (name, timeout) = arguments()?;
             Ok(Goal::Accept(self.process().ports.find(&name)?, Deadline::after(timeout)))
         };
-        Ok(self.agreement(root, goal, |_| ())?.map(|outcome| match outcome {
+        Ok(self.agreement(Name::CommAccept, root, goal, |_| ())?.map(|outcome| match outcome {
             Err(Stop::TimedOut) => Ok(None),
             other => other.map(Some),
         }))
@@ -117,6 +118,6 @@ impl Communicator {
             Ok(Goal::Connect(name.parse()?, Deadline::after(timeout)))
         };
         let late = error!(Port, "nobody accepted on the port before the time-out");
-        Ok(self.agreement(root, goal, |_| ())?.timing_out_with(late))
+        Ok(self.agreement(Name::CommConnect, root, goal, |_| ())?.timing_out_with(late))
     }
 }

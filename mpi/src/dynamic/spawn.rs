@@ -7,6 +7,7 @@ use super::address::Address;
 use super::agreement::Goal;
 use super::program::{Program, processes};
 use super::work::{Deadline, Work};
+use crate::algorithms::Name;
 use crate::error::{Error, Result, error};
 use crate::{Communicator, Request};
 
@@ -50,7 +51,7 @@ impl Communicator {
             Ok(Goal::Spawn(programs, Deadline::after(timeout)))
         };
         let late = error!(Spawn, "the new processes had not started MPI before the time-out");
-        Ok(self.agreement(root, goal, told)?.timing_out_with(late))
+        Ok(self.agreement(Name::CommSpawn, root, goal, told)?.timing_out_with(late))
     }
 
     /// For the world of a job that has just started: the intercommunicator with the ranks that spawned it.

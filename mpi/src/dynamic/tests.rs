@@ -10,6 +10,7 @@ use headway_engine::{Engine, Member, Peer, Progress, RequestId, Settings, Simula
 use super::agreement::Goal;
 use super::condition::Flag;
 use super::work::{Deadline, Stop};
+use crate::algorithms::Name;
 use crate::{Communicator, Group, Mpi, lock};
 
 const SIDES: [Range<usize>; 3] = [0..3, 3..5, 5..6];
@@ -82,10 +83,11 @@ impl Job {
         };
         let outcome = Arc::<Mutex<_>>::default();
         let kept = outcome.clone();
-        let work = group.agreement(self.roots[side], goal, |_| ()).unwrap().map(move |outcome| {
-            *lock(&kept) = Some(outcome);
-            Ok(())
-        });
+        let work =
+            group.agreement(Name::CommConnect, self.roots[side], goal, |_| ()).unwrap().map(move |outcome| {
+                *lock(&kept) = Some(outcome);
+                Ok(())
+            });
         Call { id: work.launch(Status::NONE).unwrap(), outcome }
     }
 

@@ -4,6 +4,7 @@ mod balance;
 mod graph;
 mod grid;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use zerocopy::IntoBytes;
@@ -12,7 +13,7 @@ pub use balance::balance_lengths;
 pub use graph::{Adjacency, Edge, Graph, Neighbor};
 pub use grid::{Axis, Grid};
 
-use crate::collective::finish;
+use crate::algorithms::{Meeting, Name, Neighbors, finish};
 use crate::error::{Result, error};
 use crate::{Communicator, records};
 
@@ -30,17 +31,7 @@ pub enum Topology {
 /// A topology, and one rank's place in it.
 pub(crate) struct Placed {
     topology: Topology,
-    neighbors: Neighbors,
-}
-
-/// Whom a neighbourhood collective talks to, in the order of its blocks. `None` is off the grid.
-pub struct Neighbors {
-    /// Whom it receives from.
-    pub sources: Vec<Option<u32>>,
-    /// Whom it sends to.
-    pub destinations: Vec<Option<u32>>,
-    /// Whether they come in pairs, one for each side of a grid's axis.
-    pub cartesian: bool,
+    neighbors: Arc<Neighbors>,
 }
 
 impl Placed {
@@ -63,7 +54,7 @@ impl Placed {
                 cartesian: false,
             },
         };
-        Ok(Arc::new(Self { topology, neighbors }))
+        Ok(Arc::new(Self { topology, neighbors: Arc::new(neighbors) }))
     }
 }
 
@@ -80,12 +71,12 @@ impl Communicator {
     /// # Ok::<(), headway_mpi::Error>(())
     /// ```
     pub fn with_grid(&self, grid: Grid) -> Result<Option<Self>> {
-        self.arrange(grid.size(), Topology::Grid(grid))
+        self.arrange(Name::CartCreate, grid.size(), Topology::Grid(grid))
     }
 
     /// A communicator of the first ranks, arranged in `graph`. Ranks beyond it get none. *Collective.*
     pub fn with_graph(&self, graph: Graph) -> Result<Option<Self>> {
-        self.arrange(graph.size(), Topology::Graph(graph))
+        self.arrange(Name::GraphCreate, graph.size(), Topology::Graph(graph))
     }
 
     /// A communicator in which each rank has the neighbours that it names here. *Collective.*
@@ -95,7 +86,13 @@ impl Communicator {
             .iter()
             .chain(&adjacency.destinations)
             .try_for_each(|end| self.check_end(end.rank))?;
-        Ok(self.arrange(self.size(), Topology::Distributed(adjacency))?.expect("every rank has a place"))
+        self.require_intra("have a topology")?;
+        self.adjoin(&self.team().blocking_meeting(Name::DistGraphCreateAdjacent), adjacency)
+    }
+
+    fn adjoin(&self, meeting: &Meeting, adjacency: Adjacency) -> Result<Self> {
+        let placed = Placed::new(Topology::Distributed(adjacency), self.rank())?;
+        Ok(self.split_placed(meeting, Some(0), 0, Some(placed))?.expect("every rank has a place"))
     }
 
     /// A communicator whose graph has the `edges` of all ranks together; any rank may name any edge.
@@ -104,26 +101,30 @@ impl Communicator {
         const LEAVES: u32 = 0;
         const ARRIVES: u32 = 1;
         self.require_intra("have a topology")?;
-        let mut news = vec![Vec::new(); self.size()];
+        let mut news = BTreeMap::<usize, Vec<u8>>::new();
         for Edge { source, destination, weight } in edges {
             self.check_end(source.max(destination))?;
-            news[source].extend_from_slice([LEAVES, destination as u32, weight].as_bytes());
-            news[destination].extend_from_slice([ARRIVES, source as u32, weight].as_bytes());
+            news.entry(source).or_default().extend([LEAVES, destination as u32, weight].as_bytes());
+            news.entry(destination).or_default().extend([ARRIVES, source as u32, weight].as_bytes());
         }
-        let heard = finish(self.team().blocking_link().alltoall_bytes(&news))?;
+        let meeting = self.team().blocking_meeting(Name::DistGraphCreate);
+        let heard = finish(meeting.deliver_bytes(news.into_iter().collect()));
         let mut own = Adjacency { weighted, ..Adjacency::default() };
-        for [way, rank, weight] in heard.iter().flat_map(|bytes| records::<[u32; 3]>(bytes)) {
+        for [way, rank, weight] in heard.iter().flat_map(|(_, bytes)| records::<[u32; 3]>(bytes)) {
             let list = if way == LEAVES { &mut own.destinations } else { &mut own.sources };
             list.push(Neighbor { rank: rank as usize, weight });
         }
-        self.with_adjacency(own)
+        self.adjoin(&meeting, own)
     }
 
     /// Cuts the grid into slices that have the axes to `keep`, and returns this rank's. *Collective.*
     pub fn slice_grid(&self, keep: &[bool]) -> Result<Self> {
         let (grid, number, rank) = self.grid()?.slice(self.rank(), keep)?;
         let placed = Placed::new(Topology::Grid(grid), rank)?;
-        Ok(self.split_placed(Some(number as u32), 0, Some(placed))?.expect("every rank is in a slice"))
+        let meeting = self.team().blocking_meeting(Name::CartSub);
+        Ok(self
+            .split_placed(&meeting, Some(number as u32), 0, Some(placed))?
+            .expect("every rank is in a slice"))
     }
 
     /// The rank that this process would have in a grid or graph of `size` processes made from here.
@@ -166,13 +167,13 @@ impl Communicator {
         Ok((along(steps.saturating_neg())?, along(steps)?))
     }
 
-    pub(crate) fn neighbors(&self) -> Result<&Neighbors> {
+    pub(crate) fn neighbors(&self) -> Result<&Arc<Neighbors>> {
         self.placed().map(|placed| &placed.neighbors).ok_or_else(|| lacks("a"))
     }
 
-    fn arrange(&self, size: usize, topology: Topology) -> Result<Option<Self>> {
+    fn arrange(&self, name: Name, size: usize, topology: Topology) -> Result<Option<Self>> {
         let placed = self.place_among(size)?.map(|rank| Placed::new(topology, rank)).transpose()?;
-        self.split_placed(placed.is_some().then_some(0), 0, placed)
+        self.split_placed(&self.team().blocking_meeting(name), placed.is_some().then_some(0), 0, placed)
     }
 
     fn check_end(&self, rank: usize) -> Result {

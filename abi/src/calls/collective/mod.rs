@@ -6,21 +6,27 @@ pub mod neighbors;
 pub mod reducing;
 
 use headway_mpi::collective::Root;
-use headway_mpi_internal::raw::collective::{Blocks, Schedule, Team};
+use headway_mpi_internal::raw::collective::{Blocks, Name, Schedule, Team};
 use headway_mpi_internal::raw::{Buffer, Runs};
 
 use crate::prelude::*;
 
 #[inline(always)]
-fn launch(comm: CommHandle, team: &std::sync::Arc<Team>, schedule: impl Schedule, form: Form) -> Result {
+fn launch(
+    name: Name,
+    comm: CommHandle,
+    team: &std::sync::Arc<Team>,
+    schedule: impl Schedule,
+    form: Form,
+) -> Result {
     // SAFETY: the standard makes the caller keep the buffers valid and untouched until the operation ends.
     unsafe {
         match form {
-            Form::Blocking => team.run(&schedule)?,
-            Form::Nonblocking(request) => request.set(team.start(schedule, functions())?.into()),
+            Form::Blocking => team.run(name, &schedule)?,
+            Form::Nonblocking(request) => request.set(team.start(name, schedule, functions())?.into()),
             Form::Persistent(info, request) => {
                 info.get()?;
-                let mut start = team.prepare(schedule, functions());
+                let mut start = team.prepare(name, schedule, functions());
                 request.set(RequestHandle::persistent(comm, Box::new(move || Ok(start()?)))?);
             }
         }

@@ -3,14 +3,14 @@
 use headway_mpi::collective::Root;
 use headway_mpi_internal::raw::Buffer;
 use headway_mpi_internal::raw::collective::{
-    Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Rooted,
+    Allgather, Alltoall, Barrier, Blocks, Broadcast, Direction, Name, Rooted,
 };
 
 use super::{apart, buffer, even, in_place, launch, typed, varying};
 use crate::prelude::*;
 
 pub fn mpi_barrier(comm: CommHandle, form: Form) -> Result {
-    launch(comm, comm.get()?.team(), Barrier, form)
+    launch(Name::Barrier, comm, comm.get()?.team(), Barrier, form)
 }
 
 pub fn mpi_bcast<N: Number>(
@@ -25,7 +25,7 @@ pub fn mpi_bcast<N: Number>(
     let root = super::root(team, root)?;
     let buffer =
         if root == Root::Beside { Buffer::empty() } else { buffer(address, count.count()?, datatype)? };
-    launch(comm, team, Broadcast { buffer, root }, form)
+    launch(Name::Bcast, comm, team, Broadcast { buffer, root }, form)
 }
 
 pub fn mpi_gather<N: Number>(
@@ -40,7 +40,7 @@ pub fn mpi_gather<N: Number>(
     form: Form,
 ) -> Result {
     let all = |blocks| even(recvbuf, recvcount, recvtype, blocks);
-    rooted(Direction::Gather, true, (sendbuf, sendcount, sendtype), all, root, comm, form)
+    rooted(Name::Gather, Direction::Gather, (sendbuf, sendcount, sendtype), all, root, comm, form)
 }
 
 pub fn mpi_gatherv<N: Number, D: Number>(
@@ -56,7 +56,7 @@ pub fn mpi_gatherv<N: Number, D: Number>(
     form: Form,
 ) -> Result {
     let all = |blocks| varying(recvbuf, recvcounts, rdispls, recvtype, blocks);
-    rooted(Direction::Gather, false, (sendbuf, sendcount, sendtype), all, root, comm, form)
+    rooted(Name::Gatherv, Direction::Gather, (sendbuf, sendcount, sendtype), all, root, comm, form)
 }
 
 pub fn mpi_scatter<N: Number>(
@@ -71,7 +71,7 @@ pub fn mpi_scatter<N: Number>(
     form: Form,
 ) -> Result {
     let all = |blocks| even(sendbuf, sendcount, sendtype, blocks);
-    rooted(Direction::Scatter, true, (recvbuf, recvcount, recvtype), all, root, comm, form)
+    rooted(Name::Scatter, Direction::Scatter, (recvbuf, recvcount, recvtype), all, root, comm, form)
 }
 
 pub fn mpi_scatterv<N: Number, D: Number>(
@@ -87,14 +87,14 @@ pub fn mpi_scatterv<N: Number, D: Number>(
     form: Form,
 ) -> Result {
     let all = |blocks| varying(sendbuf, sendcounts, sdispls, sendtype, blocks);
-    rooted(Direction::Scatter, false, (recvbuf, recvcount, recvtype), all, root, comm, form)
+    rooted(Name::Scatterv, Direction::Scatter, (recvbuf, recvcount, recvtype), all, root, comm, form)
 }
 
 /// Looks only at the arguments that count on this rank.
 #[inline(always)]
 fn rooted(
+    name: Name,
     direction: Direction,
-    even: bool,
     (address, count, datatype): (Address, impl Number, TypeHandle),
     all: impl FnOnce(usize) -> Result<Blocks>,
     root: c_int,
@@ -106,7 +106,8 @@ fn rooted(
     let has_own = team.takes_part(root) && !(root == Root::Here && address == MPI_IN_PLACE);
     let own = has_own.then(|| buffer(address, count.count()?, datatype)).transpose()?;
     let all = (root == Root::Here).then(|| all(team.partners())).transpose()?;
-    launch(comm, team, Rooted { direction, own, all, root, even }, form)
+    let even = matches!(name, Name::Gather | Name::Scatter);
+    launch(name, comm, team, Rooted { direction, own, all, root, even }, form)
 }
 
 pub fn mpi_allgather<N: Number>(
@@ -123,7 +124,7 @@ pub fn mpi_allgather<N: Number>(
     let own =
         (!in_place(team, sendbuf)?).then(|| buffer(sendbuf, sendcount.count()?, sendtype)).transpose()?;
     let all = even(recvbuf, recvcount, recvtype, team.partners())?;
-    launch(comm, team, Allgather { own, all }, form)
+    launch(Name::Allgather, comm, team, Allgather { own, all }, form)
 }
 
 pub fn mpi_allgatherv<N: Number, D: Number>(
@@ -141,7 +142,7 @@ pub fn mpi_allgatherv<N: Number, D: Number>(
     let own =
         (!in_place(team, sendbuf)?).then(|| buffer(sendbuf, sendcount.count()?, sendtype)).transpose()?;
     let all = varying(recvbuf, recvcounts, rdispls, recvtype, team.partners())?;
-    launch(comm, team, Allgather { own, all }, form)
+    launch(Name::Allgatherv, comm, team, Allgather { own, all }, form)
 }
 
 pub fn mpi_alltoall<N: Number>(
@@ -156,7 +157,14 @@ pub fn mpi_alltoall<N: Number>(
 ) -> Result {
     apart(sendbuf, recvbuf, recvcount.count()?)?;
     let outgoing = |blocks| even(sendbuf, sendcount, sendtype, blocks);
-    alltoall(sendbuf, outgoing, |blocks| even(recvbuf, recvcount, recvtype, blocks), comm, form)
+    alltoall(
+        Name::Alltoall,
+        sendbuf,
+        outgoing,
+        |blocks| even(recvbuf, recvcount, recvtype, blocks),
+        comm,
+        form,
+    )
 }
 
 pub fn mpi_alltoallv<N: Number, D: Number>(
@@ -172,7 +180,14 @@ pub fn mpi_alltoallv<N: Number, D: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |blocks| varying(sendbuf, sendcounts, sdispls, sendtype, blocks);
-    alltoall(sendbuf, outgoing, |blocks| varying(recvbuf, recvcounts, rdispls, recvtype, blocks), comm, form)
+    alltoall(
+        Name::Alltoallv,
+        sendbuf,
+        outgoing,
+        |blocks| varying(recvbuf, recvcounts, rdispls, recvtype, blocks),
+        comm,
+        form,
+    )
 }
 
 pub fn mpi_alltoallw<N: Number, D: Number>(
@@ -188,11 +203,19 @@ pub fn mpi_alltoallw<N: Number, D: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |blocks| typed(sendbuf, sendcounts, sdispls, sendtypes, blocks);
-    alltoall(sendbuf, outgoing, |blocks| typed(recvbuf, recvcounts, rdispls, recvtypes, blocks), comm, form)
+    alltoall(
+        Name::Alltoallw,
+        sendbuf,
+        outgoing,
+        |blocks| typed(recvbuf, recvcounts, rdispls, recvtypes, blocks),
+        comm,
+        form,
+    )
 }
 
 #[inline(always)]
 fn alltoall(
+    name: Name,
     sendbuf: Address,
     outgoing: impl FnOnce(usize) -> Result<Blocks>,
     incoming: impl FnOnce(usize) -> Result<Blocks>,
@@ -201,5 +224,5 @@ fn alltoall(
 ) -> Result {
     let team = comm.get()?.team();
     let outgoing = (!in_place(team, sendbuf)?).then(|| outgoing(team.partners())).transpose()?;
-    launch(comm, team, Alltoall { outgoing, incoming: incoming(team.partners())? }, form)
+    launch(name, comm, team, Alltoall { outgoing, incoming: incoming(team.partners())? }, form)
 }

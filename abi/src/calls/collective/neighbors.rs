@@ -1,7 +1,7 @@
 //! The neighbourhood collectives.
 
 use headway_mpi::Communicator;
-use headway_mpi_internal::raw::collective::{Blocks, Neighborhood};
+use headway_mpi_internal::raw::collective::{Blocks, Name, Neighborhood};
 
 use super::{buffer, even, launch, typed, varying};
 use crate::prelude::*;
@@ -17,7 +17,13 @@ pub fn mpi_neighbor_allgather<N: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |_| Ok(Blocks::Same(buffer(sendbuf, sendcount.count()?, sendtype)?));
-    along_edges(outgoing, |edges| even(recvbuf, recvcount, recvtype, edges), comm, form)
+    along_edges(
+        Name::NeighborAllgather,
+        outgoing,
+        |edges| even(recvbuf, recvcount, recvtype, edges),
+        comm,
+        form,
+    )
 }
 
 pub fn mpi_neighbor_allgatherv<N: Number, D: Number>(
@@ -32,7 +38,13 @@ pub fn mpi_neighbor_allgatherv<N: Number, D: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |_| Ok(Blocks::Same(buffer(sendbuf, sendcount.count()?, sendtype)?));
-    along_edges(outgoing, |edges| varying(recvbuf, recvcounts, rdispls, recvtype, edges), comm, form)
+    along_edges(
+        Name::NeighborAllgatherv,
+        outgoing,
+        |edges| varying(recvbuf, recvcounts, rdispls, recvtype, edges),
+        comm,
+        form,
+    )
 }
 
 pub fn mpi_neighbor_alltoall<N: Number>(
@@ -46,7 +58,13 @@ pub fn mpi_neighbor_alltoall<N: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |edges| even(sendbuf, sendcount, sendtype, edges);
-    along_edges(outgoing, |edges| even(recvbuf, recvcount, recvtype, edges), comm, form)
+    along_edges(
+        Name::NeighborAlltoall,
+        outgoing,
+        |edges| even(recvbuf, recvcount, recvtype, edges),
+        comm,
+        form,
+    )
 }
 
 pub fn mpi_neighbor_alltoallv<N: Number, D: Number>(
@@ -62,7 +80,13 @@ pub fn mpi_neighbor_alltoallv<N: Number, D: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |edges| varying(sendbuf, sendcounts, sdispls, sendtype, edges);
-    along_edges(outgoing, |edges| varying(recvbuf, recvcounts, rdispls, recvtype, edges), comm, form)
+    along_edges(
+        Name::NeighborAlltoallv,
+        outgoing,
+        |edges| varying(recvbuf, recvcounts, rdispls, recvtype, edges),
+        comm,
+        form,
+    )
 }
 
 pub fn mpi_neighbor_alltoallw<N: Number>(
@@ -78,10 +102,17 @@ pub fn mpi_neighbor_alltoallw<N: Number>(
     form: Form,
 ) -> Result {
     let outgoing = |edges| typed(sendbuf, sendcounts, sdispls, sendtypes, edges);
-    along_edges(outgoing, |edges| typed(recvbuf, recvcounts, rdispls, recvtypes, edges), comm, form)
+    along_edges(
+        Name::NeighborAlltoallw,
+        outgoing,
+        |edges| typed(recvbuf, recvcounts, rdispls, recvtypes, edges),
+        comm,
+        form,
+    )
 }
 
 fn along_edges(
+    name: Name,
     outgoing: impl FnOnce(usize) -> Result<Blocks>,
     incoming: impl FnOnce(usize) -> Result<Blocks>,
     comm: CommHandle,
@@ -91,9 +122,10 @@ fn along_edges(
     let neighbors = communicator.neighbors()?;
     let (outgoing, incoming) = (outgoing(neighbors.destinations.len())?, incoming(neighbors.sources.len())?);
     launch(
+        name,
         comm,
         communicator.team(),
-        Neighborhood { communicator: communicator.clone(), outgoing, incoming },
+        Neighborhood { neighbors: neighbors.clone(), outgoing, incoming },
         form,
     )
 }

@@ -3,7 +3,7 @@
 use headway_mpi::collective::Root;
 use headway_mpi_internal::raw::Buffer;
 use headway_mpi_internal::raw::collective::{
-    self, Allreduce, Arithmetic, Broadcast, Reduce, ReduceScatter, Scan, Team, Vectors,
+    self, Allreduce, Arithmetic, Broadcast, Name, Reduce, ReduceScatter, Scan, Team, Vectors,
 };
 
 use super::{apart, buffer, in_place, launch};
@@ -24,7 +24,7 @@ pub fn mpi_reduce<N: Number>(
     let root = super::root(team, root)?;
     if root == Root::Beside {
         // None of the arguments counts here, but the call still takes its turn.
-        return launch(comm, team, Broadcast { buffer: Buffer::empty(), root }, form);
+        return launch(Name::Reduce, comm, team, Broadcast { buffer: Buffer::empty(), root }, form);
     }
     let count = count.count()?;
     let (math, vectors) = match root {
@@ -32,7 +32,7 @@ pub fn mpi_reduce<N: Number>(
         Root::Here => one_side(recvbuf, count, datatype, op)?,
         _ => one_side(sendbuf, count, datatype, op)?,
     };
-    launch(comm, team, Reduce { math, vectors, root }, form)
+    launch(Name::Reduce, comm, team, Reduce { math, vectors, root }, form)
 }
 
 pub fn mpi_allreduce<N: Number>(
@@ -52,7 +52,7 @@ pub fn mpi_allreduce<N: Number>(
     }
     let count = count.count()?;
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, count, datatype, op)?;
-    launch(comm, team, Allreduce { math, vectors }, form)
+    launch(Name::Allreduce, comm, team, Allreduce { math, vectors }, form)
 }
 
 /// Does the whole call if it is short and nothing is unusual, and otherwise nothing.
@@ -91,7 +91,7 @@ pub fn mpi_reduce_scatter_block<N: Number>(
     let (communicator, each) = (comm.get()?, count.count()?);
     let (team, count) = (communicator.team(), each.saturating_mul(communicator.size()));
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, each, datatype, op)?;
-    launch(comm, team, ReduceScatter { math, vectors, ends: None }, form)
+    launch(Name::ReduceScatterBlock, comm, team, ReduceScatter { math, vectors, ends: None }, form)
 }
 
 pub fn mpi_reduce_scatter<N: Number>(
@@ -113,7 +113,7 @@ pub fn mpi_reduce_scatter<N: Number>(
     let ends = counts.iter().map(end).collect::<Result<_>>()?;
     let own = counts[communicator.rank()].count()?;
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, own, datatype, op)?;
-    launch(comm, team, ReduceScatter { math, vectors, ends: Some(ends) }, form)
+    launch(Name::ReduceScatter, comm, team, ReduceScatter { math, vectors, ends: Some(ends) }, form)
 }
 
 pub fn mpi_scan<N: Number>(
@@ -155,7 +155,13 @@ fn scan(
     team.require_one_group("a scan")?;
     let gets = if inclusive || communicator.rank() > 0 { count } else { 0 };
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, gets, datatype, op)?;
-    launch(comm, team, Scan { math, vectors, inclusive }, form)
+    launch(
+        if inclusive { Name::Scan } else { Name::Exscan },
+        comm,
+        team,
+        Scan { math, vectors, inclusive },
+        form,
+    )
 }
 
 /// A reduction to which this rank gives `count` elements, and from which it `gets` some.

@@ -2,8 +2,7 @@
 
 use super::cluster::{Cluster, Layout, Memory, value};
 use super::moving::block;
-use crate::collective::Root;
-use crate::collective::raw::*;
+use crate::algorithms::*;
 use crate::datatype::Element;
 use crate::op::Op;
 

@@ -6,9 +6,7 @@ use std::sync::Arc;
 
 use headway_engine::{Buffer, Engine, Member, Peer, RequestId, Runs, Settings, Simulation};
 
-use crate::collective::raw::{Address, Blocks};
-use crate::collective::view::part;
-use crate::collective::{Root, Schedule, Team};
+use crate::algorithms::{Address, Blocks, Name, Root, Schedule, Team, part};
 use crate::{Datatype, Result};
 
 /// A value that tells its rank and its index.
@@ -129,7 +127,8 @@ impl Cluster {
         schedule: impl Fn(usize) -> S,
     ) -> Vec<Started> {
         // SAFETY: see above.
-        let start = |rank: usize| unsafe { self.teams[rank].start(schedule(rank), Runs::Anywhere) };
+        let start =
+            |rank: usize| unsafe { self.teams[rank].start(Name::Barrier, schedule(rank), Runs::Anywhere) };
         ranks.into_iter().map(|rank| (rank, start(rank).unwrap())).collect()
     }
 
@@ -137,9 +136,20 @@ impl Cluster {
         self.engines[rank].is_complete(request).unwrap()
     }
 
+    pub fn engine(&self, rank: usize) -> &Arc<Engine> {
+        &self.engines[rank]
+    }
+
+    /// Gives every rank a turn.
+    pub fn turn(&self) {
+        for engine in &self.engines {
+            engine.progress();
+        }
+    }
+
     /// Gives every rank many turns.
     pub fn settle(&self) {
-        (0..30).for_each(|_| self.engines.iter().for_each(|engine| engine.progress()));
+        (0..30).for_each(|_| self.turn());
     }
 
     pub fn finish(&self, requests: Vec<Started>) -> Vec<Result> {
@@ -148,7 +158,7 @@ impl Cluster {
                 break;
             }
             assert!(turn < 100_000, "{self}: a collective hangs");
-            self.engines.iter().for_each(|engine| engine.progress());
+            self.turn();
         }
         let release =
             |(rank, request): Started| Ok(self.engines[rank].release(request)?.into_result().map(drop)?);

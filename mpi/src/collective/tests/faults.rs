@@ -3,7 +3,7 @@
 use super::cluster::{Cluster, Layout, Memory};
 use super::moving::block;
 use crate::ErrorClass;
-use crate::collective::raw::{Allreduce, Arithmetic, Broadcast, Vectors};
+use crate::algorithms::{Allreduce, Arithmetic, Broadcast, Name, Vectors};
 use crate::datatype::Element;
 use crate::op::Op;
 
@@ -58,7 +58,7 @@ fn persistent_collectives_start_in_any_order() {
     let prepare = |rank: usize, which: usize| {
         let schedule = Broadcast { buffer: data[which][rank].buffer(), root: cluster.root(rank, 0) };
         // SAFETY: the memory outlives the runs, which end one before the next starts.
-        unsafe { cluster.team(rank).prepare(schedule, headway_engine::Runs::Anywhere) }
+        unsafe { cluster.team(rank).prepare(Name::Bcast, schedule, headway_engine::Runs::Anywhere) }
     };
     let mut starts: Vec<_> = (0..5).map(|rank| [prepare(rank, 0), prepare(rank, 1)]).collect();
     for round in 0..3 {

@@ -2,6 +2,7 @@
 
 mod between;
 mod cluster;
+mod deaths;
 mod faults;
 mod moving;
 mod reducing;

@@ -2,7 +2,7 @@
 
 use super::cluster::{Cluster, Memory, value};
 use super::{on_every_cluster, on_some_clusters};
-use crate::collective::raw::{Allgather, Alltoall, Barrier, Broadcast, Direction, Rooted};
+use crate::algorithms::{Allgather, Alltoall, Barrier, Broadcast, Direction, Rooted};
 
 /// What rank `from` has for rank `to`.
 pub fn block(from: usize, to: usize, count: usize) -> impl Iterator<Item = u64> {

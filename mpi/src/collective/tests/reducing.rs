@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::cluster::{Cluster, Layout, Memory, value};
 use super::{on_every_cluster, on_some_clusters};
-use crate::collective::raw::{Allreduce, Arithmetic, Reduce, ReduceScatter, Scan, Vectors};
+use crate::algorithms::{Allreduce, Arithmetic, Reduce, ReduceScatter, Scan, Vectors};
 use crate::datatype::Element;
 use crate::op::Op;
 

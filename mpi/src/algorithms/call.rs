@@ -1,0 +1,67 @@
+//! One collective call on one rank.
+//!
+//! A failure is noted and the algorithm carries on. So every request is waited for before its memory goes away,
+//! and no other rank waits for a message that never comes.
+
+use std::pin::pin;
+use std::sync::OnceLock;
+use std::task::{self, Poll, Waker};
+
+use super::failure::Failure;
+use super::team::Team;
+use crate::error::{Error, Result};
+
+/// What a call does when a message is not there yet.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Waits {
+    /// It waits in the engine, so its future is ready the first time that it is polled.
+    Block,
+    /// It returns to the engine, which polls it again.
+    Yield,
+}
+
+/// One collective call on one rank.
+pub struct Call<'a> {
+    pub(super) team: &'a Team,
+    pub(super) tag: u32,
+    pub(super) waits: Waits,
+    /// The first one counts.
+    pub(super) failure: OnceLock<Box<Failure>>,
+}
+
+impl<'a> Call<'a> {
+    #[inline(always)]
+    pub(super) fn new(team: &'a Team, tag: u32, waits: Waits) -> Self {
+        Self { team, tag, waits, failure: OnceLock::new() }
+    }
+
+    #[cold]
+    pub(super) fn note(&self, failure: Failure) {
+        let _ = self.failure.set(Box::new(failure));
+    }
+
+    /// Notes a failure of this rank's own.
+    #[cold]
+    pub(super) fn fail(&self, error: Error) {
+        self.note(Failure::new(&self.team.engine, &error, None));
+    }
+
+    #[inline(always)]
+    pub(super) fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
+    #[inline(always)]
+    pub(super) fn outcome(&self) -> Result {
+        self.failure.get().map_or(Ok(()), |failure| Err(failure.error(&self.team.engine)))
+    }
+}
+
+/// Runs a future whose waits all block.
+#[inline(always)]
+pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
+    match pin!(future).poll(&mut task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(value) => value,
+        Poll::Pending => unreachable!("a blocking collective never yields"),
+    }
+}

@@ -1,0 +1,32 @@
+//! Where one algorithm gives way to another.
+//!
+//! All ranks must choose alike, so these are constants and never measurements.
+
+/// On a crowded host, up to this many ranks talk to one rank directly.
+pub(super) const FLAT_RANKS: usize = 64;
+/// Up to this many ranks, a message to each costs less than rounds of relaying.
+pub(super) const DIRECT_RANKS: usize = 4;
+/// Blocks up to this size are worth an extra copy if it saves messages.
+pub(super) const STAGED_BLOCK_BYTES: usize = 2048;
+/// The most that a host's leader collects for an all-to-all.
+pub(super) const STAGE_BYTES: usize = 4 << 20;
+/// From this many ranks, an all-to-all of tiny blocks is relayed.
+pub(super) const RELAYED_RANKS: usize = 24;
+/// The largest block that is relayed.
+pub(super) const RELAYED_BLOCK_BYTES: usize = 256;
+/// A broadcast passes through a rank in segments of this size.
+pub(super) const PIPELINE_BYTES: usize = 256 << 10;
+/// From this size, the ranks of a reduction each combine a slice of the vector.
+pub(super) const SLICED_BYTES: usize = 32 << 10;
+/// Up to this many ranks exchange their slices directly.
+pub(super) const SLICED_RANKS: usize = 16;
+/// The operands that a rank combines at a time, which should stay in its core's cache.
+pub(super) const CACHED_BYTES: usize = 512 << 10;
+/// The smallest segment that is worth a message of its own.
+pub(super) const SEGMENT_BYTES: usize = 16 << 10;
+/// The same on a crowded host, where each segment costs turns on a core, and no cache stays warm.
+pub(super) const CROWDED_SEGMENT_BYTES: usize = 256 << 10;
+/// From this size, ranks of one host combine operands as they arrive.
+pub(super) const FUSED_BYTES: usize = 4 << 10;
+/// Up to this size two such ranks swap whole vectors, which saves a round. Beyond it each combines a half.
+pub(super) const SWAPPED_BYTES: usize = 64 << 10;

@@ -1,0 +1,86 @@
+//! Allgather.
+
+use headway_engine::Buffer;
+
+use super::alltoall;
+use super::blocks::Blocks;
+use super::broadcast::broadcast;
+use crate::algorithms::call::Call;
+use crate::algorithms::limits::{DIRECT_RANKS, STAGED_BLOCK_BYTES};
+use crate::algorithms::link::Link;
+use crate::algorithms::messages::Batch;
+use crate::algorithms::schedule::Schedule;
+use crate::error::Result;
+
+/// Gives every rank's block to every rank.
+pub struct Allgather {
+    /// This rank's block, unless it already lies among `all`.
+    pub own: Option<Buffer>,
+    /// Where each rank's block goes; in an intercommunicator, those of the remote group.
+    pub all: Blocks,
+}
+
+impl Schedule for Allgather {
+    async fn run(&self, call: &Call<'_>) -> Result {
+        let link = call.link();
+        let Some(across) = call.across() else {
+            allgather(&link, self.own.as_ref(), &self.all).await;
+            return Ok(());
+        };
+        // Each block crosses to the other group once, and its first rank passes them all on.
+        let mut batch = Batch::new();
+        batch.send_block(&across, 0, self.own.clone().unwrap_or_else(Buffer::empty));
+        if link.rank == 0 {
+            across.others().for_each(|rank| batch.receive_block(&across, rank, self.all.get(rank)));
+        }
+        batch.wait(&across).await;
+        broadcast(&link, &self.all.whole(across.size), 0).await;
+        Ok(())
+    }
+}
+
+pub(in crate::algorithms) async fn allgather(link: &Link<'_>, own: Option<&Buffer>, all: &Blocks) {
+    let mean = all
+        .even_len()
+        .unwrap_or_else(|| (0..link.size).map(|rank| all.get(rank).len()).sum::<usize>().div_ceil(link.size));
+    if mean == 0 {
+        return;
+    }
+    let place = all.get(link.rank);
+    if link.hosts.is_none() && (link.size <= DIRECT_RANKS || mean > STAGED_BLOCK_BYTES) {
+        let source = own.unwrap_or(&place);
+        return alltoall::direct(link, |_| source.clone(), all, own.is_some()).await;
+    }
+    if let Some(own) = own {
+        link.copy(own, &place);
+    }
+    if link.hosts.is_none() && !link.flat() {
+        return double(link, |first, count| all.join((0..count).map(|next| link.on(first, next)))).await;
+    }
+    // Each host's leader collects its blocks and hands out everyone's, so a block enters a host once.
+    let host = link.host();
+    let mut batch = Batch::new();
+    if host.rank == 0 {
+        let ranks = link.hosts.map(|hosts| hosts.members(hosts.host_of(link.rank)));
+        for other in host.others() {
+            batch.receive_block(&host, other, all.get(ranks.map_or(other, |ranks| ranks[other] as usize)));
+        }
+    } else {
+        batch.send_block(&host, 0, place);
+    }
+    batch.wait(link).await;
+    if let Some((leaders, hosts)) = link.leaders().zip(link.hosts) {
+        double(&leaders, |first, count| all.join(hosts.ranks(first, count))).await;
+    }
+    broadcast(&host, &all.whole(link.size), 0).await;
+}
+
+/// Bruck's allgather: each round doubles the run of blocks that a rank holds, from its own on.
+/// `run` gives the memory of some number of blocks from a first one.
+async fn double(link: &Link<'_>, run: impl Fn(usize, usize) -> Buffer) {
+    for distance in link.distances() {
+        let count = distance.min(link.size - distance);
+        let (to, from) = (link.back(link.rank, distance), link.on(link.rank, distance));
+        link.exchange(to, run(link.rank, count), from, run(from, count)).await;
+    }
+}

@@ -1,0 +1,54 @@
+//! Broadcast.
+
+use headway_engine::Buffer;
+
+use super::tree::Tree;
+use crate::algorithms::call::Call;
+use crate::algorithms::label::Root;
+use crate::algorithms::link::Link;
+use crate::algorithms::schedule::Schedule;
+use crate::error::Result;
+
+/// Copies the root's buffer to every rank's.
+pub struct Broadcast {
+    /// What the root sends, and where the others receive it.
+    pub buffer: Buffer,
+    /// Whose buffer it is.
+    pub root: Root,
+}
+
+impl Schedule for Broadcast {
+    async fn run(&self, call: &Call<'_>) -> Result {
+        let (link, buffer) = (call.link(), &self.buffer);
+        let root = match (call.across(), self.root) {
+            _ if buffer.is_empty() => return Ok(()),
+            (_, Root::Beside) => return Ok(()),
+            (None, Root::Here) => link.rank,
+            (None, Root::At(root)) => root,
+            (Some(across), Root::Here) => {
+                across.send(0, buffer.clone()).await;
+                return Ok(());
+            }
+            (Some(across), Root::At(root)) => {
+                if link.rank == 0 {
+                    across.receive(root, buffer.clone()).await;
+                }
+                0
+            }
+        };
+        broadcast(&link, buffer, root).await;
+        Ok(())
+    }
+
+    fn root(&self) -> Option<Root> {
+        Some(self.root)
+    }
+}
+
+pub(in crate::algorithms) async fn broadcast(link: &Link<'_>, buffer: &Buffer, root: usize) {
+    match link.size {
+        2 if link.rank == root => link.send(1 - root, buffer.clone()).await,
+        2 => link.receive(root, buffer.clone()).await,
+        _ => Tree::over_hosts(link, root, buffer.len()).down(link, buffer).await,
+    }
+}

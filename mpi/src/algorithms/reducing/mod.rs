@@ -1,0 +1,12 @@
+//! Collectives that combine the ranks' vectors.
+//!
+//! Every algorithm here evaluates the one tree that [`order`] describes, so which of them runs makes
+//! no difference to the bits of a result.
+
+mod fused;
+pub(super) mod operands;
+mod order;
+pub(super) mod reduce;
+pub(super) mod scan;
+mod slices;
+mod trees;

@@ -1,0 +1,310 @@
+//! Reduce, allreduce and reduce-scatter: the choice of an algorithm for each.
+
+use std::mem::MaybeUninit;
+use std::ops::Range;
+
+use headway_engine::{Buffer, SHORT};
+
+use super::operands::{Arithmetic, Vectors};
+use super::slices::{Deliver, Slices, collect};
+use super::{fused, trees};
+use crate::algorithms::call::{Call, Waits, finish};
+use crate::algorithms::label::{Form, Label, Name, Root};
+use crate::algorithms::limits::{SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES, SWAPPED_BYTES};
+use crate::algorithms::link::Link;
+use crate::algorithms::messages::Batch;
+use crate::algorithms::moving::broadcast::broadcast;
+use crate::algorithms::schedule::Schedule;
+use crate::algorithms::scratch::{Address, Scratch};
+use crate::algorithms::team::Team;
+use crate::datatype::Datatype;
+use crate::error::Result;
+use crate::op::Op;
+
+/// Combines every rank's vector at the root.
+pub struct Reduce {
+    /// How.
+    pub math: Arithmetic,
+    /// What.
+    pub vectors: Vectors,
+    /// Who gets the result.
+    pub root: Root,
+}
+
+impl Schedule for Reduce {
+    async fn run(&self, call: &Call<'_>) -> Result {
+        let (math, vectors) = (&self.math, self.vectors);
+        let link = math.permitted(call.link());
+        let root = match (call.across(), self.root) {
+            _ if math.len(vectors.count) == 0 => return Ok(()),
+            (_, Root::Beside) => return Ok(()),
+            (None, Root::Here) => link.rank,
+            (None, Root::At(root)) => root,
+            (Some(across), Root::Here) => {
+                across.receive(0, math.buffer(vectors.output, vectors.count)).await;
+                return Ok(());
+            }
+            (Some(across), Root::At(root)) => {
+                let mut scratch = Scratch::new();
+                if let Some(sum) = reduce_to_scratch(&link, math, vectors, 0, &mut scratch).await? {
+                    across.send(root, math.buffer(sum, vectors.count)).await;
+                }
+                return Ok(());
+            }
+        };
+        reduce(&link, math, vectors, root).await
+    }
+
+    fn root(&self) -> Option<Root> {
+        Some(self.root)
+    }
+
+    fn calls_program(&self) -> bool {
+        self.math.is_user()
+    }
+}
+
+/// Combines every rank's vector at every rank.
+pub struct Allreduce {
+    /// How.
+    pub math: Arithmetic,
+    /// What.
+    pub vectors: Vectors,
+}
+
+impl Schedule for Allreduce {
+    async fn run(&self, call: &Call<'_>) -> Result {
+        let (math, vectors) = (&self.math, self.vectors);
+        if math.len(vectors.count) == 0 {
+            return Ok(());
+        }
+        let link = math.permitted(call.link());
+        let output = || math.buffer(vectors.output, vectors.count);
+        if let Some(across) = call.across() {
+            let mut scratch = Scratch::new();
+            if let Some(sum) = reduce_to_scratch(&link, math, vectors, 0, &mut scratch).await? {
+                across.exchange(0, math.buffer(sum, vectors.count), 0, output()).await;
+            }
+            broadcast(&call.link(), &output(), 0).await;
+        } else if link.hosts.is_some() {
+            reduce_among(&link.host(), math, vectors, 0).await?;
+            if let Some(leaders) = link.leaders() {
+                allreduce_among(&leaders, math, Vectors { input: vectors.output, ..vectors }).await?;
+            }
+            broadcast(&link.host(), &output(), 0).await;
+        } else {
+            allreduce_among(&link, math, vectors).await?;
+        }
+        Ok(())
+    }
+
+    fn calls_program(&self) -> bool {
+        self.math.is_user()
+    }
+}
+
+impl Team {
+    /// Does a blocking [`Allreduce`] if its vector fits a cache line and it comes down to doubling, and otherwise
+    /// nothing. It skips only the choices on the way, which for so few bytes take a third of the time.
+    ///
+    /// # Safety
+    /// As for [`run`](Self::run). The vectors have `len` bytes, with no gaps.
+    #[inline(always)]
+    pub unsafe fn try_allreduce(
+        &self,
+        op: &Op,
+        datatype: &Datatype,
+        Vectors { input, output, count }: Vectors,
+        len: usize,
+    ) -> Option<Result> {
+        let doubles = self.size == 2 || self.size > 2 && !self.crowded;
+        if !doubles || len > SHORT || self.hosts.is_some() || self.remote.is_some() || op.is_user() {
+            return None;
+        }
+        let kernel = op.kernel(datatype).ok()?;
+        let blocked = self.ledger.block(Label { name: Name::Allreduce, form: Form::Plain, root: None });
+        let (call, mut room) =
+            (Call::new(self, blocked.tag, Waits::Block), MaybeUninit::<[u8; SHORT]>::uninit());
+        let combine = |(left, right): (Address, Address)| {
+            if !call.has_failed() {
+                // SAFETY: the caller vouches for the vectors, and a whole message has filled `room`.
+                unsafe { kernel.combine(left.0, right.0, output.0, count) };
+            }
+        };
+        let vectors = (input, Address(room.as_mut_ptr().cast()), output);
+        finish(trees::double(&call.link(), vectors, |vector| Buffer::contiguous(vector.0, len), combine));
+        Some(call.outcome())
+    }
+}
+
+/// Combines every rank's vector, and gives each rank a slice of the result.
+pub struct ReduceScatter {
+    /// How.
+    pub math: Arithmetic,
+    /// What. The count is that of the whole input.
+    pub vectors: Vectors,
+    /// Where each rank's slice ends, unless all are of one length.
+    pub ends: Option<Vec<usize>>,
+}
+
+impl Schedule for ReduceScatter {
+    async fn run(&self, call: &Call<'_>) -> Result {
+        let (math, Vectors { input, output, count }) = (&self.math, self.vectors);
+        if math.len(count) == 0 {
+            return Ok(());
+        }
+        let link = math.permitted(call.link());
+        let even = count / link.size;
+        let slice = |rank: usize| match &self.ends {
+            None => rank * even..(rank + 1) * even,
+            Some(ends) => rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank],
+        };
+        let mine = slice(link.rank).len();
+        let mut scratch = Scratch::new();
+        let few = link.size <= SLICED_RANKS || math.len(even) > STAGED_BLOCK_BYTES;
+        if call.across().is_none() && link.hosts.is_none() && link.size > 1 && few {
+            // In place, the result belongs where other ranks' slices still lie.
+            let sum = if input == output { math.slots(&mut scratch, 1, mine)?.get(0) } else { output };
+            let longest = (0..link.size).map(|rank| slice(rank).len()).max().unwrap_or(0);
+            if is_fused_pair(&link, math, longest) {
+                let (partner, own) = (1 - link.rank, math.at(input, slice(link.rank).start));
+                let given = math.buffer(math.at(input, slice(partner).start), slice(partner).len());
+                fused::step(&link, math, (partner, given), (own, sum), mine).await;
+            } else {
+                Slices { link: &link, math, input, output: sum, slice, longest, deliver: Deliver::Nobody }
+                    .run()
+                    .await?;
+            }
+            math.copy(&link, sum, output, mine);
+            return Ok(());
+        }
+
+        // Some rank gets the whole result, and hands out the slices of those that it leads.
+        let led = if call.across().is_some() { link.unplaced() } else { link.host() };
+        let summed = if call.across().is_some() { link } else { led };
+        let Some(mut sum) = reduce_to_scratch(&summed, math, self.vectors, 0, &mut scratch).await? else {
+            if mine > 0 {
+                led.receive(0, math.buffer(output, mine)).await;
+            }
+            return Ok(());
+        };
+        let mut remote = Scratch::new();
+        if let Some(across) = call.across() {
+            let theirs = math.slots(&mut remote, 1, count)?.get(0);
+            across.exchange(0, math.buffer(sum, count), 0, math.buffer(theirs, count)).await;
+            sum = theirs;
+        } else if let Some(leaders) = link.leaders() {
+            allreduce_among(&leaders, math, Vectors { input: sum, output: sum, count }).await?;
+        }
+        let mut sends = Batch::new();
+        for rank in led.others() {
+            let slice = slice(led.member(rank));
+            sends.send_block(&led, rank, math.buffer(math.at(sum, slice.start), slice.len()));
+        }
+        math.copy(&link, math.at(sum, slice(link.rank).start), output, mine);
+        sends.wait(&link).await;
+        Ok(())
+    }
+
+    fn calls_program(&self) -> bool {
+        self.math.is_user()
+    }
+}
+
+/// Reduces into working memory, which only the root needs and gets back.
+pub(super) async fn reduce_to_scratch(
+    link: &Link<'_>,
+    math: &Arithmetic,
+    vectors: Vectors,
+    root: usize,
+    scratch: &mut Scratch,
+) -> Result<Option<Address>> {
+    let sum = (link.rank == root).then(|| math.slots(scratch, 1, vectors.count)).transpose()?;
+    let sum = sum.map(|slots| slots.get(0));
+    reduce(link, math, Vectors { output: sum.unwrap_or(vectors.output), ..vectors }, root).await?;
+    Ok(sum)
+}
+
+/// Within each host first, and then between hosts. Only the root's output is touched.
+async fn reduce(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+    if link.hosts.is_none() {
+        return reduce_among(link, math, vectors, root).await;
+    }
+    let levels = link.levels(root);
+    let mut scratch = Scratch::new();
+    let mut sum = vectors.input;
+    if levels.host.size > 1 {
+        let needs_room = levels.leaders.is_some() && link.rank != root;
+        sum = if needs_room { math.slots(&mut scratch, 1, vectors.count)?.get(0) } else { vectors.output };
+        reduce_among(&levels.host, math, Vectors { output: sum, ..vectors }, levels.leader).await?;
+    }
+    match &levels.leaders {
+        Some((leaders, root)) => reduce_among(leaders, math, Vectors { input: sum, ..vectors }, *root).await,
+        None => Ok(()),
+    }
+}
+
+/// Whether a vector is long enough for every rank to combine a slice of it.
+#[inline(always)]
+fn is_long(link: &Link<'_>, math: &Arithmetic, count: usize) -> bool {
+    math.len(count) >= SLICED_BYTES && count >= link.size
+}
+
+/// Whether there are two ranks, which combine operands as they arrive. A tree of one step then beats slices.
+#[inline(always)]
+fn is_fused_pair(link: &Link<'_>, math: &Arithmetic, count: usize) -> bool {
+    link.size == 2 && fused::suits(link, math, count)
+}
+
+/// Slices of about one length.
+fn even_slices(count: usize, ranks: usize) -> (impl Fn(usize) -> Range<usize>, usize) {
+    let longest = count.div_ceil(ranks);
+    (move |rank| count.min(rank * longest)..count.min((rank + 1) * longest), longest)
+}
+
+async fn reduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+    let Vectors { input, output, count } = vectors;
+    let long = is_long(link, math, count);
+    if link.size == 1 {
+        math.copy(link, input, output, count);
+        Ok(())
+    } else if is_fused_pair(link, math, count) {
+        trees::climb(link, math, vectors, root).await
+    } else if long && link.size <= SLICED_RANKS {
+        let (slice, longest) = even_slices(count, link.size);
+        Slices { link, math, input, output, slice, longest, deliver: Deliver::Root(root) }.run().await
+    } else if long {
+        trees::halve(link, math, vectors, Some(root)).await
+    } else if link.flat() {
+        collect(link, math, vectors, root).await
+    } else {
+        trees::climb(link, math, vectors, root).await
+    }
+}
+
+async fn allreduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) -> Result {
+    let Vectors { input, output, count } = vectors;
+    let long = is_long(link, math, count);
+    if link.size == 1 || link.flat() && !long {
+        reduce_among(link, math, vectors, 0).await?;
+        broadcast(link, &math.buffer(output, count), 0).await;
+        Ok(())
+    } else if is_fused_pair(link, math, count) {
+        if input == output || math.len(count) > SWAPPED_BYTES {
+            return trees::halve(link, math, vectors, None).await;
+        }
+        fused::step(link, math, (1 - link.rank, math.buffer(input, count)), (input, output), count).await;
+        Ok(())
+    } else if !long {
+        let mut scratch = Scratch::new();
+        let theirs = math.slots(&mut scratch, 1, count)?.get(0);
+        let combine = |operands| math.combine(link, operands, output, count);
+        trees::double(link, (input, theirs, output), |vector| math.buffer(vector, count), combine).await;
+        Ok(())
+    } else if link.size <= SLICED_RANKS {
+        let (slice, longest) = even_slices(count, link.size);
+        Slices { link, math, input, output, slice, longest, deliver: Deliver::Everyone }.run().await
+    } else {
+        trees::halve(link, math, vectors, None).await
+    }
+}
