@@ -10,8 +10,7 @@ use std::time::{Duration, Instant};
 use headway_engine::{Assertions, Buffer, Context, Engine, Pattern, Runs, SendMode, Settings, Status};
 use headway_transport::{LocalRoster, Network};
 
-/// Runs `body` on each rank of a job, and stops it.
-fn job(ranks: usize, settings: &[(&str, &str)], body: fn(&Arc<Engine>, &Context)) {
+fn engines(ranks: usize, settings: &[(&str, &str)]) -> Vec<Arc<Engine>> {
     let mut chosen = Settings { sleep_timer: false, ..Settings::default() };
     settings.iter().for_each(|(name, value)| chosen.set(name, value).unwrap());
     let joining = LocalRoster::job(vec![0; ranks]).into_iter().map(|roster| {
@@ -19,7 +18,12 @@ fn job(ranks: usize, settings: &[(&str, &str)], body: fn(&Arc<Engine>, &Context)
         std::thread::spawn(move || Network::join(roster, &settings).unwrap())
     });
     let networks = joining.collect::<Vec<_>>().into_iter().map(|thread| thread.join().unwrap()).collect();
-    let engines = Engine::on_networks(networks, &chosen).unwrap();
+    Engine::on_networks(networks, &chosen).unwrap()
+}
+
+/// Runs `body` on each rank of a job, and stops it.
+fn job(ranks: usize, settings: &[(&str, &str)], body: fn(&Arc<Engine>, &Context)) {
+    let engines = engines(ranks, settings);
     let (ended, endings) = mpsc::channel();
     for engine in engines.clone() {
         let ended = ended.clone();
@@ -249,4 +253,20 @@ fn freed_requests_complete_before_the_engine_stops() {
         }
     });
     assert!(RECEIVED.load(SeqCst));
+}
+
+#[test]
+fn nothing_is_copied_from_a_rank_that_has_abandoned() {
+    let engines = engines(2, &[("progress", "manual"), ("wait", "poll")]);
+    let [sender, receiver] = [0, 1].map(|rank| engines[rank].world().user);
+    let (mut bytes, mut room) = (vec![7u8; 1 << 20], vec![0u8; 1 << 20]);
+    // SAFETY: the bytes are left alone until the engine has stopped, and the room outlives the call.
+    let status = unsafe {
+        sender.start_send(1, 0, Buffer::contiguous(bytes.as_ptr(), bytes.len()), SendMode::Standard).unwrap();
+        receiver.probe(Pattern::new(Some(0), Some(0))).unwrap();
+        engines[0].abandon();
+        bytes.fill(9);
+        receiver.receive(Pattern::new(Some(0), Some(0)), Buffer::contiguous(room.as_mut_ptr(), room.len()))
+    };
+    assert_eq!(status.error.map(|why| why.kind()), Some(headway_engine::ErrorKind::PeerLost));
 }

@@ -2,8 +2,8 @@
 //!
 //! A sender spends *credit* on each message that carries its payload, and gets it back once that is used up. A
 //! peer's credit in all is its *window*. Windows start small, widen for peers that fill them, and are taken back
-//! from idle ones. Together they stay under half of the limit. So the other half is always there for a sender
-//! with no credit: it announces its message, and the receiver *fetches* the payload at its own charge.
+//! from idle ones. Their unspent part stays under half of the limit. So the other half is always there for a
+//! sender with no credit: it announces its message, and the receiver *fetches* the payload at its own charge.
 
 use headway_transport::{Network, Peer, SHORT};
 
@@ -54,13 +54,18 @@ impl Budget {
 
     /// What may still be granted.
     fn spare(&self) -> usize {
-        self.pool.min(self.usable.saturating_sub(self.fetched)).saturating_sub(self.granted)
+        self.most().saturating_sub(self.granted)
+    }
+
+    /// The most that the windows may add up to just now.
+    fn most(&self) -> usize {
+        (self.pool + self.held).min(self.usable.saturating_sub(self.fetched))
     }
 
     /// Charges `cost` for a payload that is fetched, if there is room.
     pub fn charge(&mut self, cost: usize) -> bool {
         // The first windows of very many guests may overdraw the pool, but never take from the other half.
-        let has_room = self.fetched + cost + self.granted.min(self.pool) <= self.usable;
+        let has_room = self.fetched + cost + self.granted.min(self.pool + self.held) <= self.usable;
         self.fetched += if has_room { cost } else { 0 };
         self.is_short |= !has_room;
         has_room
@@ -101,20 +106,23 @@ impl Core {
         (endpoint.batch, endpoint.is_active) = ((endpoint.window / 8) as i32, true);
         let kept = if is_needed || owed >= endpoint.batch as usize { 0 } else { owed };
         *unreturned = endpoint.batch - kept as i32;
-        if owed > kept {
+        // A window that grew for held messages narrows again as they go.
+        let withheld = budget.granted.saturating_sub(budget.most()).min(owed - kept).min(endpoint.window);
+        (endpoint.window, budget.granted) = (endpoint.window - withheld, budget.granted - withheld);
+        if owed > kept + withheld {
             if endpoint.window < AMPLE && budget.spare() > budget.pool / 4 {
                 let window = endpoint.window;
                 self.widen(peer, window);
             }
-            self.post(peer, Control::Credit(owed).encode());
+            self.post(peer, Control::Credit(owed - withheld).encode());
         }
     }
 
     /// Notes that a message from `peer` which cost `cost` is held.
     #[inline]
     pub fn hold(&mut self, peer: Peer, cost: usize) {
-        let endpoint = self.peers.endpoint(peer);
-        endpoint.held += cost;
+        let (_, endpoint, budget) = self.peers.get(peer);
+        (endpoint.held, budget.held) = (endpoint.held + cost, budget.held + cost);
         if endpoint.held > endpoint.window / 2 {
             let more = endpoint.window.max(STEP);
             self.widen(peer, more);
@@ -126,7 +134,7 @@ impl Core {
     pub fn unhold(&mut self, peer: Peer, cost: usize) {
         let (_, endpoint, budget) = self.peers.get(peer);
         match endpoint.held.checked_sub(cost) {
-            Some(held) => endpoint.held = held,
+            Some(held) => (endpoint.held, budget.held) = (held, budget.held - cost),
             // They outlived a guest that has been forgotten.
             None => return budget.fetched = budget.fetched.saturating_sub(cost),
         }

@@ -66,10 +66,12 @@ pub struct Endpoint {
 pub struct Budget {
     /// The limit, less what allocating wastes.
     pub usable: usize,
-    /// The most that windows may add up to.
+    /// The most that the unspent parts of windows may add up to.
     pub pool: usize,
-    /// What they do add up to.
+    /// What the windows add up to.
     pub granted: usize,
+    /// What unmatched messages take of that.
+    pub held: usize,
     /// What is held that came with no credit.
     pub fetched: usize,
     /// The window that the job's ranks have at each other from the start.
@@ -119,6 +121,7 @@ impl Peers {
     pub fn forget(&mut self, peer: Peer) {
         if let Some(endpoint) = std::mem::take(&mut self.all[peer.index()]).endpoint {
             self.budget.granted -= endpoint.window;
+            self.budget.held -= endpoint.held;
             self.budget.fetched += endpoint.held;
             self.budget.widened.retain(|&other| other != peer);
         }

@@ -9,6 +9,9 @@ use super::state::Tagged;
 use crate::core::{Core, Request};
 use crate::error::{Error, Result};
 
+/// With more entries than this for each member, it costs less to monitor all members than to search again and again.
+const DEEP: usize = 64;
+
 /// The peers that could send what `pattern` asks for, this rank aside.
 fn senders<'a>(core: &Core, members: &'a [Member], pattern: Pattern) -> impl Iterator<Item = Peer> + use<'a> {
     let me = Peer(core.directory.me().rank);
@@ -45,15 +48,25 @@ impl Tagged {
     }
 
     pub(super) fn fail_hopeless_receives(&mut self, core: &mut Core) {
-        let waiting = self.matchers.iter().flat_map(|matcher| matcher.contents(false).0);
+        let waiting = self
+            .matchers
+            .iter()
+            .filter(|matcher| matcher.needs_care)
+            .flat_map(|matcher| matcher.contents(false).0);
         waiting.collect::<Vec<_>>().into_iter().for_each(|(_, request)| self.fail_if_hopeless(core, request));
     }
 
     /// Makes sure that the death of any peer that an operation depends on will be noticed.
     pub(super) fn monitor_awaited_peers(&mut self, core: &Core, network: &mut Network) {
         let mut last = None;
-        for matcher in self.matchers.iter() {
-            for (pattern, _) in matcher.contents(false).0 {
+        for matcher in self.matchers.iter().filter(|matcher| !matcher.is_monitored) {
+            let (receives, messages) = matcher.contents(true);
+            let everybody = senders(core, &matcher.members, Pattern::new(None, None));
+            if receives.len() + messages.len() > DEEP * matcher.members.len() {
+                everybody.for_each(|peer| network.monitor(peer));
+                matcher.is_monitored = true;
+            }
+            for (pattern, _) in receives {
                 // For a wildcard, one living sender is hope enough.
                 let living =
                     senders(core, &matcher.members, pattern).find(|&peer| core.peers.loss(peer).is_none());

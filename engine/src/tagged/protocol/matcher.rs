@@ -53,6 +53,8 @@ pub struct Matcher {
     is_shared: bool,
     /// Whether receives must take the general path, whatever the matcher.
     pub needs_care: bool,
+    /// Whether the death of any member will be noticed.
+    pub is_monitored: bool,
     pub ordered: Ordered<Request, Arrival>,
     exact: Option<Owner<Arrival>>,
     pub open: Arc<Open>,
@@ -76,6 +78,7 @@ impl Matcher {
             is_exact: false,
             is_shared: false,
             needs_care: false,
+            is_monitored: true,
             ordered: Ordered::default(),
             exact: None,
             open: Arc::default(),
