@@ -12,12 +12,8 @@ use super::choice::{self, Choice};
 use super::ibv::{CompletionQueue, Domain, PairAddress, Path, QueuePair, ReceiveQueue};
 use super::inbox::Inbox;
 use super::outbox::Outbox;
-use super::slots::{SLOT, Slots};
+use super::slots::{INLINE, SLOT, Slots};
 use crate::Error;
-
-/// The most bytes that are sent inline: with its headers, the request then fills 256 bytes, which is
-/// what an mlx5 card takes in one write from the processor.
-pub const INLINE: usize = 188;
 
 /// The most slots for sending. There are twice as many for receiving.
 const SEND_SLOTS: usize = 256;
@@ -71,6 +67,7 @@ impl Adapter {
             traffic_class: settings.verbs_traffic_class,
             service_level: settings.verbs_service_level,
             reads: limits.max_qp_init_rd_atom.clamp(1, 16) as u8,
+            has_atomics: device.has_atomics(),
             timeout_exponent: timeout_exponent(settings.verbs_timeout),
         };
         let domain = Domain::new(device).map_err(failed)?;

@@ -86,6 +86,10 @@ impl Verbs {
         self.endpoints.insert(endpoint);
         self.by_pair.insert(ours.pair, id);
         self.set_route(peer, Route::Connected(id as u32));
+        if let Some(operations) = self.early.remove(&peer) {
+            // SAFETY: the promise that they were started with.
+            unsafe { self.queue(id, operations) };
+        }
         Ok(())
     }
 
@@ -97,7 +101,7 @@ impl Verbs {
                 (Ok(Some(Note::Hello(theirs))), Phase::Greeting) => {
                     match endpoint.sender.pair.connect(&self.adapter.path, &endpoint.ours, &theirs) {
                         Ok(()) => {
-                            endpoint.sender.piece =
+                            endpoint.sender.longest_piece =
                                 endpoint.ours.longest_message.min(theirs.longest_message).max(1) as usize;
                             endpoint.phase = Phase::Listening;
                             endpoint.tell(&Note::Ready);

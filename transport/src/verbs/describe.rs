@@ -49,11 +49,12 @@ fn device_lines((name, ports): &Found, device: Option<&Device>) -> Vec<String> {
         return ports.as_ref().err().map(|why| format!("{name}: {why}")).into_iter().collect();
     };
     let mut lines = vec![format!(
-        "{name}: at most {} queue pairs, {} completions and {} registrations; {} memory windows",
+        "{name}: at most {} queue pairs, {} completions and {} registrations; {} memory windows; {} atomics",
         device.limits.max_qp,
         device.limits.max_cqe,
         device.limits.max_mr,
-        if device.has_memory_windows() { "has" } else { "no" }
+        if device.has_memory_windows() { "has" } else { "no" },
+        if device.has_atomics() { "has" } else { "no" }
     )];
     for port in ports {
         let lid = if port.ethernet { String::new() } else { format!(", LID {}", port.lid) };

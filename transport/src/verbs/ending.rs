@@ -17,6 +17,7 @@ impl Verbs {
     /// Gives up a peer that has no endpoint.
     pub(super) fn lose(&mut self, peer: Peer, why: Error) {
         self.set_route(peer, Route::Lost);
+        self.early.remove(&peer);
         self.losses.push((peer, why));
         self.announce();
     }
@@ -45,14 +46,14 @@ impl Verbs {
         }
     }
 
-    /// Stops an endpoint for the reason `why`. That is a loss unless leave was taken with no transfer under way.
+    /// Stops an endpoint for the reason `why`. That is a loss unless leave was taken with no operation under way.
     #[cold]
     pub(super) fn halt(&mut self, id: usize, why: Error) {
         let endpoint = &mut self.endpoints[id];
         if endpoint.is_halted() {
             return;
         }
-        let orderly = (endpoint.said_farewell || endpoint.heard_farewell) && !endpoint.sender.is_reading();
+        let orderly = (endpoint.said_farewell || endpoint.heard_farewell) && !endpoint.sender.is_operating();
         endpoint.tell(&if orderly { Note::Farewell } else { Note::failed(&why.0) });
         self.poller.remove(&endpoint.socket);
         endpoint.sender.pair.halt();
@@ -98,12 +99,12 @@ impl Verbs {
             let endpoint = self.endpoints.remove(id);
             self.by_pair.remove(&endpoint.ours.pair);
             self.bursting.retain(|&other| other != id);
-            self.reading.retain(|&other| other != id);
+            self.operating.retain(|&other| other != id);
             endpoint.sender.abandon(&mut self.outbox);
             socket::end(endpoint.socket);
             self.losses.extend(endpoint.loss);
         }
-        self.post_reads();
+        self.post_operations();
         let moved = !due.is_empty() || !self.losses.is_empty();
         self.losses.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
         moved
@@ -113,6 +114,7 @@ impl Verbs {
     pub(super) fn release(&mut self, peer: Peer) {
         self.connector.release(peer, &Note::Farewell.encode());
         self.losses.retain(|(lost, _)| *lost != peer);
+        self.early.remove(&peer);
         for &id in &self.halted {
             let endpoint = &mut self.endpoints[id];
             endpoint.peer.take_if(|named| *named == peer);

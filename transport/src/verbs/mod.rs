@@ -4,9 +4,10 @@
 //! that all peers share; when it is empty the sender's card tries again for as long as it takes.
 //!
 //! Large messages are *read* by the receiver's card. That takes one control frame fewer than a write, needs
-//! nothing more of the sender once it has named its buffer, and means that no peer is ever allowed to write.
+//! nothing more of the sender once it has named its buffer, and means that peers may write only to windows.
 //!
 //! Read this file, then `sender` and `progress` (the paths of a frame), `registry` (the program's memory),
+//! `operation` and `one_sided` (a peer's memory),
 //! and `endpoint`, `connect` and `ending` (a connection's life). `choice` and `adapter` set up; `ibv` wraps the
 //! library.
 
@@ -21,6 +22,8 @@ mod event_pace;
 mod ibv;
 mod inbox;
 mod memory_windows;
+mod one_sided;
+mod operation;
 mod outbox;
 mod progress;
 mod registry;
@@ -46,26 +49,16 @@ use self::endpoint::{Phase, VerbsEndpoint};
 use self::event_pace::EventPace;
 use self::ibv::{Batch, Domain};
 use self::inbox::Inbox;
+use self::operation::{Kind, Operation, Report};
 use self::outbox::Outbox;
 use self::registry::Registry;
-use self::sender::{Read, Shortage};
+use self::sender::Shortage;
 use crate::connector::Connector;
 use crate::poller::{Interest, Poller, Timer};
 use crate::{
-    Access, Arm, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
-    Transfer, Transport,
+    Access, Arm, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Rdma, Region, Remote, Sink,
+    Started, Transfer, Transport,
 };
-
-/// What has been asked of the device. Times under emulation say little, so tests count.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Counts {
-    pub frames: u64,
-    pub work_requests: u64,
-    /// The work requests that report their completion.
-    pub signalled: u64,
-    /// The work requests that are reads.
-    pub reads: u64,
-}
 
 /// How things stand with a peer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -88,8 +81,10 @@ struct Verbs {
     by_pair: BTreeMap<u32, usize>,
     /// The endpoints that have sent since the last flush.
     bursting: Vec<usize>,
-    /// The endpoints with reads that wait for room.
-    reading: Vec<usize>,
+    /// The endpoints with operations that wait for room.
+    operating: Vec<usize>,
+    /// The operations for peers that are being dialled.
+    early: BTreeMap<Peer, Vec<Operation>>,
     halted: Vec<usize>,
     /// Losses that the next poll reports.
     losses: Vec<(Peer, Error)>,
@@ -141,7 +136,8 @@ impl Verbs {
             routes: Vec::new(),
             by_pair: BTreeMap::new(),
             bursting: Vec::new(),
-            reading: Vec::new(),
+            operating: Vec::new(),
+            early: BTreeMap::new(),
             halted: Vec::new(),
             losses: Vec::new(),
             registry: Registry::new(adapter.domain.clone(), settings, safe_from_fork),
@@ -220,15 +216,6 @@ impl Verbs {
             self.mind_refusal(id);
         }
     }
-
-    fn post_reads(&mut self) {
-        for id in std::mem::take(&mut self.reading) {
-            if !self.endpoints[id].is_halted() && self.endpoints[id].sender.post_reads(&mut self.outbox) {
-                self.reading.push(id);
-            }
-            self.mind_refusal(id);
-        }
-    }
 }
 
 impl Transport for Verbs {
@@ -284,21 +271,17 @@ impl Transport for Verbs {
 
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
         let Transfer { peer, access, key, offset, local, token } = transfer;
-        let Some(id) = self.open_endpoint(peer).filter(|_| access == Access::Read) else {
+        let memory = (access == Access::Read).then(|| self.registry.destination(local)).flatten();
+        if memory.is_none() {
             return Started::Refused;
-        };
-        let Some(memory) = self.registry.destination(local) else { return Started::Refused };
-        let (address, remote_key) = registry::decode(key);
-        let read =
-            Read { token, into: local, memory, address: address.wrapping_add(offset as u64), remote_key };
-        // SAFETY: the caller keeps the bytes valid until the token is reported, or the loss, which is
-        // reported after the sender is dropped.
-        unsafe { self.endpoints[id].sender.queue_read(read) };
-        if !self.reading.contains(&id) {
-            self.reading.push(id);
         }
-        self.post_reads();
-        Started::Queued
+        let (remote, report) = (registry::decode(key, offset), Report::Transferred(token));
+        // SAFETY: the caller's promise.
+        unsafe { self.start(peer, Operation { kind: Kind::Read, local, memory, remote, report }) }
+    }
+
+    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
+        Some(self)
     }
 
     unsafe fn pin(&mut self, region: Region) {

@@ -27,6 +27,9 @@ impl Verbs {
         if self.event_pace.is_due(moved) {
             self.look();
         }
+        if !self.operating.is_empty() {
+            self.post_operations();
+        }
         if !self.halted.is_empty() || !self.losses.is_empty() {
             moved |= self.bury(sink);
         }
@@ -91,8 +94,7 @@ impl Verbs {
     }
 
     fn sent(&mut self, id: usize, completion: &Completion, sink: &mut dyn Sink) {
-        self.endpoints[id].sender.finish(&mut self.outbox, completion.id, |token| sink.transferred(token));
-        self.post_reads();
+        self.endpoints[id].sender.finish(&mut self.outbox, completion.id, |report| report.to(sink));
         self.take_leave(id);
     }
 
@@ -171,6 +173,7 @@ impl Verbs {
     pub(super) fn prepare_sleep(&mut self) -> Arm {
         self.end_bursts();
         self.refill();
+        self.post_operations();
         self.armed = true;
         if self.broken.is_none()
             && let Err(cause) = self.adapter.completions.notify()

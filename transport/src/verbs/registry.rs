@@ -1,6 +1,7 @@
 //! Registers the program's memory, when that pays and is allowed.
 //!
-//! A registration of ordinary memory lasts for one message, so it cannot go stale. Only pinned memory,
+//! A registration of ordinary memory lasts for one message or operation, or for one window of the program's,
+//! so it cannot go stale. Only pinned memory,
 //! whose end is announced, keeps its registration, and that one gives peers no access by itself.
 
 use std::collections::BTreeMap;
@@ -11,9 +12,9 @@ use slab::Slab;
 
 use super::adapter::{Adapter, locked_memory_limit};
 use super::break_even;
-use super::ibv::{Domain, MemoryWindow, Registration, Rights};
+use super::ibv::{Domain, MemoryWindow, Registration, Remote, Rights};
 use super::memory_windows::MemoryWindows;
-use super::slots::FRAME;
+use super::slots::{FRAME, INLINE};
 use crate::{Key, Region};
 
 /// Memory that stays mapped. It is registered when it is first used.
@@ -22,7 +23,7 @@ struct Pinned {
     registration: Option<Arc<Registration>>,
 }
 
-/// What lets peers read. Dropping it ends that.
+/// What gives peers access. Dropping it ends that.
 enum Exposure {
     Registration { _held: Registration },
     MemoryWindow(MemoryWindow),
@@ -43,9 +44,9 @@ pub struct Registry {
     domain: Arc<Domain>,
 }
 
-/// The address and the card's key that a [`Key`] stands for.
-pub fn decode(Key([address, numbers]): Key) -> (u64, u32) {
-    (address, numbers as u32)
+/// The place `offset` bytes into the memory that a [`Key`] stands for.
+pub fn decode(Key([address, numbers]): Key, offset: usize) -> Remote {
+    Remote { address: address.wrapping_add(offset as u64), key: numbers as u32 }
 }
 
 impl Registry {
@@ -111,6 +112,19 @@ impl Registry {
         })
     }
 
+    /// A registration for the local bytes of a put, or of a get if they `are_written`, unless copying is cheaper.
+    pub fn origin(&mut self, region: Region, are_written: bool) -> Option<Arc<Registration>> {
+        if region.len <= INLINE {
+            return None;
+        }
+        self.lasting(region).or_else(|| {
+            let rights = if are_written { Rights::LocalWrite } else { Rights::LocalRead };
+            (region.len > FRAME && region.len >= self.threshold())
+                .then(|| self.register(region, rights))?
+                .map(Arc::new)
+        })
+    }
+
     /// Lets peers read `region`, and nothing around it, until [`conceal`](Self::conceal).
     ///
     /// # Safety
@@ -125,8 +139,20 @@ impl Registry {
                 (registration.remote_key, Exposure::Registration { _held: registration })
             }
         };
-        let number = self.exposures.insert(exposure) as u64;
-        Some(Key([region.start as u64, number << 32 | u64::from(key)]))
+        Some(self.keep(region, key, exposure))
+    }
+
+    /// Lets peers read, write and change `region`, and nothing around it, until [`conceal`](Self::conceal).
+    ///
+    /// # Safety
+    /// The region must stay valid until then.
+    pub unsafe fn share(&mut self, region: Region) -> Option<Key> {
+        let registration = self.register(region, Rights::Remote)?;
+        Some(self.keep(region, registration.remote_key, Exposure::Registration { _held: registration }))
+    }
+
+    fn keep(&mut self, region: Region, key: u32, exposure: Exposure) -> Key {
+        Key([region.start as u64, (self.exposures.insert(exposure) as u64) << 32 | u64::from(key)])
     }
 
     /// # Safety

@@ -1,4 +1,4 @@
-//! One connection's send queue: messages, reads, and which of them report their completion.
+//! One connection's send queue: messages, operations, and which of them report their completion.
 //!
 //! A request keeps its place in the queue, and its slot, until a signalled request behind it has been
 //! polled. So whenever a connection is at its share, a signalled request must be on its way; and when the
@@ -7,33 +7,20 @@
 use std::collections::VecDeque;
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::Arc;
 
-use super::ibv::{QueuePair, Registration, Request, Work};
-use super::outbox::{Outbox, READS};
+use super::ibv::{Local, QueuePair, Request, Work};
+use super::operation::{Operation, Piece, Report};
+use super::outbox::{Outbox, PIECES};
 use super::slots::{PREFIX, SLOT};
 use crate::{Committed, Region};
 
 /// In a stream, one request in this many is signalled.
 const SIGNAL_EVERY: usize = 32;
 
-/// A transfer, or what is left of it to post.
-pub struct Read {
-    pub token: u64,
-    pub into: Region,
-    pub memory: Arc<Registration>,
-    pub address: u64,
-    pub remote_key: u32,
-}
-
 /// What a posted request holds until it is finished.
 enum Held {
     Slot(u16),
-    /// A piece of a read. The last piece has the transfer's token.
-    Piece {
-        token: Option<u64>,
-        _memory: Arc<Registration>,
-    },
+    Piece(Piece),
 }
 
 /// Why there is no room.
@@ -68,10 +55,11 @@ pub struct Sender {
     open: Option<Message>,
     /// Whether a frame has left since the last flush, so that the next ones gather.
     pub bursting: bool,
-    waiting_reads: VecDeque<Read>,
-    posted_reads: usize,
-    /// The most bytes of one read.
-    pub piece: usize,
+    waiting: VecDeque<Operation>,
+    /// How many pieces of operations are posted.
+    pieces: usize,
+    /// The most bytes of one.
+    pub longest_piece: usize,
     /// The first post that failed. The connection is then of no more use.
     pub refused: Option<io::Error>,
 }
@@ -83,14 +71,14 @@ impl Sender {
             posted: 0,
             signalled: 0,
             finished: 0,
-            held: VecDeque::with_capacity(outbox.slot_share + READS),
+            held: VecDeque::with_capacity(outbox.slot_share + PIECES),
             slots: 0,
             unsignalled_slots: 0,
             open: None,
             bursting: false,
-            waiting_reads: VecDeque::new(),
-            posted_reads: 0,
-            piece: 0,
+            waiting: VecDeque::new(),
+            pieces: 0,
+            longest_piece: 0,
             refused: None,
         }
     }
@@ -112,20 +100,22 @@ impl Sender {
         if inline && !self.bursting {
             return Ok(());
         }
-        let slot = if self.slots < outbox.slot_share {
-            outbox.free.pop().ok_or(Shortage::Shared)
-        } else {
-            Err(Shortage::Own)
-        };
-        match slot {
+        match self.take_slot(outbox) {
             Ok(slot) => {
-                self.slots += 1;
                 self.open = Some(Message { slot, len: 0 });
                 Ok(())
             }
             Err(_) if inline => Ok(()),
             Err(shortage) => Err(shortage),
         }
+    }
+
+    #[inline(always)]
+    fn take_slot(&mut self, outbox: &mut Outbox) -> Result<u16, Shortage> {
+        if self.slots >= outbox.slot_share {
+            return Err(Shortage::Own);
+        }
+        outbox.free.pop().inspect(|_| self.slots += 1).ok_or(Shortage::Shared)
     }
 
     /// The place that [`make_room`](Self::make_room) found.
@@ -158,7 +148,7 @@ impl Sender {
             }
             None => {
                 let from = Region { start: outbox.scratch.as_mut_ptr(), len: PREFIX + len };
-                self.post(outbox, Work::Inline(from), false);
+                self.post(outbox, Work::Send(Local { bytes: from, key: None }), false);
             }
         }
         Committed::Gone
@@ -170,12 +160,12 @@ impl Sender {
         let Some(Message { slot, len }) = self.open.take() else { return };
         let from = outbox.slots.region(slot, len);
         if len <= self.pair.inline {
-            self.post(outbox, Work::Inline(from), false);
+            self.post(outbox, Work::Send(Local { bytes: from, key: None }), false);
             self.free(outbox, slot);
         } else {
             self.unsignalled_slots += 1;
             let signal = 2 * self.unsignalled_slots >= outbox.slot_share;
-            self.post(outbox, Work::Send { from, key: outbox.slots.key() }, signal);
+            self.post(outbox, Work::Send(Local { bytes: from, key: Some(outbox.slots.key()) }), signal);
             self.held.push_back((self.posted, Held::Slot(slot)));
         }
     }
@@ -213,58 +203,69 @@ impl Sender {
 
     /// Whether the other end has acknowledged everything.
     pub fn is_drained(&self) -> bool {
-        self.finished == self.posted && self.open.is_none() && self.waiting_reads.is_empty()
+        self.finished == self.posted && self.open.is_none() && self.waiting.is_empty()
     }
 
-    pub fn is_reading(&self) -> bool {
-        self.posted_reads > 0 || !self.waiting_reads.is_empty()
+    /// Whether an operation is unfinished.
+    pub fn is_operating(&self) -> bool {
+        self.pieces > 0 || self.has_waiting()
+    }
+
+    /// Whether an operation is not all posted.
+    pub fn has_waiting(&self) -> bool {
+        !self.waiting.is_empty()
     }
 
     /// # Safety
-    /// The read's bytes must stay valid until its token is reported or this sender is dropped.
-    pub unsafe fn queue_read(&mut self, read: Read) {
-        self.waiting_reads.push_back(read);
+    /// The operation's local bytes must stay valid until it is reported or this sender is dropped.
+    pub unsafe fn queue(&mut self, operation: Operation) {
+        self.waiting.push_back(operation);
     }
 
-    /// Posts as many pieces of reads as there is room for, and tells whether some are left.
-    pub fn post_reads(&mut self, outbox: &mut Outbox) -> bool {
-        while self.posted_reads < READS && outbox.reads < outbox.read_limit {
-            let Some(read) = self.waiting_reads.front_mut() else { break };
-            let into = Region { len: read.into.len.min(self.piece), ..read.into };
-            let work = Work::Read {
-                into,
-                key: read.memory.local_key,
-                address: read.address,
-                remote_key: read.remote_key,
+    /// Posts as many pieces of operations as there is room for. It fails if the next lacks a slot.
+    pub fn post_operations(&mut self, outbox: &mut Outbox) -> Result<(), Shortage> {
+        while self.pieces < PIECES && outbox.pieces < outbox.piece_limit {
+            let Some(next) = self.waiting.front() else { break };
+            let slot = match next.needs_slot(self.pair.inline) {
+                // Gathered frames may hold the last slot, and give it back with no completion.
+                true => Some(self.take_slot(outbox).inspect_err(|_| self.hasten(outbox))?),
+                false => None,
             };
-            read.into = Region { start: into.start.wrapping_add(into.len), len: read.into.len - into.len };
-            read.address = read.address.wrapping_add(into.len as u64);
-            let token = (read.into.len == 0).then_some(read.token);
-            let held = Held::Piece { token, _memory: read.memory.clone() };
-            if token.is_some() {
-                self.waiting_reads.pop_front();
-            }
-            self.posted_reads += 1;
-            outbox.reads += 1;
-            outbox.counts.reads += 1;
+            // SAFETY: whoever queued it answers for its bytes, and the slot has just been taken.
+            let (work, piece) = unsafe { self.waiting[0].split(self.longest_piece, &outbox.slots, slot) };
+            self.waiting.pop_front_if(|_| piece.report.is_some());
+            self.pieces += 1;
+            outbox.pieces += 1;
+            outbox.counts.pieces += 1;
             self.post(outbox, work, true);
-            self.held.push_back((self.posted, held));
+            self.held.push_back((self.posted, Held::Piece(piece)));
         }
-        !self.waiting_reads.is_empty()
+        Ok(())
     }
 
-    /// Takes note that all requests up to `id` are finished, and reports the transfers among them.
-    pub fn finish(&mut self, outbox: &mut Outbox, id: u64, mut transferred: impl FnMut(u64)) {
+    /// Takes note that all requests up to `id` have succeeded, and reports the operations that end with them.
+    pub fn finish(&mut self, outbox: &mut Outbox, id: u64, mut report: impl FnMut(Report)) {
+        self.release(outbox, id, |piece, outbox| {
+            // SAFETY: it has completed, and its operation has not been reported.
+            unsafe { piece.deliver(&outbox.slots) };
+            // The program may unmap the memory as soon as it is told, so the registration goes first.
+            let ended = piece.report;
+            drop(piece);
+            ended.map(&mut report);
+        });
+    }
+
+    fn release(&mut self, outbox: &mut Outbox, id: u64, mut end: impl FnMut(Piece, &Outbox)) {
         outbox.requests -= (id - self.finished) as usize;
         self.finished = id;
         while let Some((_, held)) = self.held.pop_front_if(|(request, _)| *request <= id) {
             match held {
                 Held::Slot(slot) => self.free(outbox, slot),
-                Held::Piece { token, _memory: memory } => {
-                    self.posted_reads -= 1;
-                    outbox.reads -= 1;
-                    drop(memory);
-                    token.map(&mut transferred);
+                Held::Piece(piece) => {
+                    self.pieces -= 1;
+                    outbox.pieces -= 1;
+                    piece.slot.into_iter().for_each(|slot| self.free(outbox, slot));
+                    end(piece, outbox);
                 }
             }
         }
@@ -273,6 +274,6 @@ impl Sender {
     /// Gives back what the unfinished requests of a halted queue pair hold.
     pub fn abandon(mut self, outbox: &mut Outbox) {
         outbox.free.extend(self.open.map(|message| message.slot));
-        self.finish(outbox, self.posted, |_| ());
+        self.release(outbox, self.posted, |_, _| ());
     }
 }

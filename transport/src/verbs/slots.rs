@@ -13,6 +13,10 @@ use crate::Region;
 /// The longest frame: 8 KiB and the engine's header.
 pub const FRAME: usize = 8192 + 64;
 
+/// The most bytes that are sent inline: with its headers, the request then fills 256 bytes, which is
+/// what an mlx5 card takes in one write from the processor.
+pub const INLINE: usize = 188;
+
 /// The bytes that come before a frame.
 pub const PREFIX: usize = 2;
 

@@ -112,6 +112,10 @@ impl Device {
         self.limits.device_cap_flags & sys::ibv_device_cap_flags::IBV_DEVICE_MEM_WINDOW.0 != 0
     }
 
+    pub fn has_atomics(&self) -> bool {
+        self.limits.atomic_cap != sys::ibv_atomic_cap::IBV_ATOMIC_NONE
+    }
+
     pub fn ports(&self) -> io::Result<Vec<Port>> {
         let gids = self.gids()?;
         (1..=self.limits.phys_port_cnt).map(|number| self.port(number, &gids)).collect()

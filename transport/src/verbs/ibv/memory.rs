@@ -51,12 +51,16 @@ impl Drop for Domain {
 /// What the card may do with registered memory, beyond reading it for this process.
 #[derive(Clone, Copy)]
 pub enum Rights {
+    /// Nothing.
+    LocalRead,
     /// Write it for this process.
     LocalWrite,
     /// That, and bind windows to it.
     LocalWriteAndWindows,
     /// Read it for a peer.
     RemoteRead,
+    /// Read and write it for a peer, with atomics if the device has them.
+    Remote,
 }
 
 /// Pages that are locked and known to the card.
@@ -72,6 +76,15 @@ impl Registration {
     /// Registering touches no byte. It is posting work or giving a key away that is unsafe.
     pub fn new(domain: &Arc<Domain>, region: Region, rights: Rights) -> io::Result<Self> {
         let flags = match rights {
+            Rights::LocalRead => access(0),
+            Rights::Remote => {
+                let atomics =
+                    if domain.device.has_atomics() { access::IBV_ACCESS_REMOTE_ATOMIC } else { access(0) };
+                access::IBV_ACCESS_LOCAL_WRITE
+                    | access::IBV_ACCESS_REMOTE_READ
+                    | access::IBV_ACCESS_REMOTE_WRITE
+                    | atomics
+            }
             Rights::LocalWrite => access::IBV_ACCESS_LOCAL_WRITE,
             Rights::LocalWriteAndWindows => access::IBV_ACCESS_LOCAL_WRITE | access::IBV_ACCESS_MW_BIND,
             Rights::RemoteRead => access::IBV_ACCESS_REMOTE_READ,

@@ -17,7 +17,7 @@ use std::ptr::NonNull;
 pub use completions::{Batch, Completion, CompletionQueue};
 pub use device::{Device, Event, Gid, GidKind, Port, devices};
 pub use memory::{Domain, MemoryWindow, Registration, Rights};
-pub use pair::{PairAddress, Path, QueuePair, Request, Work};
+pub use pair::{Local, PairAddress, Path, QueuePair, Remote, Request, Work};
 pub use receives::ReceiveQueue;
 
 /// A pointer to one of the library's objects.

@@ -5,11 +5,14 @@ use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use rdma_sys::{self as sys, ibv_qp_attr_mask as mask, ibv_qp_state as state, ibv_send_flags as flag};
+use rdma_sys::{
+    self as sys, ibv_access_flags as access, ibv_qp_attr_mask as mask, ibv_qp_state as state,
+    ibv_send_flags as flag, ibv_wr_opcode as opcode,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{CompletionQueue, Domain, Handle, MemoryWindow, ReceiveQueue, Registration, status};
-use crate::Region;
+use crate::{Atomic, Region};
 
 /// What one end tells the other about its queue pair.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +25,7 @@ pub struct PairAddress {
     pub needs_gid: bool,
     pub mtu: u32,
     pub longest_message: u32,
-    /// How many reads it serves at once.
+    /// How many reads and atomics it serves at once.
     pub reads: u8,
 }
 
@@ -34,8 +37,9 @@ pub struct Path {
     pub gid_index: u8,
     pub traffic_class: u8,
     pub service_level: u8,
-    /// How many reads it starts at once.
+    /// How many reads and atomics it starts at once.
     pub reads: u8,
+    pub has_atomics: bool,
     /// A packet is sent again after 4.096 µs times two to this power.
     pub timeout_exponent: u8,
 }
@@ -56,15 +60,32 @@ pub struct Request {
 pub enum Work {
     /// Sends a message of no bytes.
     Empty,
-    /// Sends bytes that the post copies, at most [`QueuePair::inline`].
-    Inline(Region),
-    /// Sends bytes that are registered under `key`.
-    Send { from: Region, key: u32 },
-    /// Reads the other end's memory into bytes that are registered under `key`.
-    Read { into: Region, key: u32, address: u64, remote_key: u32 },
+    Send(Local),
+    /// Reads the other end's memory.
+    Read(Local, Remote),
+    /// Writes it.
+    Write(Local, Remote),
+    /// Changes an aligned word of it, and fetches its former value.
+    Atomic(Local, Remote, Atomic),
 }
 
-/// One end of a connection. The other end may read what is exposed, and can never write.
+/// The bytes at this end of a work request.
+#[derive(Clone, Copy)]
+pub struct Local {
+    pub bytes: Region,
+    /// What they are registered under. With none, they are sent inline: the post copies them, and they must be
+    /// at most [`QueuePair::inline`].
+    pub key: Option<u32>,
+}
+
+/// A place in the other end's registered memory.
+#[derive(Clone, Copy)]
+pub struct Remote {
+    pub address: u64,
+    pub key: u32,
+}
+
+/// One end of a connection. The other end may do to memory what the key that it names allows.
 pub struct QueuePair {
     handle: Handle<sys::ibv_qp>,
     pub number: u32,
@@ -129,7 +150,8 @@ impl QueuePair {
         let given = mask::IBV_QP_PKEY_INDEX | mask::IBV_QP_PORT | mask::IBV_QP_ACCESS_FLAGS;
         self.enter(state::IBV_QPS_INIT, given, |attr| {
             (attr.pkey_index, attr.port_num) = (path.partition, path.port);
-            attr.qp_access_flags = sys::ibv_access_flags::IBV_ACCESS_REMOTE_READ.0;
+            attr.qp_access_flags = (access::IBV_ACCESS_REMOTE_READ | access::IBV_ACCESS_REMOTE_WRITE).0;
+            attr.qp_access_flags |= if path.has_atomics { access::IBV_ACCESS_REMOTE_ATOMIC.0 } else { 0 };
         })?;
 
         let given = mask::IBV_QP_AV | mask::IBV_QP_PATH_MTU | mask::IBV_QP_DEST_QPN | mask::IBV_QP_RQ_PSN;
@@ -169,22 +191,33 @@ impl QueuePair {
     pub unsafe fn post(&self, request: Request) -> io::Result<()> {
         // SAFETY: the structure is plain numbers and pointers.
         let mut raw: sys::ibv_send_wr = unsafe { zeroed() };
-        (raw.wr_id, raw.opcode) = (request.id, sys::ibv_wr_opcode::IBV_WR_SEND);
+        (raw.wr_id, raw.opcode) = (request.id, opcode::IBV_WR_SEND);
         raw.send_flags = if request.signalled { flag::IBV_SEND_SIGNALED.0 } else { 0 };
-        let (bytes, lkey) = match request.work {
-            Work::Empty => (Region { start: null_mut(), len: 0 }, 0),
-            Work::Inline(from) => {
-                raw.send_flags |= flag::IBV_SEND_INLINE.0;
-                (from, 0)
+        let Local { bytes, key } = match request.work {
+            Work::Empty => Local { bytes: Region { start: null_mut(), len: 0 }, key: Some(0) },
+            Work::Send(from) => from,
+            Work::Read(local, remote) | Work::Write(local, remote) => {
+                let reads = matches!(request.work, Work::Read(..));
+                raw.opcode = if reads { opcode::IBV_WR_RDMA_READ } else { opcode::IBV_WR_RDMA_WRITE };
+                raw.wr.rdma = sys::rdma_t { remote_addr: remote.address, rkey: remote.key };
+                local
             }
-            Work::Send { from, key } => (from, key),
-            Work::Read { into, key, address, remote_key } => {
-                raw.opcode = sys::ibv_wr_opcode::IBV_WR_RDMA_READ;
-                raw.wr.rdma = sys::rdma_t { remote_addr: address, rkey: remote_key };
-                (into, key)
+            Work::Atomic(old, remote, change) => {
+                let (compare_add, swap);
+                (raw.opcode, compare_add, swap) = match change {
+                    Atomic::Add(addend) => (opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, addend, 0),
+                    Atomic::CompareSwap { expected, new } => {
+                        (opcode::IBV_WR_ATOMIC_CMP_AND_SWP, expected, new)
+                    }
+                };
+                raw.wr.atomic =
+                    sys::atomic_t { remote_addr: remote.address, compare_add, swap, rkey: remote.key };
+                old
             }
         };
-        let mut part = sys::ibv_sge { addr: bytes.start as u64, length: bytes.len as u32, lkey };
+        raw.send_flags |= if key.is_none() { flag::IBV_SEND_INLINE.0 } else { 0 };
+        let mut part =
+            sys::ibv_sge { addr: bytes.start as u64, length: bytes.len as u32, lkey: key.unwrap_or(0) };
         // To some cards a part of length 0 means 2 GiB.
         (raw.sg_list, raw.num_sge) = (&raw mut part, (bytes.len > 0).into());
         // SAFETY: the request lives through the call, and the caller answers for the bytes.
@@ -205,7 +238,7 @@ impl QueuePair {
         request.send_flags = flag::IBV_SEND_SIGNALED.0;
         if let Some((memory, region)) = to {
             (request.bind_info.addr, request.bind_info.length) = (region.start as u64, region.len as u64);
-            request.bind_info.mw_access_flags = sys::ibv_access_flags::IBV_ACCESS_REMOTE_READ.0;
+            request.bind_info.mw_access_flags = access::IBV_ACCESS_REMOTE_READ.0;
             window.memory = Some(memory);
         }
         // Soft-RoCE looks at the registration even when the length is 0.

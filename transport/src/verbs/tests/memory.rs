@@ -9,25 +9,25 @@ const LEN: usize = 64 << 10;
 const ALWAYS_REGISTER: &[(&str, &str)] = &[("verbs_register_from", "1")];
 
 /// Memory that the card may change behind the compiler's back.
-struct Memory(MmapRaw);
+pub(super) struct Memory(MmapRaw);
 
 impl Memory {
-    fn new(len: usize, byte: u8) -> Self {
+    pub(super) fn new(len: usize, byte: u8) -> Self {
         let memory = Self(memmap2::MmapMut::map_anon(len).unwrap().into());
         memory.fill(byte);
         memory
     }
 
-    fn region(&self) -> Region {
+    pub(super) fn region(&self) -> Region {
         Region { start: self.0.as_mut_ptr(), len: self.0.len() }
     }
 
-    fn fill(&self, byte: u8) {
+    pub(super) fn fill(&self, byte: u8) {
         // SAFETY: the mapping is that long, and no transfer into it is under way.
         unsafe { self.0.as_mut_ptr().write_bytes(byte, self.0.len()) };
     }
 
-    fn bytes(&mut self) -> &mut [u8] {
+    pub(super) fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: as above.
         unsafe { std::slice::from_raw_parts_mut(self.0.as_mut_ptr(), self.0.len()) }
     }
@@ -163,13 +163,13 @@ fn a_key_opens_only_its_region_and_only_until_it_is_concealed() {
 fn a_transfer_is_split_at_the_longest_message() {
     let mut job = Job::new(2, ALWAYS_REGISTER);
     assert_eq!(
-        job.ranks[0].endpoints[0].sender.piece,
+        job.ranks[0].endpoints[0].sender.longest_piece,
         job.ranks[1].adapter.choice.port.longest_message as usize
     );
     // More pieces than are posted at once. The transport suite goes past soft-RoCE's real limit.
-    job.ranks[0].endpoints[0].sender.piece = 5000;
+    job.ranks[0].endpoints[0].sender.longest_piece = 2000;
     let (mut from, mut to) = (Memory::new(2 * LEN, 0), Memory::new(2 * LEN, 0));
     from.bytes().iter_mut().enumerate().for_each(|(at, byte)| *byte = (at % 251) as u8);
     job.carry(&mut from, &mut to);
-    assert_eq!(job.ranks[0].outbox.counts.reads as usize, (2 * LEN).div_ceil(5000));
+    assert_eq!(job.ranks[0].outbox.counts.pieces as usize, (2 * LEN).div_ceil(2000));
 }

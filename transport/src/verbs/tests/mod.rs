@@ -5,6 +5,7 @@
 mod allocations;
 mod frames;
 mod memory;
+mod one_sided;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -21,6 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 struct Seen {
     frames: VecDeque<Vec<u8>>,
     transferred: Vec<u64>,
+    completed: Vec<u64>,
     lost: Vec<(Peer, Error)>,
 }
 
@@ -32,6 +34,10 @@ impl Sink for Seen {
 
     fn transferred(&mut self, token: u64) {
         self.transferred.push(token);
+    }
+
+    fn completed(&mut self, token: u64) {
+        self.completed.push(token);
     }
 
     fn landed(&mut self, _: u64, _: usize) {
@@ -51,6 +57,12 @@ struct Job {
 impl Job {
     /// A job in which rank 0 is connected to all others.
     fn new(size: usize, given: &[(&str, &str)]) -> Self {
+        let mut job = Self::unconnected(size, given);
+        (1..size).for_each(|rank| job.connect(rank));
+        job
+    }
+
+    fn unconnected(size: usize, given: &[(&str, &str)]) -> Self {
         let mut settings = Settings::from_env().unwrap();
         given.iter().for_each(|(name, value)| settings.set(name, value).unwrap());
         let ranks = LocalRoster::job(vec![0; size]).into_iter().map(|roster| {
@@ -59,9 +71,7 @@ impl Job {
             Card { verbs: verbs.address(), ..Card::default() }.publish(&*roster).unwrap();
             verbs
         });
-        let mut job = Self { ranks: ranks.collect(), seen: (0..size).map(|_| Seen::default()).collect() };
-        (1..size).for_each(|rank| job.connect(rank));
-        job
+        Self { ranks: ranks.collect(), seen: (0..size).map(|_| Seen::default()).collect() }
     }
 
     fn connect(&mut self, rank: usize) {
