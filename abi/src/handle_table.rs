@@ -11,6 +11,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
+use headway_mpi_internal::raw::require_room;
+
 use crate::constants::MPI_ERR_NO_MEM;
 use crate::error::{Result, fail};
 
@@ -139,6 +141,10 @@ impl<T> HandleTable<T> {
 
     /// Gives the object a new handle.
     pub fn insert(&self, object: T) -> Result<usize> {
+        // It is too late to refuse what other ranks have made too, or a message that has been matched.
+        if !matches!(self.kind, HandleKind::Comm | HandleKind::Win | HandleKind::File | HandleKind::Message) {
+            require_room(0, "make another object")?;
+        }
         self.reserve().inspect(|&handle| self.occupy(handle, object))
     }
 
@@ -147,6 +153,10 @@ impl<T> HandleTable<T> {
         let mut spare = self.lock();
         let reuse = spare.freed.len() > RESTING || spare.fresh == SLOTS;
         let handle = if !reuse {
+            // Freeing a handle must take no memory.
+            let live = spare.fresh + 1 - PREDEFINED - spare.freed.len();
+            let no_memory = |_| fail!(MPI_ERR_NO_MEM, "there is no memory for another handle; free some");
+            spare.freed.try_reserve(live).map_err(no_memory)?;
             spare.fresh += 1;
             GENERATION + self.kind as usize * SLOTS + spare.fresh - 1
         } else if let Some(old) = spare.freed.pop_front() {

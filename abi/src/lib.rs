@@ -20,6 +20,9 @@ mod handles;
 mod objects;
 mod process;
 
+#[global_allocator]
+static ALLOCATOR: headway_headroom::Allocator = headway_headroom::Allocator;
+
 #[allow(dead_code)]
 mod constants {
     use std::ffi::c_int;
@@ -47,6 +50,7 @@ mod prelude {
     pub use std::ffi::c_int;
 
     pub use headway_mpi_internal::raw::methods::*;
+    pub use headway_mpi_internal::raw::{require_room, require_room_to_queue};
 
     pub use crate::args::{
         Address, Aint, Array, ArrayOut, CStatus, Callback, Count, Form, Number, Out, StatusOut, StatusesOut,

@@ -55,7 +55,10 @@ impl Error {
 
     #[cold]
     pub(crate) fn no_memory(what: &str) -> Self {
-        Self::new(ErrorKind::NoMemory, format_args!("there is no memory for {what}"))
+        Self::new(
+            ErrorKind::NoMemory,
+            format_args!("there is no memory for {what}; free some, or raise `ulimit -v`"),
+        )
     }
 }
 

@@ -48,6 +48,23 @@ macro_rules! error {
 }
 pub(crate) use error;
 
+/// Refuses `to` do something that keeps about `bytes` of memory, if that is short.
+pub fn require_room(bytes: usize, to: &str) -> Result {
+    if headway_headroom::has_room(bytes) { Ok(()) } else { Err(no_room(to)) }
+}
+
+/// The same for an operation, which keeps its memory only until it is complete.
+#[inline(always)]
+pub fn require_room_to_queue() -> Result {
+    if headway_headroom::has_room_to_queue() { Ok(()) } else { Err(no_room("start another operation")) }
+}
+
+#[cold]
+#[inline(never)]
+fn no_room(to: &str) -> Error {
+    error!(NoMemory, "there is no memory to {to}; free some objects or requests, or raise `ulimit -v`")
+}
+
 /// The standard's error classes. `class as i32` is the value of the matching `MPI_ERR_` constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, zerocopy::TryFromBytes)]
 #[non_exhaustive]

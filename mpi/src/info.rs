@@ -1,6 +1,6 @@
 //! Hints, as pairs of text.
 
-use crate::error::{Result, error};
+use crate::error::{Result, error, require_room};
 
 /// Keys with values, in the order in which the keys were first set.
 ///
@@ -38,7 +38,11 @@ impl Info {
         }
         match self.0.iter_mut().find(|(known, _)| known == key) {
             Some((_, old)) => value.clone_into(old),
-            None => self.0.push((key.to_owned(), value.to_owned())),
+            None => {
+                let grows = if self.0.len() == self.0.capacity() { 2 * size_of_val(&self.0[..]) } else { 0 };
+                require_room(grows, "keep another info key")?;
+                self.0.push((key.to_owned(), value.to_owned()));
+            }
         }
         Ok(())
     }

@@ -13,6 +13,7 @@ pub use headway_engine::*;
 
 pub use crate::datatype::packing::transfer;
 pub use crate::dynamic::{Stop, Work};
+pub use crate::error::{require_room, require_room_to_queue};
 pub use crate::messages::{Destination, Exchange};
 pub use crate::op::kernel::Kernel;
 use crate::{Buffering, Communicator, Datatype, Mpi, Op, Program, Source, Tag};
@@ -97,6 +98,7 @@ lend! {
     }
 
     trait RawDatatype for Datatype {
+        fn try_commit(self: &Self) -> crate::Result;
         fn require_committed(self: &Self) -> crate::Result;
         fn buffer(self: &Self, base: *const u8, count: usize) -> crate::Result<Buffer>;
         fn label(self: &Self) -> &AtomicUsize;

@@ -13,7 +13,7 @@ mod text;
 
 pub use callback::Callback;
 pub use number::{Aint, Count, Number};
-pub use pointers::{Address, Array, ArrayOut, Out, required};
+pub use pointers::{Address, Array, ArrayOut, Out, collect, required};
 pub use status::{CStatus, StatusOut, StatusesOut};
 pub use text::{Text, TextOut};
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::slice;
 
-use crate::constants::MPI_ERR_ARG;
+use crate::constants::{MPI_ERR_ARG, MPI_ERR_NO_MEM};
 use crate::error::{Failure, Result, fail};
 
 /// Any `void *`.
@@ -79,4 +79,16 @@ fn start<T>(pointer: *mut T, len: usize) -> Result<*mut T> {
         _ if pointer.addr() < 4096 => Err(null(&"an array argument")),
         _ => Ok(pointer),
     }
+}
+
+/// The converted elements of an array, which may be too long for the memory that is left.
+pub fn collect<T>(elements: impl ExactSizeIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    let (mut all, count) = (Vec::new(), elements.len());
+    let no_memory =
+        |_| fail!(MPI_ERR_NO_MEM, "there is no memory for an array of {count} elements; free some");
+    all.try_reserve_exact(count).map_err(no_memory)?;
+    for element in elements {
+        all.push(element?);
+    }
+    Ok(all)
 }

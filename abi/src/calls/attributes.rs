@@ -34,7 +34,7 @@ fn report(found: Option<usize>, value: Out<Address>, flag: Out<c_int>) -> Result
 }
 
 pub fn mpi_comm_create_keyval(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
-    key.set(Key::create(Owner::Communicator, copy, delete, state));
+    key.set(Key::create(Owner::Communicator, copy, delete, state)?);
     Ok(())
 }
 
@@ -80,7 +80,7 @@ pub fn mpi_attr_delete(comm: CommHandle, key: c_int) -> Result {
 }
 
 pub fn mpi_type_create_keyval(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
-    key.set(Key::create(Owner::Datatype, copy, delete, state));
+    key.set(Key::create(Owner::Datatype, copy, delete, state)?);
     Ok(())
 }
 

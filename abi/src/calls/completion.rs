@@ -5,7 +5,8 @@
 
 use headway_mpi_internal::raw::{Engine, RequestId, Status};
 
-use crate::objects::request::Outcome;
+use crate::args;
+use crate::objects::outcome::Outcome;
 use crate::prelude::*;
 use crate::process;
 
@@ -216,8 +217,10 @@ fn wait_for_first(engine: &Engine, requests: &impl Requests) -> Result<First> {
     if found != First::NoneYet {
         return Ok(found);
     }
-    let active = handles.iter().filter_map(|handle| handle.operation().transpose());
-    engine.wait_any(&active.collect::<Result<Vec<_>>>()?)?;
+    let none = MPI_REQUEST_NULL.id();
+    let mut active = args::collect(handles.iter().map(|handle| Ok(handle.operation()?.unwrap_or(none))))?;
+    active.retain(|&id| id != none);
+    engine.wait_any(&active)?;
     first(engine, handles, 0)
 }
 

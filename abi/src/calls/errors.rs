@@ -44,11 +44,13 @@ pub fn mpi_error_string(code: c_int, string: TextOut, len: Out<c_int>) -> Result
 }
 
 pub fn mpi_add_error_class(class: Out<c_int>) -> Result {
+    require_room(0, "add an error class")?;
     class.set(codes::add(None)?);
     Ok(())
 }
 
 pub fn mpi_add_error_code(class: c_int, code: Out<c_int>) -> Result {
+    require_room(0, "add an error code")?;
     code.set(codes::add(Some(class))?);
     Ok(())
 }
@@ -58,6 +60,7 @@ pub fn mpi_add_error_string(code: c_int, string: Text) -> Result {
     if string.len() > MPI_MAX_ERROR_STRING as usize {
         return Err(fail!(MPI_ERR_ARG, "an error string holds at most {MPI_MAX_ERROR_STRING} bytes"));
     }
+    require_room(0, "keep the string")?;
     codes::replace_string(code, Some(string.into_owned())).map(drop)
 }
 

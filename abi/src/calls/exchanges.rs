@@ -4,7 +4,7 @@ use headway_mpi_internal::raw::{Exchange, Status};
 
 use super::buffered::outgoing;
 use crate::args::envelope;
-use crate::objects::request::Outcome;
+use crate::objects::outcome::Outcome;
 use crate::prelude::*;
 
 /// One half's buffer, count and type, then its rank and tag.

@@ -2,6 +2,7 @@
 
 use headway_mpi::{Group, Likeness};
 
+use crate::args;
 use crate::prelude::*;
 
 /// A rank that the Rust API has yet to check against a size.
@@ -10,7 +11,7 @@ pub fn rank_from(rank: c_int) -> Result<usize> {
 }
 
 pub fn ranks_from(ranks: &[c_int]) -> Result<Vec<usize>> {
-    ranks.iter().copied().map(rank_from).collect()
+    args::collect(ranks.iter().copied().map(rank_from))
 }
 
 /// The length of an array argument.
@@ -59,7 +60,7 @@ pub fn mpi_group_translate_ranks(
         _ => Ok(rank_or(from.translate(rank_from(rank)?, to)?, MPI_UNDEFINED)),
     };
     // Programs translate in place, so all is read before anything is written.
-    let results = ranks.slice(n)?.iter().map(translate).collect::<Result<Vec<_>>>()?;
+    let results = args::collect(ranks.slice(n)?.iter().map(translate))?;
     translated.slice(n)?.copy_from_slice(&results);
     Ok(())
 }

@@ -21,6 +21,8 @@ pub fn mpi_info_create_env(argc: c_int, argv: Array<Text>, info: Out<InfoHandle>
 }
 
 pub fn mpi_info_dup(info: InfoHandle, copy: Out<InfoHandle>) -> Result {
+    let pair = |(key, value): (&str, &str)| key.len() + value.len() + 4 * size_of::<String>();
+    require_room(info.read(|info| info.iter().map(pair).sum())?, "copy the info object")?;
     copy.set(InfoHandle::create(info.read(Info::clone)?)?);
     Ok(())
 }

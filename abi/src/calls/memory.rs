@@ -20,6 +20,7 @@ pub fn mpi_alloc_mem(size: Aint, info: InfoHandle, address: Out<Address>) -> Res
     let alignment = text.parse::<usize>().ok().filter(|alignment| alignment.is_power_of_two());
     let alignment = alignment
         .ok_or_else(|| fail!(MPI_ERR_INFO_VALUE, "{ALIGNMENT_KEY} is {text:?}; use a power of two"))?;
+    require_room(0, "allocate more")?;
     let mut memory = process::mpi()?.allocate_aligned::<u8>(size, alignment)?;
     address.set(memory.as_mut_ptr());
     ALLOCATED.lock().unwrap_or_else(PoisonError::into_inner).insert(address.get().addr(), memory);

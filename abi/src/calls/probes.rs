@@ -5,7 +5,8 @@ use std::sync::Arc;
 use headway_mpi_internal::raw::{Message, RequestId};
 
 use crate::args::envelope::pattern;
-use crate::objects::request::{Outcome, with_nobody};
+use crate::objects::outcome::Outcome;
+use crate::objects::request::with_nobody;
 use crate::prelude::*;
 use crate::process;
 

@@ -5,7 +5,8 @@ use headway_mpi_internal::raw::{Buffer, Context, Pattern, RequestId, SendMode};
 
 use super::sends::Sending;
 use crate::args::envelope::pattern;
-use crate::objects::request::{Outcome, with_nobody};
+use crate::objects::outcome::Outcome;
+use crate::objects::request::with_nobody;
 use crate::prelude::*;
 use crate::process;
 

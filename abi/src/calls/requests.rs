@@ -6,7 +6,7 @@ use std::task::Poll;
 
 use headway_mpi_internal::raw::{Error, ErrorKind, Status};
 
-use crate::objects::generalized::{self, Callbacks};
+use crate::objects::generalized::Callbacks;
 use crate::prelude::*;
 use crate::process;
 
@@ -35,12 +35,17 @@ pub fn mpi_grequest_start(
     state: Address,
     request: Out<RequestHandle>,
 ) -> Result {
-    request.set(generalized::start(Callbacks { query, free, cancel, state: state.expose_provenance() })?);
+    request.set(RequestHandle::generalized(Callbacks {
+        query,
+        free,
+        cancel,
+        state: state.expose_provenance(),
+    })?);
     Ok(())
 }
 
 pub fn mpi_grequest_complete(request: RequestHandle) -> Result {
-    generalized::complete(request)
+    request.complete()
 }
 
 pub fn mpix_progress_register(function: Callback, state: Address, request: Out<RequestHandle>) -> Result {

@@ -3,11 +3,12 @@
 //! The library's codes are the classes themselves, since many programs compare them directly. The string
 //! of a class carries the cause of the calling thread's latest error of that class.
 
-use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustix::thread::{Pid, gettid};
 
 use super::{Failure, Result, fail};
 use crate::constants::*;
@@ -23,17 +24,22 @@ struct Added {
     string: Option<String>,
 }
 
-thread_local! {
-    static CAUSES: RefCell<BTreeMap<c_int, String>> = const { RefCell::new(BTreeMap::new()) };
-}
+/// The latest cause for each thread and code, oldest first. A thread-local would need a destructor, and glibc
+/// aborts if it has no memory to register one.
+static CAUSES: Mutex<VecDeque<((Pid, c_int), String)>> = Mutex::new(VecDeque::new());
+const MOST_CAUSES: usize = 1024;
 
 fn added() -> MutexGuard<'static, BTreeMap<c_int, Added>> {
     ADDED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub(super) fn remember(code: c_int, cause: String) {
-    // A thread that is exiting has no later call to ask for it.
-    let _ = CAUSES.try_with(|causes| causes.borrow_mut().insert(code, cause));
+    let (mut causes, key) = (CAUSES.lock().unwrap_or_else(PoisonError::into_inner), (gettid(), code));
+    causes.retain(|known| known.0 != key);
+    if causes.len() == MOST_CAUSES {
+        causes.pop_front();
+    }
+    causes.push_back((key, cause));
 }
 
 /// What the code means, and the latest cause.
@@ -41,9 +47,10 @@ pub(super) fn explain(code: c_int) -> String {
     let user = || added().get(&code).and_then(|added| added.string.clone());
     let meaning =
         meaning(code).map(str::to_owned).or_else(user).unwrap_or_else(|| format!("error code {code}"));
-    match CAUSES.try_with(|causes| causes.borrow().get(&code).cloned()) {
-        Ok(Some(cause)) => format!("{meaning}: {cause}"),
-        _ => meaning,
+    let (causes, key) = (CAUSES.lock().unwrap_or_else(PoisonError::into_inner), (gettid(), code));
+    match causes.iter().find(|known| known.0 == key) {
+        Some((_, cause)) => format!("{meaning}: {cause}"),
+        None => meaning,
     }
 }
 

@@ -41,7 +41,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Key {
-    pub fn create(owner: Owner, copy: Callback, delete: Callback, state: Address) -> c_int {
+    pub fn create(owner: Owner, copy: Callback, delete: Callback, state: Address) -> Result<c_int> {
+        require_room(0, "make another attribute key")?;
         let mut keys = lock(&KEYS);
         let number = loop {
             let number = keys.next;
@@ -53,7 +54,7 @@ impl Key {
         let key = Arc::new(Self { number, owner, copy, delete, state: state.expose_provenance() });
         keys.known.insert(number, Arc::downgrade(&key));
         keys.held.insert(number, key);
-        number
+        Ok(number)
     }
 
     pub fn find(owner: Owner, number: c_int) -> Result<Arc<Self>> {
@@ -105,6 +106,8 @@ impl Attributes {
     }
 
     pub fn set(&self, object: usize, key: Arc<Key>, value: usize) -> Result {
+        let count = lock(&self.0).len();
+        require_room(2 * count * size_of::<Attribute>(), "keep another attribute")?;
         self.delete(object, &key)?;
         lock(&self.0).push(Attribute { key, value, leaving: false });
         Ok(())

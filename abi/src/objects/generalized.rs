@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use headway_mpi_internal::raw::{RequestId, Status};
 
-use super::request::{Outcome, REQUESTS, RequestObject};
+use super::outcome::Outcome;
 use crate::prelude::*;
 use crate::process;
 
@@ -27,28 +27,18 @@ pub(super) struct Generalized {
     calls: AtomicU8,
 }
 
-pub fn start(callbacks: Callbacks) -> Result<RequestHandle> {
-    let id = process::engine()?.start_external()?;
-    let request = Generalized { id, callbacks, calls: AtomicU8::new(0) };
-    REQUESTS.insert(RequestObject::Generalized(request)).map(RequestHandle)
-}
-
-pub fn complete(handle: RequestHandle) -> Result {
-    // A waiter may release the request the moment that it is complete.
-    let object = REQUESTS.share(handle.0);
-    let Some(RequestObject::Generalized(request)) = object.as_deref() else {
-        return Err(fail!(
-            MPI_ERR_REQUEST,
-            "{:#x} is not a generalized request, or has been released",
-            handle.0
-        ));
-    };
-    let before = request.calls.fetch_or(COMPLETED, AcqRel);
-    process::engine()?.complete_external(request.id, Status::empty())?;
-    if before == FREED { request.discard(handle) } else { Ok(()) }
-}
-
+/// A method that may end the request is told how to `remove` its handle, which comes before the last callback.
 impl Generalized {
+    pub fn start(callbacks: Callbacks) -> Result<Self> {
+        Ok(Self { id: process::engine()?.start_external()?, callbacks, calls: AtomicU8::new(0) })
+    }
+
+    pub fn complete(&self, remove: impl FnOnce()) -> Result {
+        let before = self.calls.fetch_or(COMPLETED, AcqRel);
+        process::engine()?.complete_external(self.id, Status::empty())?;
+        if before == FREED { self.discard(remove) } else { Ok(()) }
+    }
+
     pub fn operation(&self) -> Result<RequestId> {
         if self.calls.load(Acquire) & FREED != 0 {
             return Err(fail!(MPI_ERR_REQUEST, "the request has been freed"));
@@ -68,23 +58,23 @@ impl Generalized {
     }
 
     /// Ends the request, whose operation has been released.
-    pub fn release(&self, handle: RequestHandle) -> Outcome {
+    pub fn release(&self, remove: impl FnOnce()) -> Outcome {
         let Outcome { status, result } = self.query();
-        Outcome { status, result: result.and(end(handle, self.callbacks)) }
+        Outcome { status, result: result.and(self.end(remove)) }
     }
 
-    pub fn free(&self, handle: RequestHandle) -> Result {
+    pub fn free(&self, remove: impl FnOnce()) -> Result {
         self.operation()?;
-        if self.calls.fetch_or(FREED, AcqRel) == COMPLETED { self.discard(handle) } else { Ok(()) }
+        if self.calls.fetch_or(FREED, AcqRel) == COMPLETED { self.discard(remove) } else { Ok(()) }
     }
 
-    fn discard(&self, handle: RequestHandle) -> Result {
+    fn discard(&self, remove: impl FnOnce()) -> Result {
         process::engine()?.detach(self.id, ())?;
-        end(handle, self.callbacks)
+        self.end(remove)
     }
-}
 
-fn end(handle: RequestHandle, callbacks: Callbacks) -> Result {
-    REQUESTS.remove(handle.0);
-    callbacks.free.free_request(callbacks.state)
+    fn end(&self, remove: impl FnOnce()) -> Result {
+        remove();
+        self.callbacks.free.free_request(self.callbacks.state)
+    }
 }

@@ -9,4 +9,5 @@ pub mod group;
 pub mod info;
 mod named_types;
 pub mod op;
+pub mod outcome;
 pub mod request;

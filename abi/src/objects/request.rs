@@ -7,57 +7,25 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use headway_mpi_internal::raw::{Engine, RequestId, Status};
 
-use super::comm;
-use super::generalized::Generalized;
+use super::generalized::{Callbacks, Generalized};
+use super::outcome::Outcome;
 use crate::prelude::*;
 use crate::process;
 
-pub(super) static REQUESTS: HandleTable<RequestObject> = HandleTable::new(HandleKind::Request);
+static REQUESTS: HandleTable<RequestObject> = HandleTable::new(HandleKind::Request);
 
-pub(super) enum RequestObject {
+enum RequestObject {
     Persistent(Persistent),
     Generalized(Generalized),
 }
 
 type Starter = Box<dyn FnMut() -> Result<RequestId> + Send>;
 
-pub(super) struct Persistent {
+struct Persistent {
     comm: CommHandle,
     start: Mutex<Starter>,
     /// The id of the operation that was started and not yet released, else 0.
     active: AtomicU64,
-}
-
-/// How an operation ended. A failed one has a status too.
-pub struct Outcome {
-    pub status: CStatus,
-    pub result: Result,
-}
-
-impl From<Status> for Outcome {
-    #[inline(always)]
-    fn from(status: Status) -> Self {
-        let shown = CStatus::from(&status);
-        Self {
-            status: shown,
-            result: status.error.map_or(Ok(()), |error| Err(failure(error, status.context))),
-        }
-    }
-}
-
-#[cold]
-#[inline(never)]
-fn failure(error: headway_mpi_internal::raw::Error, context: u32) -> Failure {
-    Failure::from(error).on(comm::owner_of(context))
-}
-
-impl Outcome {
-    /// Ends a call that has one status.
-    #[inline(always)]
-    pub fn give(self, status: StatusOut) -> Result {
-        status.set(self.status);
-        self.result
-    }
 }
 
 impl From<RequestId> for RequestHandle {
@@ -86,6 +54,31 @@ impl RequestHandle {
     pub fn persistent(comm: CommHandle, start: Starter) -> Result<Self> {
         let request = Persistent { comm, start: Mutex::new(start), active: AtomicU64::new(0) };
         REQUESTS.insert(RequestObject::Persistent(request)).map(Self)
+    }
+
+    /// A request that the program completes.
+    pub fn generalized(callbacks: Callbacks) -> Result<Self> {
+        let handle = REQUESTS.reserve()?;
+        let request = Generalized::start(callbacks).inspect_err(|_| REQUESTS.give_back(handle))?;
+        REQUESTS.occupy(handle, RequestObject::Generalized(request));
+        Ok(Self(handle))
+    }
+
+    /// Completes a generalized request.
+    pub fn complete(self) -> Result {
+        // A waiter may release the request the moment that it is complete.
+        match REQUESTS.share(self.0).as_deref() {
+            Some(RequestObject::Generalized(request)) => request.complete(|| self.remove()),
+            _ => Err(fail!(
+                MPI_ERR_REQUEST,
+                "{:#x} is not a generalized request, or has been released",
+                self.0
+            )),
+        }
+    }
+
+    fn remove(self) {
+        REQUESTS.remove(self.0);
     }
 
     /// The handle as an id. The engine recognises one that is none.
@@ -169,7 +162,8 @@ impl RequestHandle {
                 Ok(request.claim(outcome))
             }
             RequestObject::Generalized(request) => {
-                Ok(request.release(std::mem::replace(self, MPI_REQUEST_NULL)))
+                let handle = std::mem::replace(self, MPI_REQUEST_NULL);
+                Ok(request.release(|| handle.remove()))
             }
         }
     }
@@ -199,7 +193,7 @@ impl RequestHandle {
                 let (operation, object) = (request.operation(), REQUESTS.remove(self.0));
                 operation.map_or(Ok(()), |id| Ok(engine.detach(id, object)?))
             }
-            RequestObject::Generalized(request) => request.free(self),
+            RequestObject::Generalized(request) => request.free(|| self.remove()),
         }
     }
 

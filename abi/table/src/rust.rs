@@ -92,8 +92,10 @@ fn work(function: &Function) -> String {
     if function.result.is_some() {
         return call;
     }
+    let starts = |one: &Parameter| one.kind == Kind::Handle("Request") && one.access == Access::Writes;
+    let check = if function.parameters.iter().any(starts) { "require_room_to_queue()?;" } else { "" };
     format!(
-        "enter(&{name:?}, {}, #[inline(always)] move || {call})",
+        "enter(&{name:?}, {}, #[inline(always)] move || {{ {check} {call} }})",
         owner(function, &["Comm", "Win", "File", "Session"])
     )
 }

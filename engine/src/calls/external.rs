@@ -100,6 +100,18 @@ impl Engine {
     where
         T: Future<Output = Result<Status>> + Send + 'static,
     {
+        // Every move of a large task would take its size from the caller's stack.
+        if const { size_of::<T>() > 1024 } {
+            self.supervise(Box::pin(task), runs)
+        } else {
+            self.supervise(task, runs)
+        }
+    }
+
+    fn supervise<T>(self: &Arc<Self>, task: T, runs: Runs) -> Result<RequestId>
+    where
+        T: Future<Output = Result<Status>> + Send + 'static,
+    {
         let id = self.start_external()?;
         let engine = self.clone();
         let supervised = async move {

@@ -1,52 +1,8 @@
 //! Subarrays and distributed arrays, spelt one dimension at a time with vectors and structs.
 
 use super::constructor::{invalid, overflow};
-use super::{Constructor, Datatype, Field};
+use super::{Constructor, Datatype, Dimension, Distribution, Field, Order, Share};
 use crate::error::Result;
-
-/// How an array of several dimensions lies in memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    /// The last index varies fastest, as in C and Rust.
-    RowMajor,
-    /// The first index varies fastest, as in Fortran.
-    ColumnMajor,
-}
-
-/// One dimension of a subarray, in elements.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Dimension {
-    /// The length of the whole array.
-    pub size: usize,
-    /// The first index taken.
-    pub start: usize,
-    /// How many indices are taken.
-    pub len: usize,
-}
-
-/// One dimension of a distributed array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Share {
-    /// The length of the whole array, in elements.
-    pub size: usize,
-    /// The length of the grid of ranks.
-    pub ranks: usize,
-    /// How the indices are dealt out to those ranks.
-    pub distribution: Distribution,
-    /// The length of a block, or `None` for the distribution's default.
-    pub block: Option<usize>,
-}
-
-/// How the indices of one dimension are dealt out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Distribution {
-    /// Not at all: one block holds them all.
-    None,
-    /// One block for each rank, by default the shortest that covers the array.
-    Block,
-    /// Blocks in turn, by default of one element.
-    Cyclic,
-}
 
 /// Of `size` indices: `blocks` runs of `block`, `stride` apart from `start` on, then a run of `rest`.
 struct Selection {

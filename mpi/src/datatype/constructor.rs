@@ -1,10 +1,7 @@
 //! The ways to describe a type. A type keeps its description, and nothing that grows with its counts.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
-
-use super::{Bounds, Datatype, Dimension, Family, Node, Order, Predefined, Share, array};
-use crate::error::{Error, Result, error};
+use super::{Datatype, Family, Predefined};
+use crate::error::{Error, error};
 
 /// The description of a type: what [`Datatype::new`] takes and [`Datatype::constructor`] gives back.
 #[derive(Clone, Debug)]
@@ -64,23 +61,48 @@ pub struct Field {
     pub datatype: Datatype,
 }
 
-impl Constructor {
-    /// Spells the types that need no code of their own in terms of those that do.
-    fn equivalent(&self) -> Result<Option<Datatype>> {
-        Ok(Some(match self {
-            Constructor::Duplicate(original) => original.clone(),
-            Constructor::Subarray { dimensions, order, element } => {
-                array::subarray(dimensions, *order, element)?
-            }
-            Constructor::DistributedArray { rank, shares, order, element } => {
-                array::distributed(*rank, shares, *order, element)?
-            }
-            Constructor::FortranKind { family, precision, range } => {
-                family.select(*precision, *range)?.datatype().clone()
-            }
-            _ => return Ok(None),
-        }))
-    }
+/// How an array of several dimensions lies in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The last index varies fastest, as in C and Rust.
+    RowMajor,
+    /// The first index varies fastest, as in Fortran.
+    ColumnMajor,
+}
+
+/// One dimension of a subarray, in elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dimension {
+    /// The length of the whole array.
+    pub size: usize,
+    /// The first index taken.
+    pub start: usize,
+    /// How many indices are taken.
+    pub len: usize,
+}
+
+/// One dimension of a distributed array.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Share {
+    /// The length of the whole array, in elements.
+    pub size: usize,
+    /// The length of the grid of ranks.
+    pub ranks: usize,
+    /// How the indices are dealt out to those ranks.
+    pub distribution: Distribution,
+    /// The length of a block, or `None` for the distribution's default.
+    pub block: Option<usize>,
+}
+
+/// How the indices of one dimension are dealt out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Distribution {
+    /// Not at all: one block holds them all.
+    None,
+    /// One block for each rank, by default the shortest that covers the array.
+    Block,
+    /// Blocks in turn, by default of one element.
+    Cyclic,
 }
 
 impl Field {
@@ -89,99 +111,6 @@ impl Field {
         let (value, index) = (value.datatype().clone(), index.datatype().clone());
         let offset = value.size().next_multiple_of(index.size()) as isize;
         [Field { offset: 0, count: 1, datatype: value }, Field { offset, count: 1, datatype: index }]
-    }
-}
-
-impl Datatype {
-    /// Makes the type described, not yet committed.
-    ///
-    /// Refuses a description that contradicts itself, a size or bound that overflows an `isize`, and
-    /// nesting past [`Datatype::MAX_DEPTH`].
-    ///
-    /// ```
-    /// use headway_mpi::datatype::{Constructor, Datatype, Unit};
-    ///
-    /// // The upper triangle of a 3 x 3 matrix.
-    /// let triangle = Datatype::new(Constructor::Indexed {
-    ///     blocks: vec![3, 2, 1],
-    ///     displacements: vec![0, 4, 8],
-    ///     unit: Unit::Elements,
-    ///     element: Datatype::FLOAT,
-    /// })?;
-    /// assert_eq!(triangle.size(), 24);
-    /// # Ok::<(), headway_mpi::Error>(())
-    /// ```
-    pub fn new(constructor: Constructor) -> Result<Datatype> {
-        let committed = match &constructor {
-            Constructor::Predefined(predefined) => return Ok(predefined.datatype().clone()),
-            Constructor::Indexed { blocks, displacements, .. } if blocks.len() != displacements.len() => {
-                return Err(invalid(format!(
-                    "{} blocks have {} displacements",
-                    blocks.len(),
-                    displacements.len()
-                )));
-            }
-            Constructor::Duplicate(original) => original.is_committed(),
-            Constructor::FortranKind { .. } => true,
-            _ => false,
-        };
-        let equivalent = constructor.equivalent()?;
-        let depth = 1 + match (&equivalent, &constructor) {
-            (Some(equivalent), _) => equivalent.node().depth,
-            (None, Constructor::Struct(fields)) => {
-                fields.iter().map(|f| f.datatype.node().depth).max().unwrap_or(0)
-            }
-            (None, other) => other.element().map_or(0, |element| element.node().depth),
-        };
-        if depth > Datatype::MAX_DEPTH {
-            return Err(error!(
-                Type,
-                "datatypes nest at most {} deep; use a flatter one",
-                Datatype::MAX_DEPTH
-            ));
-        }
-        let bounds = Bounds::of(&constructor, equivalent.as_ref()).ok_or_else(overflow)?;
-        Ok(Datatype::from_node(Node {
-            constructor,
-            bounds,
-            depth,
-            plain: false,
-            equivalent,
-            committed: AtomicBool::new(committed),
-            elementwise: AtomicBool::new(false),
-            compiled: OnceLock::new(),
-            label: AtomicUsize::new(0),
-        }))
-    }
-
-    /// `count` elements in a row.
-    pub fn contiguous(count: usize, element: &Datatype) -> Result<Datatype> {
-        Datatype::new(Constructor::Contiguous { count, element: element.clone() })
-    }
-
-    /// `count` blocks of `block` elements, each starting `stride` elements after the one before.
-    pub fn vector(count: usize, block: usize, stride: isize, element: &Datatype) -> Result<Datatype> {
-        Datatype::new(Constructor::Vector {
-            count,
-            block,
-            stride,
-            unit: Unit::Elements,
-            element: element.clone(),
-        })
-    }
-
-    /// A box inside an array, such as one face of a grid.
-    pub fn subarray(dimensions: &[Dimension], order: Order, element: &Datatype) -> Result<Datatype> {
-        Datatype::new(Constructor::Subarray {
-            dimensions: dimensions.to_vec(),
-            order,
-            element: element.clone(),
-        })
-    }
-
-    /// The same data with another lower bound and extent, in bytes.
-    pub fn resized(&self, lower_bound: isize, extent: isize) -> Result<Datatype> {
-        Datatype::new(Constructor::Resized { lower_bound, extent, element: self.clone() })
     }
 }
 

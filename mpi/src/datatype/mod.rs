@@ -5,13 +5,14 @@
 //! to a slice.
 //!
 //! Read in this order: `predefined` (the named types), `constructor` (how a type is described),
-//! `bounds` (its size and extents), `plan` (what commit compiles), `copy` (running a plan), then
-//! `element` and `data` (the safe side).
+//! `bounds` (its size and extents), `create`, `plan` (what commit compiles), `copy` (running a plan),
+//! then `element` and `data` (the safe side).
 
 mod array;
 mod bounds;
 mod constructor;
 mod copy;
+mod create;
 mod data;
 mod element;
 mod external;
@@ -20,6 +21,7 @@ pub(crate) mod packing;
 mod plan;
 mod predefined;
 mod signature;
+mod statics;
 #[cfg(test)]
 mod tests;
 
@@ -30,8 +32,7 @@ use std::sync::{Arc, OnceLock};
 
 use headway_engine::Buffer;
 
-pub use array::{Dimension, Distribution, Order, Share};
-pub use constructor::{Constructor, Field, Unit};
+pub use constructor::{Constructor, Dimension, Distribution, Field, Order, Share, Unit};
 pub use data::{Data, DataMut, View, ViewMut};
 pub(crate) use data::{Readable, Writable};
 pub use element::Element;
@@ -41,7 +42,7 @@ pub use packing::{pack, unpack};
 pub use predefined::Predefined;
 pub(crate) use predefined::{Class, Scalar};
 
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, error, require_room};
 use bounds::Bounds;
 use plan::Compiled;
 
@@ -175,6 +176,26 @@ impl Datatype {
     pub fn commit(&self) {
         self.compiled();
         self.node().committed.store(true, Ordering::Relaxed);
+    }
+
+    /// [`commit`](Self::commit), but an error if memory is short.
+    pub(crate) fn try_commit(&self) -> Result {
+        self.try_compile().map(|()| self.commit())
+    }
+
+    fn try_compile(&self) -> Result {
+        if self.node().compiled.get().is_some() {
+            return Ok(());
+        }
+        let mut parts = Ok(());
+        self.for_parts(|_, part| {
+            parts = part.try_compile();
+            parts.is_ok()
+        });
+        parts?;
+        require_room(Compiled::most_bytes(self.constructor()), "commit the datatype")?;
+        self.compiled();
+        Ok(())
     }
 
     /// Whether messages can use the type. Predefined types always can.

@@ -48,6 +48,18 @@ impl Compiled {
         Compiled { plan: Plan::of(datatype), extent: datatype.extent() }
     }
 
+    /// The most memory that compiling takes, beyond a fixed amount.
+    pub fn most_bytes(constructor: &Constructor) -> usize {
+        // A member of a list is there while the list is merged, in the result, and as what a loop repeats.
+        let member = 3 * size_of::<Part<Plan>>() + 4 * size_of::<usize>();
+        match constructor {
+            Constructor::Indexed { blocks, .. } => blocks.len() * member,
+            Constructor::Struct(fields) => fields.len() * member,
+            Constructor::IndexedBlock { displacements, .. } => size_of_val(&displacements[..]),
+            _ => 0,
+        }
+    }
+
     /// Where `count` elements start, if they are one run of bytes.
     pub fn run(&self, count: usize) -> Option<isize> {
         let joined = count <= 1 || self.plan.size == 0 || self.extent == self.plan.size as isize;
@@ -131,8 +143,8 @@ impl Plan {
     }
 
     /// The plans one after another; at least one is not empty.
-    fn list(plans: impl Iterator<Item = Plan>) -> Plan {
-        let mut merged: Vec<Plan> = Vec::new();
+    fn list(plans: impl ExactSizeIterator<Item = Plan>) -> Plan {
+        let mut merged: Vec<Plan> = Vec::with_capacity(plans.len());
         for plan in plans.filter(|plan| plan.size > 0) {
             match merged.last_mut() {
                 Some(last)

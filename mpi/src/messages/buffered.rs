@@ -13,7 +13,7 @@ use headway_engine::{Buffer, Engine, RequestId, Runs, SendMode};
 use super::exchange::packed;
 use super::{Destination, Status};
 use crate::datatype::{Data, Readable};
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, error, require_room_to_queue};
 use crate::{Communicator, Request, lock, requests};
 
 /// How much buffered sends may hold.
@@ -158,6 +158,7 @@ impl Communicator {
         }
         // SAFETY: the caller's promise.
         let copy = unsafe { packed(buffer) }?;
+        require_room_to_queue()?;
         let communicator = self.clone();
         // The engine runs a task up to its first wait at once, so the send starts in this call's turn.
         let send = async move {

@@ -9,6 +9,7 @@ use headway_mpi::datatype::{
     Constructor, Dimension, Distribution, Family, Field, Order, Predefined, Share, Unit,
 };
 
+use crate::args;
 use crate::prelude::*;
 
 /// `N` is the type of the call's counts, which tells a large-count form.
@@ -30,7 +31,7 @@ fn offset(value: impl Number) -> isize {
 }
 
 fn offsets(values: Array<impl Number>, count: usize) -> Result<Vec<isize>> {
-    Ok(values.slice(count)?.iter().map(|&value| offset(value)).collect())
+    args::collect(values.slice(count)?.iter().map(|&value| Ok(offset(value))))
 }
 
 fn order(order: c_int) -> Result<Order> {
@@ -85,7 +86,7 @@ fn indexed<N: Number>(
     old: TypeHandle,
 ) -> Result<Constructor> {
     let (count, element) = (count.count()?, old.get()?.clone());
-    let blocks = lens.slice(count)?.iter().map(|&len| block(len)).collect::<Result<_>>()?;
+    let blocks = args::collect(lens.slice(count)?.iter().map(|&len| block(len)))?;
     Ok(Constructor::Indexed { blocks, displacements: offsets(places, count)?, unit, element })
 }
 
@@ -152,7 +153,7 @@ pub fn mpi_type_create_struct<N: Number, D: Number>(
     let field = |i: usize| {
         Ok(Field { offset: offset(places[i]), count: block(lens[i])?, datatype: types[i].get()?.clone() })
     };
-    create::<N>(Constructor::Struct((0..count).map(field).collect::<Result<_>>()?), new)
+    create::<N>(Constructor::Struct(args::collect((0..count).map(field))?), new)
 }
 
 pub fn mpi_type_create_subarray<N: Number>(
@@ -173,7 +174,7 @@ pub fn mpi_type_create_subarray<N: Number>(
             len: length("subsize", lens[i])?,
         })
     };
-    let dimensions = (0..count).map(dimension).collect::<Result<_>>()?;
+    let dimensions = args::collect((0..count).map(dimension))?;
     create::<N>(Constructor::Subarray { dimensions, order: order(layout)?, element: old.get()?.clone() }, new)
 }
 
@@ -242,7 +243,7 @@ pub fn mpi_type_dup(old: TypeHandle, new: Out<TypeHandle>) -> Result {
 }
 
 pub fn mpi_type_commit(datatype: Out<TypeHandle>) -> Result {
-    datatype.get().get().map(Datatype::commit)
+    Ok(datatype.get().get()?.try_commit()?)
 }
 
 pub fn mpi_type_free(datatype: Out<TypeHandle>) -> Result {

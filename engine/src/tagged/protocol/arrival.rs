@@ -92,7 +92,12 @@ impl Store {
         let capacity = footprint(len);
         let spare = (capacity <= RECYCLED).then(|| self.spares[capacity.ilog2() as usize].pop());
         let mut held = spare.flatten().unwrap_or_default();
-        if held.try_reserve_exact(capacity).is_ok() { Payload::Held(held) } else { Payload::Dropped }
+        let may_grow = held.capacity() >= capacity || headway_headroom::has_room_to_hold();
+        if may_grow && held.try_reserve_exact(capacity).is_ok() {
+            Payload::Held(held)
+        } else {
+            Payload::Dropped
+        }
     }
 
     #[inline]

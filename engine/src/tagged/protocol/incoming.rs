@@ -31,7 +31,7 @@ impl Incoming {
     /// Gives it a home for `len` bytes, if there is the memory.
     pub fn make_home(&mut self, len: usize) -> bool {
         let mut home = Vec::<u8>::new();
-        home.try_reserve_exact(len).is_ok() && {
+        headway_headroom::has_room_to_queue() && home.try_reserve_exact(len).is_ok() && {
             self.buffer = Buffer::contiguous(home.as_mut_ptr(), len);
             self.home = Some(Box::new(home));
             true

@@ -47,6 +47,13 @@ impl Matchers {
 
     /// Makes a pair of matchers, and returns the first one's id.
     pub fn add_pair(&mut self) -> Result<u32> {
+        // Freeing a pair must take no memory.
+        let pairs = self.all.len() / 2 + 1 - self.free.len();
+        if !headway_headroom::has_room(0)
+            || self.all.try_reserve(2).and(self.free.try_reserve(pairs)).is_err()
+        {
+            return Err(Error::no_memory("another communicator"));
+        }
         let id = match self.free.pop_front() {
             Some(id) => id,
             None if self.all.len() < INDICES as usize => {
