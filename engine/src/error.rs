@@ -15,6 +15,10 @@ pub enum ErrorKind {
     Truncated,
     /// A peer has died or cannot be reached.
     PeerLost,
+    /// An operation reaches outside its window.
+    Range,
+    /// A call on a window is outside its epoch.
+    Epoch,
     /// Memory or a stated limit ran out.
     NoMemory,
     /// A setting is misspelt or cannot be applied.

@@ -23,6 +23,7 @@ mod status;
 mod stop;
 mod tagged;
 mod thread;
+pub mod window;
 
 pub use calls::Completion;
 pub use engine::Engine;
@@ -30,7 +31,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use headway_matching::Pattern;
 pub use headway_settings::{Progress, Settings, Wait};
 pub use headway_sync::spawn_thread;
-pub use headway_transport::{Buffer, Identity, Layout, Peer, SHORT, Simulation};
+pub use headway_transport::{Block, Buffer, Identity, Layout, Mailbox, Mapping, Peer, SHORT, Simulation};
 pub use progress::{CallbackId, Runs};
 pub use status::Status;
 pub use tagged::context::{Assertions, Context, Contexts, MAX_TAG, Message, Reservation, SendMode};

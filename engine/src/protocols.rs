@@ -2,7 +2,7 @@
 
 use headway_transport::{Flow, Peer, Sink};
 
-use crate::core::{CORE, Core, Header, Protocol, Request, Setup};
+use crate::core::{CORE, Core, Header, Protocol, Request, Setup, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 
 macro_rules! protocols {
@@ -34,6 +34,7 @@ macro_rules! protocols {
 
 protocols! {
     tagged: crate::tagged::protocol::Tagged,
+    windows: crate::window::protocol::Windows,
 }
 
 impl Protocols {
@@ -73,6 +74,14 @@ impl Sink for Dispatch<'_> {
 
     fn transferred(&mut self, token: u64) {
         self.core.transferred(token, true);
+    }
+
+    fn completed(&mut self, token: u64) {
+        let ticket = Ticket::from_token(token);
+        self.protocols
+            .get(ticket.protocol)
+            .into_iter()
+            .for_each(|owner| owner.on_completed(self.core, ticket));
     }
 
     fn landed(&mut self, token: u64, len: usize) {

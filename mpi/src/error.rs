@@ -118,12 +118,22 @@ pub enum ErrorClass {
     NotSame = 40,
     /// A port name is invalid, or nobody accepts on it.
     Port = 43,
+    /// Memory cannot be attached to a window, or is not attached.
+    WindowAttach = 46,
+    /// An operation reaches outside its target's part of a window.
+    WindowRange = 48,
+    /// The ranks of a window cannot share memory.
+    WindowShared = 49,
+    /// A call on a window is outside its epoch.
+    WindowEpoch = 50,
     /// A service name cannot be published or unpublished.
     Service = 51,
     /// Processes cannot be started.
     Spawn = 53,
     /// Headway lacks the operation.
     Unsupported = 55,
+    /// A window is of the wrong sort for the call.
+    WindowFlavor = 57,
     /// A process that the operation needs has died, or cannot be reached.
     PeerLost = 58,
     /// A result does not fit its type.
@@ -140,6 +150,8 @@ impl From<headway_engine::Error> for Error {
             ErrorKind::Request => ErrorClass::Request,
             ErrorKind::Truncated => ErrorClass::Truncated,
             ErrorKind::PeerLost => ErrorClass::PeerLost,
+            ErrorKind::Range => ErrorClass::WindowRange,
+            ErrorKind::Epoch => ErrorClass::WindowEpoch,
             ErrorKind::NoMemory => ErrorClass::NoMemory,
             ErrorKind::Setting => ErrorClass::Argument,
             ErrorKind::Start | ErrorKind::Stopped => ErrorClass::Other,

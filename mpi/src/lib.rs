@@ -4,7 +4,7 @@
 //!
 //! The crate knows nothing of C, or of how messages travel. Read its source in this order: `startup`,
 //! `communicator`, `messages`, `requests`, then `datatype`, `op`, `algorithms`, `collective`,
-//! `topology` and `dynamic`.
+//! `window`, `topology` and `dynamic`.
 
 mod algorithms;
 pub mod collective;
@@ -21,6 +21,7 @@ pub mod raw;
 mod requests;
 mod startup;
 mod topology;
+mod window;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -36,6 +37,7 @@ pub use op::Op;
 pub use requests::{Completer, Pending, Receiving, Request, Scope};
 pub use startup::{Builder, Mpi, init, run};
 pub use topology::{Adjacency, Axis, Edge, Graph, Grid, Neighbor, Topology, balance_lengths};
+pub use window::{Epoch, Exposure, Fetching, Lock, Window, WindowMemory};
 
 /// No state behind this crate's locks is left half changed by a panic.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -15,7 +15,10 @@ pub use crate::datatype::packing::transfer;
 pub use crate::dynamic::{Stop, Work};
 pub use crate::error::{require_room, require_room_to_queue};
 pub use crate::messages::{Destination, Exchange};
+pub use crate::op::change::Change;
 pub use crate::op::kernel::Kernel;
+pub use crate::window::parts::Flavor;
+pub use crate::window::untyped::{At, Typed, Untyped as UntypedWindow};
 use crate::{Buffering, Communicator, Datatype, Mpi, Op, Program, Source, Tag};
 use collective::{Name, Neighbors, Team};
 

@@ -6,7 +6,7 @@ use std::mem::transmute;
 use super::{Address, CStatus, Count};
 use crate::constants::{MPI_ERR_ARG, MPI_SUCCESS};
 use crate::error::{Failure, Result, fail};
-use crate::handles::{CommHandle, TypeHandle};
+use crate::handles::TypeHandle;
 
 /// The function's address, and its language. Call only the method for the type it was passed as.
 #[derive(Clone, Copy, Debug)]
@@ -135,12 +135,13 @@ impl Callback {
         outcome(code)
     }
 
-    /// Calls an `MPI_Comm_errhandler_function`.
-    pub fn handle_error(self, mut comm: CommHandle, mut code: c_int) {
+    /// Calls an `MPI_Comm_errhandler_function`, or the like for another kind of object.
+    pub fn handle_error(self, mut object: usize, mut code: c_int) {
         // SAFETY: as in `call!`, which cannot spell a variadic type.
         unsafe {
-            transmute::<usize, unsafe extern "C" fn(&mut CommHandle, &mut c_int, ...)>(self.0)(
-                &mut comm, &mut code,
+            transmute::<usize, unsafe extern "C" fn(&mut usize, &mut c_int, ...)>(self.0)(
+                &mut object,
+                &mut code,
             );
         }
     }

@@ -48,3 +48,9 @@ fn bad_tag(tag: c_int) -> Failure {
         _ => fail!(MPI_ERR_TAG, "the tag {tag} is negative"),
     }
 }
+
+/// The target of a one-sided call, or `None` for `MPI_PROC_NULL`.
+#[inline(always)]
+pub fn target(rank: c_int) -> Result<Option<u32>> {
+    Ok(destination(rank, 0)?.map(|(rank, _)| rank))
+}

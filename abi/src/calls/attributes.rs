@@ -1,4 +1,4 @@
-//! Attributes of communicators and datatypes.
+//! Attributes of communicators, datatypes and windows.
 
 use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::{AtomicI32, Ordering};
@@ -98,4 +98,30 @@ pub fn mpi_type_get_attr(datatype: TypeHandle, key: c_int, value: Out<Address>, 
 
 pub fn mpi_type_delete_attr(datatype: TypeHandle, key: c_int) -> Result {
     datatype.attributes()?.delete(datatype.0, &*Key::find(Owner::Datatype, key)?)
+}
+
+pub fn mpi_win_create_keyval(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
+    key.set(Key::create(Owner::Window, copy, delete, state)?);
+    Ok(())
+}
+
+pub fn mpi_win_free_keyval(key: Out<c_int>) -> Result {
+    Key::free(Owner::Window, key)
+}
+
+pub fn mpi_win_set_attr(win: WinHandle, key: c_int, value: Address) -> Result {
+    win.share()?.attributes.set(win.0, Key::find(Owner::Window, key)?, value.expose_provenance())
+}
+
+pub fn mpi_win_get_attr(win: WinHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+    let window = win.get()?;
+    let found = match window.predefined(key) {
+        None => window.attributes.get(&*Key::find(Owner::Window, key)?),
+        predefined => predefined,
+    };
+    report(found, value, flag)
+}
+
+pub fn mpi_win_delete_attr(win: WinHandle, key: c_int) -> Result {
+    win.share()?.attributes.delete(win.0, &*Key::find(Owner::Window, key)?)
 }

@@ -19,9 +19,32 @@ pub fn mpi_comm_get_errhandler(comm: CommHandle, errhandler: Out<ErrhandlerHandl
 }
 
 pub fn mpi_comm_call_errhandler(comm: CommHandle, code: c_int) -> Result {
-    match comm.get()?.handler().action() {
+    call(&comm.get()?.handler(), comm.0, code)
+}
+
+pub fn mpi_win_create_errhandler(function: Callback, errhandler: Out<ErrhandlerHandle>) -> Result {
+    mpi_comm_create_errhandler(function, errhandler)
+}
+
+pub fn mpi_win_set_errhandler(win: WinHandle, errhandler: ErrhandlerHandle) -> Result {
+    *win.get()?.handler() = Handler::hold(errhandler)?;
+    Ok(())
+}
+
+pub fn mpi_win_get_errhandler(win: WinHandle, errhandler: Out<ErrhandlerHandle>) -> Result {
+    errhandler.set(win.get()?.handler().hand_out()?);
+    Ok(())
+}
+
+pub fn mpi_win_call_errhandler(win: WinHandle, code: c_int) -> Result {
+    let handler = win.get()?.handler().clone();
+    call(&handler, win.0, code)
+}
+
+fn call(handler: &Handler, object: usize, code: c_int) -> Result {
+    match handler.action() {
         Action::Return => {}
-        Action::Call(callback) => callback.handle_error(comm, code),
+        Action::Call(callback) => callback.handle_error(object, code),
         Action::Abort => return Err(fail!(code, "the program raised this error itself")),
     }
     Ok(())

@@ -9,7 +9,6 @@ use headway_mpi_internal::raw;
 pub use route::{Route, enter, unsupported};
 
 use crate::constants::MPI_COMM_NULL;
-use crate::handles::CommHandle;
 
 pub type Result<T = (), E = Failure> = std::result::Result<T, E>;
 
@@ -22,7 +21,7 @@ struct Details {
     code: c_int,
     cause: String,
     /// Whose handler it goes to, where the call's own arguments do not say.
-    comm: CommHandle,
+    owner: Route,
 }
 
 /// A [`Failure`] of a class, with its cause as for `format!`.
@@ -42,7 +41,7 @@ impl Failure {
     #[cold]
     #[inline(never)]
     pub fn new(code: c_int, cause: std::fmt::Arguments) -> Self {
-        Self(Box::new(Details { code, cause: cause.to_string(), comm: MPI_COMM_NULL }))
+        Self(Box::new(Details { code, cause: cause.to_string(), owner: MPI_COMM_NULL.into() }))
     }
 
     /// The code that a function of the user's returned.
@@ -51,9 +50,9 @@ impl Failure {
         fail!(code, "a callback returned the error code {code}")
     }
 
-    /// Sends it to this communicator's handler.
-    pub fn on(mut self, comm: CommHandle) -> Self {
-        self.0.comm = comm;
+    /// Sends it to this object's handler.
+    pub fn on(mut self, owner: impl Into<Route>) -> Self {
+        self.0.owner = owner.into();
         self
     }
 

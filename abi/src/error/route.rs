@@ -9,20 +9,28 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{Failure, Result, codes, fail};
 use crate::constants::*;
-use crate::handles::{CommHandle, ErrhandlerHandle};
+use crate::handles::{CommHandle, ErrhandlerHandle, WinHandle};
 use crate::objects::comm;
 use crate::objects::errhandler::{Action, Handler};
 use crate::process;
 
 /// Whose handler gets an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
     Comm(CommHandle),
+    Window(WinHandle),
     Handler(ErrhandlerHandle),
 }
 
 impl From<CommHandle> for Route {
     fn from(comm: CommHandle) -> Self {
         Self::Comm(comm)
+    }
+}
+
+impl From<WinHandle> for Route {
+    fn from(win: WinHandle) -> Self {
+        Self::Window(win)
     }
 }
 
@@ -65,7 +73,7 @@ fn panicked(panic: Box<dyn Any + Send>) -> Failure {
 #[cold]
 #[inline(never)]
 fn failed(name: &&str, owner: impl Into<Route>, failure: Failure) -> c_int {
-    let route = if failure.0.comm == MPI_COMM_NULL { owner.into() } else { failure.0.comm.into() };
+    let route = if failure.0.owner == MPI_COMM_NULL.into() { owner.into() } else { failure.0.owner };
     raise(name, route, failure)
 }
 
@@ -76,21 +84,25 @@ fn raise(name: &str, route: Route, failure: Failure) -> c_int {
     match action(&route) {
         (_, Action::Return) => {}
         (_, Action::Abort) => process::abort(codes::exit_status(code), &codes::explain(code)),
-        (comm, Action::Call(callback)) => callback.handle_error(comm, code),
+        (object, Action::Call(callback)) => callback.handle_error(object, code),
     }
     code
 }
 
-/// What to do about an error, and the communicator that a user's handler is told of.
-fn action(route: &Route) -> (CommHandle, Action) {
+/// What to do about an error, and the handle that a user's handler is told of.
+fn action(route: &Route) -> (usize, Action) {
     let (comm, handler) = match *route {
         Route::Comm(comm) => comm::handler_for(comm),
+        Route::Window(win) => match win.share() {
+            Ok(window) => return (win.0, window.handler().action()),
+            Err(_) => comm::handler_for(MPI_COMM_NULL),
+        },
         Route::Handler(handle) => match Handler::hold(handle) {
             Ok(handler) => (MPI_COMM_NULL, handler),
             Err(_) => comm::handler_for(MPI_COMM_NULL),
         },
     };
-    (comm, handler.action())
+    (comm.0, handler.action())
 }
 
 #[cfg(test)]

@@ -51,11 +51,13 @@ fn is_set(flag: Option<Out<c_int>>) -> bool {
     flag.is_some_and(|flag| flag.get() != 0)
 }
 
-/// An attribute's value. For a predefined one C gets the address of an `int`, and Fortran the `int`.
+/// An attribute's value. For a predefined one C gets the address of a number, and Fortran the number.
 fn attribute(key: c_int, value: Address) -> Aint {
-    let predefined = (MPI_TAG_UB..=MPI_UNIVERSE_SIZE).contains(&key);
-    match predefined.then(|| Array::of(value.cast::<c_int>()).slice(1)) {
-        Some(Ok(int)) => int[0] as Aint,
+    match key {
+        MPI_TAG_UB..=MPI_UNIVERSE_SIZE | MPI_WIN_DISP_UNIT | MPI_WIN_CREATE_FLAVOR | MPI_WIN_MODEL => {
+            Array::of(value.cast::<c_int>()).slice(1).map_or(0, |int| int[0] as Aint)
+        }
+        MPI_WIN_SIZE => Array::of(value.cast::<Aint>()).slice(1).map_or(0, |size| size[0]),
         _ => value as Aint,
     }
 }

@@ -1,4 +1,4 @@
-//! Attributes of communicators and datatypes, and their keys.
+//! Attributes of communicators, datatypes and windows, and their keys.
 //!
 //! No lock is held while a callback runs, since callbacks call MPI, often on the same object.
 
@@ -26,6 +26,7 @@ struct Keys {
 pub enum Owner {
     Communicator,
     Datatype,
+    Window,
 }
 
 pub struct Key {

@@ -11,3 +11,4 @@ mod named_types;
 pub mod op;
 pub mod outcome;
 pub mod request;
+pub mod window;

@@ -1,6 +1,7 @@
 //! Handles of reduction operations.
 
 use headway_mpi::Op;
+use headway_mpi_internal::raw::Change;
 
 use crate::prelude::*;
 
@@ -21,7 +22,27 @@ impl OpHandle {
 
     #[inline]
     pub fn get(self) -> Result<&'static Op> {
-        Ok(match self {
+        self.predefined().or_else(|| OPS.get(self.0)).ok_or_else(|| self.invalid())
+    }
+
+    /// What it does in an accumulate.
+    #[inline]
+    pub fn change(self) -> Result<Change> {
+        self.predefined_change().map_or_else(|| Ok(Change::require(self.get()?)?), Ok)
+    }
+
+    #[inline(always)]
+    pub fn predefined_change(self) -> Option<Change> {
+        match self {
+            MPI_REPLACE => Some(Change::REPLACE),
+            MPI_NO_OP => Some(Change::NONE),
+            _ => Change::of(self.predefined()?),
+        }
+    }
+
+    #[inline(always)]
+    fn predefined(self) -> Option<&'static Op> {
+        Some(match self {
             MPI_SUM => const { &Op::SUM },
             MPI_PROD => const { &Op::PROD },
             MPI_MIN => const { &Op::MIN },
@@ -34,7 +55,7 @@ impl OpHandle {
             MPI_LXOR => const { &Op::LXOR },
             MPI_MINLOC => const { &Op::MINLOC },
             MPI_MAXLOC => const { &Op::MAXLOC },
-            _ => OPS.get(self.0).ok_or_else(|| self.invalid())?,
+            _ => return None,
         })
     }
 

@@ -2,7 +2,7 @@
 
 use headway_mpi_internal::raw::Status;
 
-use super::comm;
+use super::{comm, window};
 use crate::prelude::*;
 
 /// A failed operation has a status too.
@@ -25,7 +25,10 @@ impl From<Status> for Outcome {
 #[cold]
 #[inline(never)]
 fn failure(error: headway_mpi_internal::raw::Error, context: u32) -> Failure {
-    Failure::from(error).on(comm::owner_of(context))
+    match window::owner_of(context) {
+        Some(win) => Failure::from(error).on(win),
+        None => Failure::from(error).on(comm::owner_of(context)),
+    }
 }
 
 impl Outcome {

@@ -21,6 +21,17 @@ pub struct Ticket {
     pub number: u64,
 }
 
+impl Ticket {
+    /// As the token of a work on registered memory, which has room for 48 bits of the number.
+    pub fn token(self) -> u64 {
+        self.number << 16 | u64::from(self.kind) << 8 | u64::from(self.protocol)
+    }
+
+    pub fn from_token(token: u64) -> Self {
+        Self { protocol: token as u8, kind: (token >> 8) as u8, number: token >> 16 }
+    }
+}
+
 /// A whole header. Any payload after it is aligned to a cache line.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]

@@ -42,6 +42,9 @@ pub trait Protocol {
     /// One of its bulk moves has ended, and the buffer is free.
     fn on_moved(&mut self, core: &mut Core, ticket: Ticket, outcome: Result<()>);
 
+    /// A work on registered memory that it has posted with this [token](Ticket::token) is complete.
+    fn on_completed(&mut self, _core: &mut Core, _ticket: Ticket) {}
+
     /// `peer` is lost. The tickets queued for it are gone, and its moves will end with this error.
     fn on_lost(&mut self, core: &mut Core, peer: Peer, why: &Error);
 

@@ -80,6 +80,12 @@ names! {
     GraphCreate "Graph_create"
     DistGraphCreate "Dist_graph_create"
     DistGraphCreateAdjacent "Dist_graph_create_adjacent"
+    WinCreate "Win_create"
+    WinCreateDynamic "Win_create_dynamic"
+    WinAllocate "Win_allocate"
+    WinAllocateShared "Win_allocate_shared"
+    WinFence "Win_fence"
+    WinFree "Win_free"
 }
 
 /// Which of a [`Name`]'s three functions is meant.

@@ -37,6 +37,12 @@ impl Communicator {
         self.duplication(self.team().meeting(Name::CommIdup), assertions)
     }
 
+    /// An intracommunicator of the same ranks that inherits nothing, for the call `name` to keep. *Collective.*
+    pub(crate) fn private_duplicate(&self, name: Name) -> Result<Self> {
+        let meeting = self.team().blocking_meeting(name);
+        finish(Founding::among(self, &meeting, Wish::default()))?.0.into_intra(None)
+    }
+
     fn duplication(
         &self,
         meeting: Meeting,
@@ -139,7 +145,7 @@ impl Communicator {
         founding.into_intra(None).map(Some)
     }
 
-    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
+    pub(crate) fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
         let rank = |(place, &peer)| match self.group().rank_of(peer) {
             Some(rank) => Ok(rank as u32),
             None => Err(error!(Group, "rank {place} of the group is not in the communicator")),

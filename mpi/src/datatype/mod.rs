@@ -20,6 +20,7 @@ mod kinds;
 pub(crate) mod packing;
 mod plan;
 mod predefined;
+mod runs;
 mod signature;
 mod statics;
 #[cfg(test)]

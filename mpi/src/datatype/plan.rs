@@ -5,12 +5,14 @@
 
 use std::sync::Arc;
 
-use super::{Class, Constructor, Datatype, Field};
+use super::{Class, Constructor, Datatype, Field, Predefined};
 
 /// A committed type as the engine sees it.
 pub(super) struct Compiled {
     pub plan: Plan,
     pub extent: isize,
+    /// The named type that all its values have, if there is one.
+    pub uniform: Option<Predefined>,
 }
 
 /// Offsets wrap: the sum along any path to a byte is inside the type's checked true bounds.
@@ -45,7 +47,14 @@ pub(super) struct Part<T> {
 impl Compiled {
     #[inline(never)]
     pub fn new(datatype: &Datatype) -> Compiled {
-        Compiled { plan: Plan::of(datatype), extent: datatype.extent() }
+        let mut uniform = datatype.predefined();
+        if uniform.is_none() {
+            datatype.for_parts(|_, part| {
+                uniform = part.compiled().uniform.filter(|&own| uniform.is_none_or(|so_far| so_far == own));
+                uniform.is_some()
+            });
+        }
+        Compiled { plan: Plan::of(datatype), extent: datatype.extent(), uniform }
     }
 
     /// The most memory that compiling takes, beyond a fixed amount.

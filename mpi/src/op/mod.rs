@@ -4,6 +4,7 @@
 //! `table` says which pairs are valid, `loops` holds the vector loops, `number` and `wide` the
 //! arithmetic, and `located` the two operations on value-index pairs.
 
+pub(crate) mod change;
 pub(crate) mod kernel;
 mod located;
 mod loops;
@@ -54,6 +55,8 @@ macro_rules! operators {
         }
 
         impl Operator {
+            const ALL: &[Self] = &[$(Self::$variant),*];
+
             fn name(self) -> &'static str {
                 [$(concat!("MPI_", stringify!($constant))),*][self as usize]
             }
