@@ -3,7 +3,7 @@
 //! It knows nothing of tags or requests.
 //!
 //! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. `bulk` is its part for
-//! long payloads, and `rdma` that for registered memory. [`Network`] joins a process's transports, `host` and `join` open them, and `routes` says which
+//! long payloads, and `rdma` that for registered memory. [`Network`] joins a process's transports, `host` and `join` open them, and `routing` says which
 //! leads to each peer. [`Directory`] says who the peers are, and [`Doorbell`] is where a thread sleeps. Each
 //! transport is one folder, and keeps an *endpoint* for each peer in use; `sim` is one for tests of the layers
 //! above. `connector` makes the authenticated connections between hosts.
@@ -28,6 +28,7 @@ mod rdma;
 mod region;
 mod registered;
 mod routes;
+mod routing;
 mod shm;
 mod sim;
 mod single_copy;

@@ -3,21 +3,16 @@
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::Instant;
 
 use headway_settings::SingleCopy;
 
-use crate::routes::{Route, Routes, Routing};
+use crate::routes::{LearningRoutes, Route, Routes};
 use crate::shm::{IN_PIECES, Planner, Shm, Sleep};
 use crate::{
     Access, Arm, Buffer, Bulk, Card, Committed, Directory, Doorbell, Eager, Error, Key, Limits, Line, NoRoom,
-    Peer, Plan, Region, Sink, Started, Transfer, Transport,
+    Peer, Place, Plan, Region, Sink, Started, Transfer, Transport,
 };
-
-/// Why a peer is lost that shared memory does not reach, when there is nothing else.
-const NO_ROUTE: &str =
-    "it shares no memory with this rank, which has no other transport; unset HEADWAY_TRANSPORT";
 
 /// Idle polls after which the other transports are cold. A spinning rank that also uses shared memory then
 /// looks at them only now and then: they may cost a system call.
@@ -47,7 +42,7 @@ pub struct Network {
     doorbell: Arc<Doorbell>,
     /// This rank's own.
     pub(crate) card: Card,
-    pub(crate) place: Option<(crate::Place, bool)>,
+    pub(crate) place: Option<(Place, bool)>,
     pub(crate) has_guests: bool,
     /// How many there have been since one last led to a check.
     pub(crate) introductions: usize,
@@ -101,52 +96,6 @@ impl Network {
         self.refusals
     }
 
-    #[inline]
-    pub(crate) fn route(&mut self, peer: Peer) -> Route {
-        match self.routes.get(peer) {
-            Route::Unknown => self.choose_route(peer),
-            route => route,
-        }
-    }
-
-    #[cold]
-    fn choose_route(&mut self, peer: Peer) -> Route {
-        let chosen = match self.others.len() {
-            _ if self.shm.reaches(peer) => Ok(Route::Shm),
-            0 => Err(Error(NO_ROUTE.into())),
-            1 => Ok(Route::Other(0)),
-            _ => self.route_by_card(peer),
-        };
-        self.routes.looking_up.extend((chosen == Ok(Route::LookingUp)).then_some(peer));
-        self.routes.settle(peer, chosen);
-        self.routes.get(peer)
-    }
-
-    /// Chooses between verbs and tcp, as the peer does. A card that is not at hand ends a sleep when it comes.
-    fn route_by_card(&self, peer: Peer) -> Result<Route, Error> {
-        let Poll::Ready(card) = self.directory.poll_card(peer, &self.doorbell.clone().into()) else {
-            return Ok(Route::LookingUp);
-        };
-        Ok(Route::Other(crate::verbs::joins(&self.card.verbs, &card?.verbs).is_err().into()))
-    }
-
-    /// Connects to the peers whose cards have come, and tells whether there were any.
-    #[cold]
-    fn take_cards(&mut self) -> bool {
-        let before = self.routes.looking_up.len();
-        while let Some(&peer) = self.routes.looking_up.front() {
-            if self.routes.get(peer) == Route::LookingUp {
-                match self.route_by_card(peer) {
-                    Ok(Route::LookingUp) => break,
-                    chosen => self.routes.settle(peer, chosen),
-                }
-                self.monitor(peer);
-            }
-            self.routes.looking_up.pop_front();
-        }
-        self.routes.looking_up.len() < before
-    }
-
     pub(crate) fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
         match self.route(peer) {
             Route::Shm => Some(&mut self.shm),
@@ -161,12 +110,6 @@ impl Network {
     fn all(&mut self) -> impl Iterator<Item = &mut (dyn Transport + 'static)> {
         let shm: &mut dyn Transport = &mut self.shm;
         std::iter::once(shm).chain(self.others.iter_mut().map(|other| &mut **other))
-    }
-
-    /// Fails while it is not known which transport leads to `peer`, and so what that can carry.
-    #[inline]
-    pub fn require_route(&mut self, peer: Peer) -> Result<(), NoRoom> {
-        if self.route(peer) == Route::LookingUp { Err(NoRoom::Connecting) } else { Ok(()) }
     }
 
     /// What the transport to `peer` can carry, once its [route is known](Self::require_route).
@@ -319,9 +262,11 @@ impl Network {
         self.routes.unreachable.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
         for (index, other) in (0..).zip(&mut self.others) {
             moved |= match learns_routes {
-                true => {
-                    other.poll(&mut Routing { sink, routes: &mut self.routes, route: Route::Other(index) })
-                }
+                true => other.poll(&mut LearningRoutes {
+                    sink,
+                    routes: &mut self.routes,
+                    route: Route::Other(index),
+                }),
                 false => other.poll(sink),
             };
         }

@@ -47,13 +47,13 @@ impl Routes {
 }
 
 /// Routes a peer back the way that its first frame came, since its card may not be at hand.
-pub(crate) struct Routing<'a> {
+pub(crate) struct LearningRoutes<'a> {
     pub sink: &'a mut dyn Sink,
     pub routes: &'a mut Routes,
     pub route: Route,
 }
 
-impl Routing<'_> {
+impl LearningRoutes<'_> {
     fn note(&mut self, peer: Peer) {
         if matches!(self.routes.get(peer), Route::Unknown | Route::LookingUp) {
             self.routes.set(peer, self.route);
@@ -61,7 +61,7 @@ impl Routing<'_> {
     }
 }
 
-impl Sink for Routing<'_> {
+impl Sink for LearningRoutes<'_> {
     fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
         self.note(peer);
         self.sink.frame(peer, frame)

@@ -4,8 +4,9 @@
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
 //! `lines`, `ring`, `inbox`, `bell` and `waiters` are the lock-free protocols. `segment`, `home` and `socket`
-//! are the kernel's part. `endpoint` sends, `receive` receives, and this file joins them. `bulk` moves long
-//! payloads, in the ways that `plan` and `stores` have measured as best. `guests` adds the ranks of other jobs.
+//! are the kernel's part. `endpoint` sends, `receive` receives, this file joins them, and `transport`
+//! keeps the contract with them. `bulk` moves long payloads, in the ways that `plan` and `stores` have measured
+//! as best. `hello` and `guests` add the ranks of other jobs.
 //! `block` is more memory for some ranks to share, as much as `spare` says there is.
 
 mod bell;
@@ -29,14 +30,12 @@ mod socket;
 mod spare;
 mod start;
 mod stores;
+mod transport;
 mod waiters;
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, RandomState};
-use std::mem::MaybeUninit;
-use std::os::fd::BorrowedFd;
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
 
 pub(crate) use bell::Sleep;
 pub use block::{Block, Mailbox, Mapping};
@@ -55,10 +54,7 @@ pub(crate) use socket::{Socket, Ticket};
 pub(crate) use waiters::MAX_WRITERS;
 
 use crate::single_copy::Witness;
-use crate::{
-    Access, Arm, Buffer, Bulk, Committed, Copy, Eager, Effort, Error, Key, Limits, NoRoom, Peer, Plan,
-    Presence, Rdma, Region, Remote, Sink, Started, Transfer, Transport, Verb, Work,
-};
+use crate::{Error, Key, NoRoom, Peer};
 
 /// A random number for this process. Record locks say nothing about a process's own endpoints.
 fn process_mark() -> u64 {
@@ -237,186 +233,6 @@ impl Shm {
             None => self.blocked.push((peer, len)),
         }
         self.armed && self.open_endpoint(peer).is_some_and(|endpoint| endpoint.want_room(len))
-    }
-}
-
-impl Transport for Shm {
-    fn limits(&self) -> Limits {
-        Limits { frame: MAX_FRAME, remote: Remote::Copy }
-    }
-
-    fn address(&self) -> Vec<u8> {
-        Vec::new()
-    }
-
-    #[inline]
-    fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
-        assert!(len <= MAX_FRAME);
-        loop {
-            if let Some(room) = self.endpoint(peer)?.reserve(len) {
-                // SAFETY: the same borrow, which the compiler cannot yet see end on the other branch.
-                return Ok(unsafe { &mut *std::ptr::from_mut(room) });
-            }
-            if !self.note_blocked(peer, len) {
-                return Err(NoRoom::Full);
-            }
-        }
-    }
-
-    #[inline]
-    unsafe fn commit(&mut self, peer: Peer, len: usize) -> Committed {
-        self.open_endpoint(peer).expect("the reservation opened it").commit(len);
-        Committed::Gone
-    }
-
-    fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        self.drain(sink)
-    }
-
-    unsafe fn expose(&mut self, peer: Peer, region: Region, _: Access, _: u64) -> Option<Key> {
-        (self.planner.setting != SingleCopy::Never && self.endpoint(peer).ok()?.allows_copies())
-            .then_some(())?;
-        self.key(region.start)
-    }
-
-    fn conceal(&mut self, _: Key) {}
-
-    unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
-        let Transfer { peer, access, key, offset, local, .. } = transfer;
-        let Ok(endpoint) = self.endpoint(peer) else { return Started::Refused };
-        let forbidden = endpoint.copies_forbidden.clone();
-        match endpoint.pid() {
-            Some(pid) if !forbidden.load(Relaxed) => {
-                Started::ByCaller(Copy { pid, access, local, key, offset, forbidden })
-            }
-            _ => Started::Refused,
-        }
-    }
-
-    fn rdma(&mut self) -> Option<&mut dyn Rdma> {
-        Some(self)
-    }
-
-    fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
-        // Without an endpoint the first frame fails, whatever it is.
-        let _ = self.endpoint(peer);
-        let endpoint = self.endpoints.get_mut(peer.index()).and_then(Option::as_deref_mut);
-        endpoint.map_or(Eager::Declined, |endpoint| bulk::eager(&self.planner, endpoint, buffer))
-    }
-
-    fn waited_for(&mut self, peer: Peer) {
-        self.open_endpoint(peer).into_iter().for_each(|endpoint| endpoint.stores.note_late_copy());
-    }
-
-    fn plan(&mut self, peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
-        if self.shared.as_ref().is_some_and(|shared| shared.ranks[usize::from(shared.index)] == peer) {
-            let plan = Plan { read: if bulk.is_readable { bulk.len } else { 0 }, ..Plan::default() };
-            return (bulk.effort != Effort::None).then_some(plan);
-        }
-        let _ = self.endpoint(peer);
-        let endpoint = self.endpoints.get(peer.index()).and_then(Option::as_deref);
-        endpoint.map_or(Some(Plan::default()), |endpoint| bulk::plan(&mut self.planner, endpoint, bulk))
-    }
-
-    fn stream_piece(&mut self, peer: Peer, len: usize) -> usize {
-        self.open_endpoint(peer).map_or(1, |endpoint| bulk::stream_piece(endpoint, len))
-    }
-
-    fn arrived(&mut self, plan: Plan, len: usize) {
-        self.planner.record(plan.trial, len);
-    }
-
-    fn prod(&mut self, peer: Peer) {
-        if let Ok(endpoint) = self.endpoint(peer)
-            && endpoint.presence() == Presence::Away
-        {
-            endpoint.header().helper.unpark();
-        }
-    }
-
-    fn arm(&mut self) -> Arm {
-        (self.armed, self.calm) = (true, 0);
-        self.home.header().bell.arm(self.sleep, !self.rings.is_empty());
-        let mut blocked = std::mem::take(&mut self.blocked);
-        let waiting = blocked.len();
-        blocked
-            .retain(|&(peer, len)| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.want_room(len)));
-        let busy = blocked.len() < waiting || !self.failed.is_empty() || self.has_frames();
-        let is_unknown = blocked
-            .iter()
-            .any(|&(peer, _)| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.is_known()));
-        self.blocked = blocked;
-        if busy { Arm::Busy } else { Arm::Armed(is_unknown.then_some(Duration::from_millis(1))) }
-    }
-
-    fn disarm(&mut self) {
-        (self.armed, self.calm) = (false, 0);
-        self.home.header().bell.disarm();
-    }
-
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        None
-    }
-
-    fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
-        let endpoints = (0..).map(Peer).zip(&self.endpoints);
-        let ended: Vec<_> =
-            endpoints.filter_map(|(peer, endpoint)| Some((peer, endpoint.as_ref()?.ending()?))).collect();
-        for (peer, why) in ended {
-            if self.open_endpoint(peer).is_some_and(|endpoint| endpoint.refusal().is_some()) {
-                self.note_unreached(peer);
-            }
-            self.ended.push(peer);
-            self.fail(peer, Error(why.into()));
-        }
-        if self.unfinished {
-            self.drain(sink);
-        }
-    }
-
-    fn monitor(&mut self, peer: Peer) {
-        // A failure is reported by the next poll. A guest is greeted, since only then can it refuse.
-        if let Ok(endpoint) = self.endpoint(peer)
-            && !endpoint.is_known()
-            && endpoint.greet().is_some()
-        {
-            endpoint.wake();
-        }
-    }
-
-    fn forget(&mut self, peer: Peer) {
-        self.lost.remove(&peer);
-        self.guests.iter_mut().for_each(|guests| guests.forget(peer));
-    }
-
-    fn close(&mut self) -> bool {
-        self.home.header().life.store(life::CLOSED, Release);
-        true
-    }
-}
-
-impl Rdma for Shm {
-    unsafe fn register(&mut self, region: Region) -> Option<Key> {
-        (self.planner.setting != SingleCopy::Never).then(|| self.key(region.start))?
-    }
-
-    fn deregister(&mut self, _: Key) {}
-
-    unsafe fn post(&mut self, peer: Peer, Work { key, offset, verb, token }: Work) -> Started {
-        let (access, local) = match verb {
-            Verb::Put(local) => (Access::Write, local),
-            Verb::Get(local) => (Access::Read, local),
-            Verb::Atomic { .. } => return Started::Refused,
-        };
-        // A peer that spins answers a short frame sooner than the kernel makes a copy.
-        let is_spinning = |endpoint: &mut ShmEndpoint| endpoint.presence() == Presence::Free;
-        if self.planner.setting == SingleCopy::Never
-            || local.len < 8 << 10 && self.endpoint(peer).is_ok_and(is_spinning)
-        {
-            return Started::Refused;
-        }
-        // SAFETY: the caller's promise.
-        unsafe { self.transfer(Transfer { peer, access, key, offset, local, token }) }
     }
 }
 

@@ -15,10 +15,8 @@ impl Job {
 
     fn post(&mut self, origin: usize, key: Key, offset: usize, verb: Verb, token: u64) {
         // SAFETY: as above.
-        assert!(matches!(
-            unsafe { self.ranks[origin].post(TARGET, Work { key, offset, verb, token }) },
-            Started::Queued
-        ));
+        let started = unsafe { self.ranks[origin].post(TARGET, Work { key, offset, verb, token }) };
+        assert!(matches!(started, Started::Queued));
     }
 
     /// Waits, with the target standing still, until each origin has its works `0..count` reported in order.

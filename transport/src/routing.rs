@@ -1,0 +1,65 @@
+//! Choosing the transport for a peer, on first use. It never waits for the launcher.
+
+use std::task::Poll;
+
+use crate::network::Network;
+use crate::routes::Route;
+use crate::{Error, NoRoom, Peer, verbs};
+
+/// Why a peer is lost that shared memory does not reach, when there is nothing else.
+const NO_ROUTE: &str =
+    "it shares no memory with this rank, which has no other transport; unset HEADWAY_TRANSPORT";
+
+impl Network {
+    #[inline]
+    pub(crate) fn route(&mut self, peer: Peer) -> Route {
+        match self.routes.get(peer) {
+            Route::Unknown => self.choose_route(peer),
+            route => route,
+        }
+    }
+
+    #[cold]
+    fn choose_route(&mut self, peer: Peer) -> Route {
+        let chosen = match self.others.len() {
+            _ if self.shm.reaches(peer) => Ok(Route::Shm),
+            0 => Err(Error(NO_ROUTE.into())),
+            1 => Ok(Route::Other(0)),
+            _ => self.route_by_card(peer),
+        };
+        self.routes.looking_up.extend((chosen == Ok(Route::LookingUp)).then_some(peer));
+        self.routes.settle(peer, chosen);
+        self.routes.get(peer)
+    }
+
+    /// Chooses between verbs and tcp, as the peer does. A card that is not at hand ends a sleep when it comes.
+    fn route_by_card(&self, peer: Peer) -> Result<Route, Error> {
+        let Poll::Ready(card) = self.directory.poll_card(peer, &self.doorbell().clone().into()) else {
+            return Ok(Route::LookingUp);
+        };
+        Ok(Route::Other(verbs::joins(&self.card.verbs, &card?.verbs).is_err().into()))
+    }
+
+    /// Connects to the peers whose cards have come, and tells whether there were any.
+    #[cold]
+    pub(crate) fn take_cards(&mut self) -> bool {
+        let before = self.routes.looking_up.len();
+        while let Some(&peer) = self.routes.looking_up.front() {
+            if self.routes.get(peer) == Route::LookingUp {
+                match self.route_by_card(peer) {
+                    Ok(Route::LookingUp) => break,
+                    chosen => self.routes.settle(peer, chosen),
+                }
+                self.monitor(peer);
+            }
+            self.routes.looking_up.pop_front();
+        }
+        self.routes.looking_up.len() < before
+    }
+
+    /// Fails while it is not known which transport leads to `peer`, and so what that can carry.
+    #[inline]
+    pub fn require_route(&mut self, peer: Peer) -> Result<(), NoRoom> {
+        if self.route(peer) == Route::LookingUp { Err(NoRoom::Connecting) } else { Ok(()) }
+    }
+}
