@@ -6,6 +6,7 @@
 
 use std::ops::{Deref, DerefMut};
 use std::sync::TryLockError;
+use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
@@ -13,6 +14,9 @@ use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::{AtomicBool, AtomicPtr};
 use crate::fence::{self, Reach};
 use crate::{Mutex, MutexGuard, UnsafeCell, lock, thread_id};
+
+/// The first and the longest sleep of a thread that waits for a holder which does not run.
+const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(4));
 
 /// A thread's own flag. A revoked thread may still raise and lower its flag a moment later, so no two
 /// threads share one, and a seat lives as long as the lock.
@@ -96,19 +100,19 @@ impl<T> BiasedLock<T> {
 
     /// Takes the lock, waiting for whoever holds it. It is then granted to nobody.
     pub fn lock(&self) -> Shared<'_, T> {
-        let mut seats = lock(&self.seats);
-        let mut tries = 0_u32;
+        let mut nap = NAPS.0;
         loop {
-            if let Some(revoked) = self.settle(&mut seats) {
-                return Shared { lock: self, seats, revoked };
+            let mut seats = lock(&self.seats);
+            for tries in 0..128 {
+                if let Some(revoked) = self.settle(&mut seats) {
+                    return Shared { lock: self, seats, revoked };
+                }
+                if tries < 64 { crate::spin_loop() } else { crate::yield_now() }
             }
-            // The holder leaves with a plain store, so there is nothing to sleep on.
-            tries += 1;
-            match tries {
-                ..64 => crate::spin_loop(),
-                64..128 => crate::yield_now(),
-                _ => std::thread::sleep(std::time::Duration::from_micros(50)),
-            }
+            // The holder has lost its CPU. It leaves with a plain store, so there is nothing to sleep on.
+            drop(seats);
+            std::thread::sleep(nap);
+            nap = NAPS.1.min(2 * nap);
         }
     }
 

@@ -154,8 +154,8 @@ impl FreeList {
     fn pop_if(&mut self, wanted: impl FnOnce(Request) -> bool) -> Option<Request> {
         let request = self.top?;
         // SAFETY: `push` wrote it.
-        let next = unsafe { Request::from_token(request.body().link.get()) };
-        wanted(request).then(|| self.top = next).map(|()| request)
+        wanted(request).then(|| self.top = unsafe { Request::from_token(request.body().link.get()) })?;
+        Some(request)
     }
 
     #[inline(always)]
@@ -164,7 +164,7 @@ impl FreeList {
         self.top = Some(request);
     }
 
-    /// A pending request, unless the list is empty or `place` cannot put it where it will wait.
+    /// A pending request, unless the list is empty or `place`, which must leave its link alone, cannot use it.
     #[inline(always)]
     pub fn begin_if(
         &mut self,
@@ -178,6 +178,15 @@ impl FreeList {
     #[inline(always)]
     pub fn try_begin_complete(&mut self) -> Option<RequestId> {
         self.pop().map(Request::begin_complete)
+    }
+
+    /// Makes sure that the list is not empty.
+    #[inline(always)]
+    pub fn refill(&mut self, table: &Table) -> Result<()> {
+        if self.top.is_none() {
+            self.push(table.unused()?);
+        }
+        Ok(())
     }
 
     /// A pending request.

@@ -138,7 +138,8 @@ impl Engine {
                 if !is_retired() {
                     parker.park(None);
                 }
-            } else {
+            } else if prodded || self.try_lane(Driver::Helper).is_some() {
+                // Otherwise the program is inside a call, and has only lost its CPU.
                 self.stand_in(is_retired);
                 look = first;
             }

@@ -15,7 +15,7 @@ use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lane::Lane;
 use crate::status::Status;
-use crate::tagged::protocol::{Arrival, CLAIMING, POSTED, PROBING, Summary, try_fill};
+use crate::tagged::protocol::{Arrival, CLAIMING, POSTED, PROBING, Summary, mark_received, try_fill};
 
 /// How much credit threads gather before they pass it to the lane.
 const OWED: u64 = 64 << 10;
@@ -103,17 +103,17 @@ impl Context {
     #[inline(never)]
     fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<(Request, RequestId)> {
         let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
-        let (matcher, mut sender) = (protocols.tagged.matchers.get(self.id)?, Peer(0));
+        let (matcher, mut sender, mut serial) = (protocols.tagged.matchers.get(self.id)?, Peer(0), 0);
         let (request, id) = core.free.begin_if(REPORTS, |request| {
             request.set_buffer(Buffer::contiguous(bytes, room));
             request.body().context.set(self.id);
             matcher.take_short_message(pattern, |summary, short| {
-                sender = summary.peer;
-                short.get(..summary.len).is_some_and(|it| try_fill(request, summary.key, summary.serial, it))
+                (sender, serial) = (summary.peer, summary.serial);
+                short.get(..summary.len).is_some_and(|it| try_fill(request, summary.key, it))
             })
         })?;
         core.unhold(sender, cost(0));
-        request.mark_complete();
+        mark_received(request, serial);
         Some((request, id))
     }
 
@@ -230,12 +230,12 @@ impl Context {
     /// Completes a receive whose id nobody has yet, if the message needs no answer.
     fn meet_without_lane(&self, request: Request, arrival: Arrival) {
         let Summary { key, len, send, peer, serial, .. } = arrival.summary;
-        if !arrival.bytes().is_some_and(|bytes| send == 0 && try_fill(request, key, serial, bytes)) {
+        if !arrival.bytes().is_some_and(|bytes| send == 0 && try_fill(request, key, bytes)) {
             return self
                 .engine
                 .defer(move |lane| lane.protocols.tagged.meet(&mut lane.core, request, arrival));
         }
-        request.mark_complete();
+        mark_received(request, serial);
 
         let (whose, more) = (u64::from(peer.0) << 32, cost(len) as u64);
         let adds_up = |owed: u64| owed.wrapping_sub(whose) < OWED;

@@ -2,13 +2,13 @@
 
 use std::cell::Cell;
 
-use headway_transport::{Buffer, Peer, SHORT};
+use headway_transport::{Buffer, SHORT};
 
 use super::contexts::{Context, MAX_TAG, no_such_tag};
-use crate::core::{Driver, EAGER_LIMIT, FreeList, Request, RequestId, cost};
+use crate::core::{Driver, EAGER_LIMIT, FreeList, RequestId, Stage, cost};
 use crate::error::Result;
 use crate::lane::Lane;
-use crate::tagged::protocol::{Address, send_quick};
+use crate::tagged::protocol::{Address, Refusal, send_now, send_quick};
 
 /// When a send is complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,9 @@ pub enum SendMode {
 
 /// Sends on the general path between two polls. A rank that only sends must still learn of rings and credit.
 const UNPOLLED: u32 = 32;
+
+/// No request has this id.
+const NONE: RequestId = RequestId(0);
 
 impl Context {
     /// A standard send that takes the straight line: no allocation, system call or locked instruction.
@@ -88,20 +91,21 @@ impl Context {
     /// The buffer must be readable during the call.
     #[inline(always)]
     pub unsafe fn send(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<()> {
-        let start = buffer.start().filter(|_| mode == SendMode::Standard);
         // SAFETY: the caller's promise, and the request is waited for.
         unsafe {
-            if start.is_some_and(|start| self.try_send(to, tag, start, buffer.len())) {
+            if is_short(&buffer, mode) && self.try_send(to, tag, buffer.base(), buffer.len()) {
                 return Ok(());
             }
-            self.start_any_send(to, tag, buffer, mode, true)?
-                .map_or(Ok(()), |started| self.finish_send(started))
+            match self.start_any_send::<true>(to, tag, &buffer, mode)? {
+                NONE => Ok(()),
+                id => self.finish_send(id),
+            }
         }
     }
 
     #[inline(never)]
-    fn finish_send(&self, (request, id): (Request, RequestId)) -> Result<()> {
-        self.engine.wait_for(request);
+    fn finish_send(&self, id: RequestId) -> Result<()> {
+        self.engine.wait_for(self.engine.requests.find(id)?);
         self.engine.release(id)?.into_result().map(drop)
     }
 
@@ -111,27 +115,29 @@ impl Context {
     /// The buffer must be readable until the request is complete.
     #[inline(always)]
     pub unsafe fn start_send(&self, to: u32, tag: u32, buffer: Buffer, mode: SendMode) -> Result<RequestId> {
-        let (start, id) = (buffer.start().filter(|_| mode == SendMode::Standard), Cell::new(RequestId(0)));
+        let id = Cell::new(NONE);
         // SAFETY: the caller's promise.
         unsafe {
-            if start.is_some_and(|start| self.try_start_send(to, tag, start, buffer.len(), Some(&id))) {
+            if is_short(&buffer, mode) && self.try_start_send(to, tag, buffer.base(), buffer.len(), Some(&id))
+            {
                 return Ok(id.get());
             }
-            Ok(self.start_any_send(to, tag, buffer, mode, false)?.map_or(RequestId(0), |(_, id)| id))
+            self.start_any_send::<false>(to, tag, &buffer, mode)
         }
     }
 
+    /// Gives [`NONE`] if the caller is `BLOCKING` and the buffer is free already.
+    ///
     /// # Safety
     /// As for [`start_send`](Self::start_send).
     #[inline(never)]
-    unsafe fn start_any_send(
+    unsafe fn start_any_send<const BLOCKING: bool>(
         &self,
         to: u32,
         tag: u32,
-        buffer: Buffer,
+        buffer: &Buffer,
         mode: SendMode,
-        blocking: bool,
-    ) -> Result<Option<(Request, RequestId)>> {
+    ) -> Result<RequestId> {
         let member = *self.members.get(to as usize).ok_or_else(|| self.no_such_rank(to))?;
         if tag > MAX_TAG {
             return Err(no_such_tag(tag));
@@ -139,29 +145,68 @@ impl Context {
         let (peer, context, key) = (member.peer, member.context | self.plane, self.source | u64::from(tag));
         let address = Address { peer, context, key, is_synchronous: mode == SendMode::Synchronous };
         let lane = &mut *self.engine.lane(Driver::Starter);
-        let (endpoint, needed) = (lane.core.peers.endpoint(peer), cost(buffer.len().min(EAGER_LIMIT)));
-        lane.unpolled += 1;
-        if endpoint.credit < needed || !endpoint.frames.is_empty() || lane.unpolled >= UNPOLLED {
-            catch_up(lane, peer, needed);
+        let Lane { core, network, unpolled, .. } = lane;
+        if !BLOCKING {
+            core.free.refill(&core.requests)?;
         }
-        let Lane { core, network, protocols, .. } = lane;
         // SAFETY: the caller's promise.
-        let started =
-            unsafe { protocols.tagged.start_send(core, network, (address, self.id), buffer, blocking) };
-        lane.serve(Driver::Starter);
-        started
+        let id = match unsafe { send_now(core, network, address, buffer) } {
+            // SAFETY: as above.
+            Err(refusal) => return unsafe { self.queue_send(lane, address, buffer, refusal) },
+            Ok(_) if BLOCKING => {
+                network.flush();
+                NONE
+            }
+            Ok(committed) => {
+                let (request, id) = core.free.begin(&core.requests, 0)?;
+                request.body().stage.set(Stage::ELSEWHERE);
+                core.sent(request, committed);
+                id
+            }
+        };
+        if buffer.len() <= SHORT {
+            core.allow_quick_sends(network, peer);
+        }
+        *unpolled += 1;
+        if *unpolled >= UNPOLLED && core.gathered.is_empty() {
+            poll(lane);
+        }
+        Ok(id)
+    }
+
+    /// # Safety
+    /// As for [`start_send`](Self::start_send).
+    #[inline(never)]
+    unsafe fn queue_send(
+        &self,
+        lane: &mut Lane,
+        address: Address,
+        buffer: &Buffer,
+        refusal: Refusal,
+    ) -> Result<RequestId> {
+        // They would overtake it, and may have the credit that it needs.
+        lane.core.end_quick_sends(&mut lane.network, address.peer);
+        let Lane { core, protocols, unpolled, .. } = lane;
+        // SAFETY: the caller's promise.
+        let id = unsafe { protocols.tagged.queue_send(core, (address, self.id), buffer.clone(), refusal) }?;
+        *unpolled += 1;
+        if core.peers.endpoint(address.peer).credit < cost(buffer.len().min(EAGER_LIMIT))
+            || *unpolled >= UNPOLLED
+        {
+            poll(lane);
+        } else {
+            lane.serve(Driver::Starter);
+        }
+        Ok(id)
     }
 }
 
-/// Does what may let a message to `peer` go eagerly, for which it lacks the `needed` credit or would have to queue.
+#[inline(always)]
+fn is_short(buffer: &Buffer, mode: SendMode) -> bool {
+    buffer.len() <= SHORT && buffer.start().is_some() && mode == SendMode::Standard
+}
+
 #[inline(never)]
-fn catch_up(lane: &mut Lane, peer: Peer, needed: usize) {
-    lane.serve(Driver::Starter);
-    lane.core.end_quick_sends(&mut lane.network, peer);
-    if lane.unpolled >= UNPOLLED && lane.core.gathered.is_empty()
-        || lane.core.peers.endpoint(peer).credit < needed
-    {
-        lane.pass(Driver::Starter, None);
-        lane.core.end_quick_sends(&mut lane.network, peer);
-    }
+fn poll(lane: &mut Lane) {
+    lane.pass(Driver::Starter, None);
 }

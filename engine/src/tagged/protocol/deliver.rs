@@ -7,27 +7,33 @@ use crate::core::{Core, Request};
 use crate::error::{Error, ErrorKind};
 
 /// The straight line of [`deliver`]: fills a receive that is contiguous, long enough and has nobody to wake. The
-/// caller marks it complete.
+/// caller then calls [`mark_received`].
 #[inline(always)]
 #[must_use]
-pub fn try_fill(request: Request, key: u64, serial: u64, bytes: &[u8]) -> bool {
+pub fn try_fill(request: Request, key: u64, bytes: &[u8]) -> bool {
     let body = request.body();
     let is_plain = !request.has_extra() && bytes.len() <= body.len.get();
     if is_plain {
         body.key.set(key);
         body.len.set(bytes.len());
-        body.link.set(serial);
         // SAFETY: the receive's buffer is contiguous, writable and long enough.
         unsafe { copy(bytes.as_ptr(), body.base.get(), bytes.len()) };
     }
     is_plain
 }
 
+/// Completes a receive that has been filled with the message that has this `serial`.
+#[inline(always)]
+pub fn mark_received(request: Request, serial: u64) {
+    request.body().link.set(serial);
+    request.mark_complete();
+}
+
 /// Completes a receive with the message in `bytes`.
 #[inline(always)]
 pub fn deliver(core: &mut Core, request: Request, summary: &Summary, bytes: &[u8]) {
-    if try_fill(request, summary.key, summary.serial, bytes) {
-        return request.mark_complete();
+    if try_fill(request, summary.key, bytes) {
+        return mark_received(request, summary.serial);
     }
     // SAFETY: it is a slice.
     unsafe { deliver_from(core, request, summary, &Buffer::contiguous(bytes.as_ptr(), bytes.len())) }

@@ -24,8 +24,9 @@ mod state;
 mod trace;
 
 pub use arrival::{Arrival, Summary};
-pub use deliver::try_fill;
+pub use deliver::{mark_received, try_fill};
 pub use frame::{Address, send_quick};
 pub use matcher::{Member, Open};
 pub use matchers::{ALONE, SHUTDOWN, WORLD};
+pub use send::{Refusal, send_now};
 pub use state::{CLAIMING, POSTED, PROBING, Tagged};

@@ -5,7 +5,7 @@ use headway_transport::{Flow, Key, Peer, SHORT, copy};
 use zerocopy::FromBytes;
 
 use super::arrival::{Arrival, Payload, Summary};
-use super::deliver::{deliver, try_fill};
+use super::deliver::{deliver, mark_received, try_fill};
 use super::frame::{
     self, ANNOUNCED, BEGUN, EAGER, Envelope, FETCHABLE, PIECE, STARVED, SYNCHRONOUS, URGE, WITHDRAW,
     WITHDRAWN,
@@ -30,8 +30,8 @@ impl Tagged {
             self.leave_short(core, peer, context, key, bytes);
             return Some(Flow::More);
         };
-        match try_fill(request, key, self.serial, bytes) {
-            true => request.mark_complete(),
+        match try_fill(request, key, bytes) {
+            true => mark_received(request, self.serial),
             false => self.deliver_short(core, request, key, bytes),
         }
         core.consumed(peer, BOOKKEEPING);

@@ -1,18 +1,19 @@
 //! Starting a send: its first frame, which is all there is to an eager one.
 
-use headway_transport::{Buffer, Committed, Eager, HEADER, Network, NoRoom, SHORT};
+use headway_transport::{Buffer, Committed, Eager, HEADER, Network, NoRoom};
 use zerocopy::IntoBytes;
 
 use super::frame::{
     ANNOUNCED, Address, BEGUN, EAGER, Envelope, FETCHABLE, ID, PIECE, STARVED, SYNCHRONOUS, URGE,
 };
 use super::state::{OUTGOING, Outgoing, SENDING, Sending, Tagged};
-use crate::core::{Core, EAGER_LIMIT, Header, Request, RequestId, Stage, Ticket, cost};
+use crate::core::{Core, EAGER_LIMIT, Header, RequestId, Stage, Ticket, cost};
 use crate::error::Result;
 
 /// Why a message has not gone eagerly.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Refusal {
+pub enum Refusal {
+    MustQueue,
     Declined,
     NoCredit,
     NoRoom(NoRoom),
@@ -30,9 +31,10 @@ unsafe fn send_eager(
     buffer: &Buffer,
 ) -> Result<Committed, Refusal> {
     let (Address { peer, context, key, .. }, len) = (address, buffer.len());
+    let left = credit.checked_sub(cost(len));
     let committed = match network.eager(peer, buffer) {
         Eager::Declined => return Err(Refusal::Declined),
-        _ if *credit < cost(len) => return Err(Refusal::NoCredit),
+        _ if left.is_none() => return Err(Refusal::NoCredit),
         Eager::Whole => {
             let envelope = Envelope { context, kind: EAGER.into(), key };
             // SAFETY: the caller's promise.
@@ -50,65 +52,56 @@ unsafe fn send_eager(
             Committed::Gone
         }
     };
-    *credit -= cost(len);
+    *credit = left.unwrap_or(0);
     Ok(committed)
 }
 
+/// Sends a standard message eagerly and with no request, unless something must go first or be told.
+///
+/// # Safety
+/// The buffer must be readable.
+#[inline(always)]
+pub unsafe fn send_now(
+    core: &mut Core,
+    network: &mut Network,
+    address: Address,
+    buffer: &Buffer,
+) -> Result<Committed, Refusal> {
+    let endpoint = core.peers.all.get_mut(address.peer.index()).and_then(|hot| hot.endpoint.as_deref_mut());
+    let is_plain = core.allows_quick && !address.is_synchronous;
+    let endpoint = endpoint
+        .filter(|it| is_plain && it.frames.is_empty() && it.lost.is_none())
+        .ok_or(Refusal::MustQueue)?;
+    // SAFETY: the caller's promise.
+    unsafe { send_eager(&mut endpoint.credit, network, address, buffer) }
+}
+
 impl Tagged {
-    /// Starts a send in this rank's `context`. It gives no request if `blocking` and the buffer is free already.
+    /// Queues a send in this rank's `context`, which has met with `refusal`.
     ///
     /// # Safety
     /// The buffer must be readable until the request is complete.
-    #[inline(always)]
-    pub unsafe fn start_send(
+    pub unsafe fn queue_send(
         &mut self,
         core: &mut Core,
-        network: &mut Network,
         (address, context): (Address, u32),
         buffer: Buffer,
-        blocking: bool,
-    ) -> Result<Option<(Request, RequestId)>> {
+        refusal: Refusal,
+    ) -> Result<RequestId> {
+        self.outgoing.reserve()?;
         let (request, id) = core.begin(0)?;
-        request.body().stage.set(Stage::ELSEWHERE);
         request.body().context.set(context);
-        let endpoint = core.peers.endpoint(address.peer);
-        let may_go = !address.is_synchronous && endpoint.frames.is_empty() && endpoint.lost.is_none();
-        // SAFETY: the caller's promise.
-        let sent = may_go.then(|| unsafe { send_eager(&mut endpoint.credit, network, address, &buffer) });
-        let Some(Ok(committed)) = sent else {
-            let is_declined = sent == Some(Err(Refusal::Declined));
-            let send =
-                Outgoing { request, address, buffer, stage: Sending::Queued, is_declined, source: None };
-            return self.queue(core, network, send).map(|()| Some((request, id)));
-        };
-        self.trace(|tracer| tracer.sent(request, address, &buffer));
-        if buffer.len() <= SHORT {
-            core.allow_quick_sends(network, address.peer);
-        }
-        if blocking {
-            network.flush();
-            core.free.end_plain(request, id);
-            return Ok(None);
-        }
-        core.sent(request, committed);
-        Ok(Some((request, id)))
-    }
-
-    #[inline(never)]
-    fn queue(&mut self, core: &mut Core, network: &mut Network, send: Outgoing) -> Result<()> {
-        let (request, peer) = (send.request, send.address.peer);
-        if let Some(why) = core.peers.loss(peer).cloned() {
+        if let Some(why) = core.peers.loss(address.peer).cloned() {
             core.fail(request, why);
-            return Ok(());
+            return Ok(id);
         }
-        self.outgoing.reserve().inspect_err(|_| core.free.end_plain(request, request.id()))?;
-        let number = self.outgoing.insert(send);
+        let (stage, is_declined) = (Sending::Queued, refusal == Refusal::Declined);
+        let number =
+            self.outgoing.insert(Outgoing { request, address, buffer, stage, is_declined, source: None });
         request.place(SENDING, number);
         self.trace(|tracer| tracer.waits(request));
-        // They would overtake it.
-        core.end_quick_sends(network, peer);
-        core.post_ticket(peer, Ticket { protocol: ID, kind: OUTGOING, number });
-        Ok(())
+        core.post_ticket(address.peer, Ticket { protocol: ID, kind: OUTGOING, number });
+        Ok(id)
     }
 
     /// Writes the first frame of a queued send, unless that has been cancelled.
