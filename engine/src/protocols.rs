@@ -35,6 +35,8 @@ macro_rules! protocols {
 protocols! {
     tagged: crate::tagged::protocol::Tagged,
     windows: crate::window::protocol::Windows,
+    partitioned: crate::partitioned::protocol::Partitioned,
+    roll_call: crate::roll_call::RollCall,
 }
 
 impl Protocols {

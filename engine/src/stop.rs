@@ -23,7 +23,7 @@ impl Engine {
         // The waits below have no request to be woken by, so this thread must watch the network itself.
         self.set_progress(&Progress::Manual)?;
         let contexts = self.everybody(SHUTDOWN);
-        contexts.user.set_name("all ranks, in MPI_Finalize");
+        contexts.user.set_name("MPI_Finalize");
         self.wait_for_lane(|lane| lane.core.backlogged.is_empty());
         let first = self.barrier(&contexts.internal, 0);
         self.with_lane(Driver::Starter, |Lane { core, protocols, .. }| {

@@ -32,7 +32,10 @@ pub use error::{Error, ErrorClass, Result};
 pub use group::{Group, Likeness};
 pub use info::Info;
 pub use memory::Memory;
-pub use messages::{Any, Buffering, Capacity, MAX_TAG, Message, Owned, Persistent, Source, Status, Tag};
+pub use messages::{
+    Any, Buffering, Capacity, MAX_TAG, Message, Owned, Partition, PartitionedReceive, PartitionedSend,
+    Persistent, ReceivingPartitions, SendingPartitions, Source, Status, Tag,
+};
 pub use op::Op;
 pub use requests::{Completer, Pending, Receiving, Request, Scope};
 pub use startup::{Builder, Mpi, init, run};

@@ -80,6 +80,10 @@ lend! {
         fn address(self: &Self, destination: usize, tag: u32) -> crate::Result<Destination>;
         fn pattern(self: &Self, source: impl Into<Source>, tag: impl Into<Tag>) -> crate::Result<Pattern>;
         fn split_as(self: &Self, name: Name, color: Option<u32>, key: i64) -> crate::Result<Option<Self>>;
+        fn partitioned_send(self: &Self, buffer: Buffer, partitions: u32, to: usize, tag: u32)
+            -> crate::Result<PartitionedSend>;
+        fn partitioned_receive(self: &Self, buffer: Buffer, partitions: u32, from: usize, tag: u32)
+            -> crate::Result<PartitionedReceive>;
         fn place_among(self: &Self, size: usize) -> crate::Result<Option<usize>>;
         fn neighbors(self: &Self) -> crate::Result<&Arc<Neighbors>>;
         fn accepting(self: &Self, root: usize, port: impl FnOnce() -> Port) -> crate::Result<Work<Option<Self>>>;

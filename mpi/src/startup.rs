@@ -153,11 +153,13 @@ impl Mpi {
     /// Operations that are still unfinished then fail, as does every later use of a communicator. Stopping
     /// again does nothing.
     pub fn stop(&self) -> Result {
+        let _entered = self.world.team().last_turn();
         self.end(Engine::stop)
     }
 
     /// Stops for good, as `MPI_Finalize` does.
     pub(crate) fn finalize(&self) -> Result {
+        let _entered = self.world.team().last_turn();
         self.end(Engine::finalize)
     }
 

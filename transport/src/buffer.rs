@@ -1,6 +1,7 @@
 //! The program's memory, as an operation sees it.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Where the bytes of a message lie when they are not contiguous.
@@ -19,6 +20,21 @@ pub trait Layout: Send + Sync {
     /// # Safety
     /// The memory that the layout describes from `base` must be writable over that range.
     unsafe fn unpack(&self, base: *mut u8, offset: usize, bytes: &[u8]);
+}
+
+/// A layout without so many of its first bytes.
+struct Tail(Arc<dyn Layout>, usize);
+
+impl Layout for Tail {
+    unsafe fn pack(&self, base: *const u8, offset: usize, out: &mut [MaybeUninit<u8>]) {
+        // SAFETY: the caller's promise, for the same bytes.
+        unsafe { self.0.pack(base, self.1 + offset, out) }
+    }
+
+    unsafe fn unpack(&self, base: *mut u8, offset: usize, bytes: &[u8]) {
+        // SAFETY: as above.
+        unsafe { self.0.unpack(base, self.1 + offset, bytes) }
+    }
 }
 
 /// Memory to send from or receive into. Making one is safe; starting an operation on it is not.
@@ -46,6 +62,19 @@ impl Buffer {
     #[inline]
     pub fn scattered(base: *const u8, len: usize, layout: Arc<dyn Layout>) -> Self {
         Self { base: base.cast_mut(), len, layout: Some(layout) }
+    }
+
+    /// Its packed bytes in `range`.
+    #[inline]
+    pub fn part(&self, range: Range<usize>) -> Self {
+        assert!(range.end <= self.len);
+        match &self.layout {
+            None => Self::contiguous(self.base.wrapping_add(range.start), range.len()),
+            Some(layout) if range.start == 0 => Self::scattered(self.base, range.end, layout.clone()),
+            Some(layout) => {
+                Self::scattered(self.base, range.len(), Arc::new(Tail(layout.clone(), range.start)))
+            }
+        }
     }
 
     /// No bytes.

@@ -16,6 +16,7 @@ pub mod info;
 pub mod memory;
 pub mod one_sided;
 pub mod op;
+pub mod partitioned;
 pub mod probes;
 pub mod receives;
 pub mod requests;

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use headway_mpi_internal::raw::{Engine, RequestId, Status};
+use headway_mpi_internal::raw::{Engine, PartitionedReceive, PartitionedSend, RequestId, Status};
 
 use super::generalized::{Callbacks, Generalized};
 use super::outcome::Outcome;
@@ -26,6 +26,14 @@ struct Persistent {
     start: Mutex<Starter>,
     /// The id of the operation that was started and not yet released, else 0.
     active: AtomicU64,
+    partitions: Option<Partitions>,
+}
+
+/// How many partitions a partitioned request has, and its end, unless that is with `MPI_PROC_NULL`.
+#[derive(Clone)]
+pub enum Partitions {
+    Send(u32, Option<Arc<PartitionedSend>>),
+    Receive(u32, Option<Arc<PartitionedReceive>>),
 }
 
 impl From<RequestId> for RequestHandle {
@@ -52,8 +60,28 @@ impl RequestHandle {
     }
     /// An inactive request on `comm`, each start of which calls `start`.
     pub fn persistent(comm: CommHandle, start: Starter) -> Result<Self> {
-        let request = Persistent { comm, start: Mutex::new(start), active: AtomicU64::new(0) };
+        Self::partitioned(comm, start, None)
+    }
+
+    /// The same with `partitions`.
+    pub fn partitioned(comm: CommHandle, start: Starter, partitions: Option<Partitions>) -> Result<Self> {
+        let request = Persistent { comm, start: Mutex::new(start), active: AtomicU64::new(0), partitions };
         REQUESTS.insert(RequestObject::Persistent(request)).map(Self)
+    }
+
+    /// Gives `act` the partitions of a partitioned request, and whether it is active.
+    pub fn with_partitions<T>(self, act: impl FnOnce(&Partitions, bool) -> Result<T>) -> Result<T> {
+        let Some(RequestObject::Persistent(request @ Persistent { partitions: Some(partitions), .. })) =
+            REQUESTS.get(self.0)
+        else {
+            return Err(fail!(
+                MPI_ERR_REQUEST,
+                "this is not a request of MPI_Psend_init or MPI_Precv_init, or it has been freed"
+            ));
+        };
+        // Once the last partition is ready, another thread may complete the request and free it.
+        let (partitions, comm) = (partitions.clone(), request.comm);
+        act(&partitions, request.operation().is_some()).map_err(|failure| failure.on(comm))
     }
 
     /// A request that the program completes.
@@ -190,6 +218,9 @@ impl RequestHandle {
         let _alive = self.keep_generalized();
         match self.object()? {
             RequestObject::Persistent(request) => {
+                if let Some(Partitions::Send(_, Some(end))) = &request.partitions {
+                    end.give_up();
+                }
                 let (operation, object) = (request.operation(), REQUESTS.remove(self.0));
                 operation.map_or(Ok(()), |id| Ok(engine.detach(id, object)?))
             }

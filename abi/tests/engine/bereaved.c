@@ -52,6 +52,18 @@ static void constructors(MPI_Comm comm) {
     MUST_FAIL(MPI_Wait(&request, MPI_STATUS_IGNORE));
 }
 
+static void partitioned(int victim) {
+    MPI_Request send, receive;
+    int data[2], flag;
+    OK(MPI_Psend_init(&data[0], 1, 1, MPI_INT, victim, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &send));
+    OK(MPI_Precv_init(&data[1], 1, 1, MPI_INT, victim, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &receive));
+    MPI_Start(&send), MPI_Start(&receive);
+    OK(MPI_Pready(0, send));
+    MUST_FAIL(MPI_Wait(&send, MPI_STATUS_IGNORE));
+    MUST_FAIL(MPI_Parrived(receive, 0, &flag));
+    MUST_FAIL(MPI_Wait(&receive, MPI_STATUS_IGNORE));
+}
+
 int main(int argc, char **argv) {
     static int ends[LONG];
     MPI_Comm side, between, living, made;
@@ -83,6 +95,7 @@ int main(int argc, char **argv) {
     MUST_FAIL(MPI_Cart_create(MPI_COMM_WORLD, 1, &size, &periodic, 0, &made));
     for (int edge = 0; edge < edges; edge++) ends[edge] = (rank + 1) % size;
     MUST_FAIL(MPI_Dist_graph_create(MPI_COMM_WORLD, 1, &rank, &edges, ends, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &made));
+    partitioned(victim);
     OK(MPI_Comm_disconnect(&between));
 
     OK(MPI_Barrier(living));

@@ -11,6 +11,28 @@ contains
     if (.not. condition) error stop what
   end subroutine
 
+  subroutine partitions()
+    integer, volatile :: sent(4), received(4)
+    integer :: handles(2)
+    logical :: flag
+    call MPI_Psend_init(sent, 4, 1, MPI_INTEGER, next, 3, world, MPI_INFO_NULL, handles(1), e)
+    call MPI_Precv_init(received, 2, 2, MPI_INTEGER, previous, 3, world, MPI_INFO_NULL, handles(2), e)
+    call MPI_Startall(2, handles, e)
+    sent = [1, 2, 3, 4] + rank
+    call MPI_Pready_list(2, [3, 2], handles(1), e)
+    flag = .false.
+    do while (.not. flag .and. e == MPI_SUCCESS)
+      call MPI_Parrived(handles(2), 1, flag, e)
+    end do
+    call check(flag .and. received(3) == previous + 3, 'Parrived')
+    call MPI_Pready(0, handles(1), e)
+    call MPI_Pready_range(1, 1, handles(1), e)
+    call MPI_Waitall(2, handles, MPI_STATUSES_IGNORE, e)
+    call check(all(received == [1, 2, 3, 4] + previous), 'a partitioned message')
+    call MPI_Request_free(handles(1), e)
+    call MPI_Request_free(handles(2), e)
+  end subroutine
+
   subroutine requests()
     integer, volatile :: values(2)
     integer :: handles(3), statuses(MPI_STATUS_SIZE, 3), status(MPI_STATUS_SIZE), places(3), place, count, stale
@@ -186,6 +208,7 @@ program main
   next = mod(rank + 1, ranks)
   previous = mod(rank + ranks - 1, ranks)
   call requests()
+  call partitions()
   call strings()
   call arrays_and_sentinels()
   call callbacks()

@@ -63,6 +63,7 @@ names! {
     NeighborAlltoall "Neighbor_alltoall"
     NeighborAlltoallv "Neighbor_alltoallv"
     NeighborAlltoallw "Neighbor_alltoallw"
+    Finalize "Finalize"
     CommDup "Comm_dup"
     CommIdup "Comm_idup"
     CommSplit "Comm_split"

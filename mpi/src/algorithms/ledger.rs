@@ -14,6 +14,8 @@ pub(super) const COUNTED: u32 = (1 << 28) - 1;
 pub(super) const PERSISTENT: u32 = 1 << 28;
 /// Accepts, connects and spawns, which not every rank need start. Each has an even tag and the next.
 pub(crate) const AGREEMENT: u32 = 2 << 28;
+/// Stands for `MPI_Finalize`, whose messages are the engine's own.
+pub(super) const FINALIZE: u32 = AGREEMENT | COUNTED;
 const NOTICE: u32 = 3 << 28;
 /// The rest of the tag is the program's, for a call that only some ranks make.
 pub(super) const AMONG: u32 = 4 << 28;

@@ -40,4 +40,3 @@ pub use reducing::scan::Scan;
 pub use schedule::Schedule;
 pub use scratch::Address;
 pub use team::Team;
-pub(crate) use view::part;

@@ -4,14 +4,14 @@
 //! bits of this rank's label for that call, and in the lowest byte how far it has come.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
 
-use headway_engine::Member;
+use headway_engine::{Member, Peer, Reporter};
 use headway_settings::format_cores;
 
 use super::label::{Label, Root};
-use super::ledger::{AGREEMENT, AMONG, BLOCKED, COUNTED, Ledger, PERSISTENT, RECENT};
+use super::ledger::{AGREEMENT, AMONG, BLOCKED, COUNTED, FINALIZE, Ledger, PERSISTENT, RECENT};
 use crate::lock;
 
 const ABSENT: u64 = 0;
@@ -21,14 +21,16 @@ const PAST: u64 = 2;
 const LONG_PAST: u64 = 3;
 
 /// A team's ledger, and whom it concerns. It holds nothing of the engine, which asks it in the lane.
-pub struct Reporter {
-    pub(super) ledger: Arc<Ledger>,
-    pub(super) rank: usize,
-    pub(super) local: Arc<[Member]>,
-    pub(super) remote: Option<Arc<[Member]>>,
+pub(super) struct Witness {
+    pub ledger: Arc<Ledger>,
+    pub rank: usize,
+    pub local: Arc<[Member]>,
+    pub remote: Option<Arc<[Member]>>,
+    /// The communicator's name.
+    pub name: Mutex<String>,
 }
 
-impl Reporter {
+impl Witness {
     /// The number of the call in the order that has `tag`, from 0.
     fn number(&self, tag: u32) -> u64 {
         let count = self.ledger.count.load(Relaxed);
@@ -73,9 +75,11 @@ impl Reporter {
     }
 }
 
-impl Reporter {
-    /// The call that has `tag`, in words.
-    pub fn describe(&self, tag: u32) -> String {
+impl Reporter for Witness {
+    fn describe(&self, tag: u32) -> String {
+        if tag == FINALIZE {
+            return "MPI_Finalize".to_owned();
+        }
         let tag = if tag & !COUNTED == AGREEMENT { tag & !1 } else { tag };
         let start = lock(&self.ledger.entries).get(&tag).map_or(0, |entry| entry.starts);
         let place = match tag & !COUNTED {
@@ -86,14 +90,15 @@ impl Reporter {
             AMONG.. => format!("the call with tag {}", tag & !AMONG),
             _ => "a notice of a failed collective".to_owned(),
         };
+        let name = lock(&self.name);
+        let name = if name.is_empty() { "an unnamed communicator" } else { &name }.escape_debug();
         match self.standing(u64::from(start) << 32 | u64::from(tag)).1 {
-            Some(label) => format!("{label}, {place}"),
-            None => place,
+            Some(label) => format!("{label}, {place} on {name}"),
+            None => format!("{place} on {name}"),
         }
     }
 
-    /// The question about each call that is under way.
-    pub fn unfinished(&self) -> Vec<u64> {
+    fn unfinished(&self) -> Vec<u64> {
         let entries = lock(&self.ledger.entries);
         let running = entries.iter().filter(|(_, entry)| entry.running.is_some());
         let latest = self.ledger.count.load(Relaxed).wrapping_sub(1);
@@ -105,21 +110,24 @@ impl Reporter {
             .collect()
     }
 
-    /// Whom to ask `question`.
-    pub fn members(&self, question: u64) -> Vec<Member> {
+    fn members(&self, question: u64) -> Vec<(Peer, u32)> {
+        // A member names its context for the program, and the internal one has the next id.
         let group = |across| self.remote.as_ref().filter(|_| across).unwrap_or(&self.local);
-        self.parties(question).into_iter().map(|(across, rank)| group(across)[rank]).collect()
+        self.parties(question)
+            .into_iter()
+            .map(|(across, rank)| group(across)[rank])
+            .map(|it| (it.peer, it.context | 1))
+            .collect()
     }
 
-    /// This rank's answer to `question`.
-    pub fn answer(&self, question: u64) -> u64 {
+    fn answer(&self, question: u64) -> u64 {
         let (stage, label) = self.standing(question);
         label.map_or(0, Label::bits) | stage
     }
 
-    /// What the `answers` of the [`members`](Self::members) show about the `call`.
-    pub fn findings(&self, question: u64, answers: &[Option<u64>], call: &str) -> Vec<String> {
+    fn findings(&self, question: u64, answers: &[Option<u64>]) -> Vec<String> {
         let (INSIDE, Some(own)) = self.standing(question) else { return Vec::new() };
+        let call = self.describe(question as u32);
         let mut odd = BTreeMap::<_, Vec<usize>>::new();
         for ((across, rank), &answer) in self.parties(question).into_iter().zip(answers) {
             let is_regular = |bits: u64| match bits & 0xff {
@@ -130,7 +138,7 @@ impl Reporter {
                 odd.entry((answer, across)).or_default().push(rank);
             }
         }
-        if odd.is_empty() {
+        if odd.is_empty() && question as u32 != FINALIZE {
             return vec![format!(
                 "finds that every rank has entered {call}: check that their counts and types agree"
             )];

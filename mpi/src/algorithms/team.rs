@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use headway_engine::{Context, Engine, Peer};
+use headway_engine::{Context, Engine, Peer, Reporter};
 
 use super::hosts::Hosts;
-use super::label::{Label, Root};
-use super::ledger::{Ledger, Prepared, Turn};
-use super::report::Reporter;
+use super::label::{Form, Label, Name, Root};
+use super::ledger::{FINALIZE, Ledger, Prepared, Turn};
+use super::report::Witness;
 use crate::error::{Result, error};
+use crate::lock;
 
 /// The ranks of a communicator, where they run, and the order of their collectives.
 pub struct Team {
@@ -23,6 +24,30 @@ pub struct Team {
     /// Whether ranks outnumber cores. Algorithms are chosen by it, so all ranks hold the same value.
     pub(super) crowded: bool,
     pub(super) ledger: Arc<Ledger>,
+    witness: Arc<Witness>,
+}
+
+/// A new ledger, and what tells the hang report of it.
+fn open_ledger(rank: usize, local: &Context, remote: Option<&Context>) -> (Arc<Ledger>, Arc<Witness>) {
+    let witness = Arc::new(Witness {
+        ledger: Arc::default(),
+        rank,
+        local: local.members().clone(),
+        remote: remote.map(|remote| remote.members().clone()),
+        name: Default::default(),
+    });
+    let reporter: Arc<dyn Reporter> = witness.clone();
+    let contexts =
+        std::iter::once(local).chain(remote).inspect(|context| context.describe_tags(reporter.clone()));
+    local.engine().register_reporter(&contexts.map(Context::id).collect::<Vec<_>>(), &reporter);
+    (witness.ledger.clone(), witness)
+}
+
+impl Drop for Team {
+    fn drop(&mut self) {
+        let contexts = [self.context.id(), self.remote.as_ref().map_or(self.context.id(), |it| it.0.id())];
+        self.engine.deregister_reporter(&contexts, &(self.witness.clone() as _));
+    }
 }
 
 impl Team {
@@ -55,6 +80,7 @@ impl Team {
         hosts: &[u32],
         crowded: bool,
     ) -> Self {
+        let (ledger, witness) = open_ledger(rank, &context, None);
         Self {
             engine,
             context: Arc::new(context),
@@ -63,31 +89,28 @@ impl Team {
             remote: None,
             hosts: Hosts::new(hosts).map(Arc::new),
             crowded,
-            ledger: Arc::default(),
+            ledger,
+            witness,
         }
     }
 
     /// The team of an intercommunicator. It takes over the context of `local`, which nobody else may use.
     pub(crate) fn between(local: Arc<Self>, remote: Context, remote_size: usize) -> Arc<Self> {
+        let (ledger, witness) = open_ledger(local.rank, &local.context, Some(&remote));
         Arc::new(Self {
             engine: local.engine.clone(),
             context: local.context.clone(),
             remote: Some((remote, remote_size)),
             hosts: local.hosts.clone(),
-            ledger: Arc::default(),
+            ledger,
+            witness,
             ..*local
         })
     }
 
-    /// What tells how far this rank has come in the order of the collectives.
-    pub fn reporter(&self) -> Reporter {
-        let remote = self.remote.as_ref().map(|remote| remote.0.members().clone());
-        Reporter {
-            ledger: self.ledger.clone(),
-            rank: self.rank,
-            local: self.context.members().clone(),
-            remote,
-        }
+    /// Sets the communicator's name in the hang report.
+    pub(crate) fn set_name(&self, name: &str) {
+        name.clone_into(&mut lock(&self.witness.name));
     }
 
     /// The number of ranks that this one exchanges blocks with: the remote group's, if there is one.
@@ -132,6 +155,11 @@ impl Team {
     /// Takes the next place in the order of the persistent collectives.
     pub(crate) fn next_prepared(&self) -> Prepared {
         self.ledger.prepare()
+    }
+
+    /// Enters `MPI_Finalize`, so that the hang report can tell which ranks have not.
+    pub(crate) fn last_turn(&self) -> Turn {
+        self.ledger.turn(FINALIZE, Label { name: Name::Finalize, form: Form::Plain, root: None }, None)
     }
 
     /// Enters an accept, a connect or a spawn, which have an order of their own.

@@ -1,21 +1,10 @@
-//! Buffers made of other buffers, so that algorithms cut and join the program's memory without copying it.
+//! Buffers made of other buffers, so that algorithms join the program's memory without copying it.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
 use headway_engine::{Buffer, Layout};
-
-/// The packed bytes of `whole` in `range`.
-#[inline]
-pub(crate) fn part(whole: &Buffer, range: Range<usize>) -> Buffer {
-    assert!(range.end <= whole.len());
-    match whole.start() {
-        Some(start) => Buffer::contiguous(start.wrapping_add(range.start), range.len()),
-        None if range.len() == whole.len() => whole.clone(),
-        None => Joined { parts: vec![(0, whole.clone())], skip: range.start }.buffer(range.len()),
-    }
-}
 
 /// The packed bytes of `buffers`, one after another. It is contiguous if they adjoin in memory.
 pub(super) fn join(buffers: impl IntoIterator<Item = Buffer>) -> Buffer {
@@ -40,24 +29,18 @@ pub(super) fn join(buffers: impl IntoIterator<Item = Buffer>) -> Buffer {
     }
     let len = offset + last.len();
     parts.push((offset, last));
-    Joined { parts, skip: 0 }.buffer(len)
+    Buffer::scattered(std::ptr::null(), len, Arc::new(Joined { parts }))
 }
 
 struct Joined {
     /// Each buffer, after the packed offset at which it starts.
     parts: Vec<(usize, Buffer)>,
-    /// How many packed bytes lie before the first that counts.
-    skip: usize,
 }
 
 impl Joined {
-    fn buffer(self, len: usize) -> Buffer {
-        Buffer::scattered(std::ptr::null(), len, Arc::new(self))
-    }
-
     /// Visits the parts that hold `len` bytes from `offset`: where in each, and which of the bytes.
     fn visit(&self, offset: usize, len: usize, mut visit: impl FnMut(&Buffer, usize, Range<usize>)) {
-        let (from, to) = (self.skip + offset, self.skip + offset + len);
+        let (from, to) = (offset, offset + len);
         let first = self.parts.partition_point(|(start, _)| *start <= from) - 1;
         for (start, part) in self.parts[first..].iter().take_while(|(start, _)| *start < to) {
             let (low, high) = (from.max(*start), to.min(start + part.len()));

@@ -2,7 +2,7 @@
 
 use headway_engine::Buffer;
 
-use crate::algorithms::{Address, Arithmetic, Blocks, Vectors, part};
+use crate::algorithms::{Address, Arithmetic, Blocks, Vectors};
 use crate::datatype::{Data, DataMut, Element};
 use crate::error::{Result, error};
 use crate::op::Op;
@@ -41,7 +41,7 @@ pub(super) fn varying<T: Element>(whole: Buffer, counts: &[usize], blocks: usize
         return even(whole, blocks);
     }
     let ends = ends(counts, blocks, whole.len() / size)?;
-    let block = |(end, count): (usize, &usize)| part(&whole, (end - count) * size..end * size);
+    let block = |(end, count): (usize, &usize)| whole.part((end - count) * size..end * size);
     Ok(Blocks::Listed(ends.into_iter().zip(counts).map(block).collect()))
 }
 

@@ -141,9 +141,21 @@ fn own_rank(group: &Group) -> u32 {
 
 impl Shared {
     fn new(process: Arc<Process>, context: headway_engine::Context, team: Arc<Team>, group: Group) -> Self {
-        let (attributes, pool, turns) = Default::default();
+        let (attributes, pool, turns, serials) = Default::default();
         let rank = own_rank(&group) as usize;
-        Self { context, process, team, rank, group, remote: None, topology: None, attributes, pool, turns }
+        Self {
+            context,
+            process,
+            team,
+            rank,
+            group,
+            remote: None,
+            topology: None,
+            attributes,
+            pool,
+            turns,
+            serials,
+        }
     }
 }
 

@@ -6,8 +6,9 @@ mod derive;
 mod founding;
 mod inter;
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use headway_engine::{Context, Engine, Peer};
 
@@ -44,7 +45,10 @@ struct Shared {
     attributes: attributes::Store,
     pool: Pool,
     turns: Turns,
+    serials: Mutex<Serials>,
 }
+
+type Serials = BTreeMap<(bool, u32, u32), u64>;
 
 /// The other side of an intercommunicator.
 struct Remote {
@@ -105,6 +109,12 @@ impl Communicator {
     /// Names the communicator on this rank, for traces and reports of hangs.
     pub fn set_name(&self, name: &str) {
         self.context().set_name(name);
+        self.team().set_name(name);
+    }
+
+    /// How many partitioned operations have been made: by whether they send, their rank and their tag.
+    pub(crate) fn serials(&self) -> MutexGuard<'_, Serials> {
+        crate::lock(&self.0.serials)
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ mod buffered;
 mod envelope;
 mod exchange;
 mod owned;
+mod partitioned;
 mod persistent;
 mod probe;
 
@@ -15,6 +16,9 @@ pub(crate) use envelope::checked_tag;
 pub use envelope::{Any, Destination, MAX_TAG, Source, Status, Tag};
 pub use exchange::Exchange;
 pub use owned::Owned;
+pub use partitioned::{
+    Partition, PartitionedReceive, PartitionedSend, ReceivingPartitions, SendingPartitions,
+};
 pub use persistent::Persistent;
 pub use probe::Message;
 

@@ -13,6 +13,7 @@ use headway_transport::Peer;
 use crate::core::{Core, Driver};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
+use crate::reporter::Reporter;
 use crate::tagged::protocol::{ALONE, Member, Open, Tagged, WORLD};
 
 /// The highest tag.
@@ -168,6 +169,12 @@ impl Context {
             tagged.matchers.get(self.id).into_iter().for_each(|matcher| name.clone_into(&mut matcher.name));
             tagged.trace(|tracer| tracer.named(self.id, name));
         });
+    }
+
+    /// Has the hang report ask `reporter` what a tag stands for.
+    pub fn describe_tags(&self, reporter: Arc<dyn Reporter>) {
+        self.engine
+            .with_tagged(|tagged, _| tagged.matchers.get(self.id).map(|it| it.reporter = Some(reporter)));
     }
 
     /// The assertions in force.

@@ -11,6 +11,7 @@ use headway_transport::{Peer, SHORT};
 use super::arrival::{Arrival, Payload, Summary};
 use crate::core::Request;
 use crate::error::{Error, Result};
+use crate::reporter::Reporter;
 
 /// A rank of a context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +65,8 @@ pub struct Matcher {
     pub probes: Vec<Request>,
     pub members: Arc<[Member]>,
     pub name: String,
+    /// Tells what the tags of an internal context stand for.
+    pub reporter: Option<Arc<dyn Reporter>>,
 }
 
 fn request(token: u64) -> Option<Request> {
@@ -86,6 +89,7 @@ impl Matcher {
             probes: Vec::new(),
             members: Arc::default(),
             name: String::new(),
+            reporter: None,
         }
     }
 

@@ -93,7 +93,12 @@ impl Matchers {
     }
 
     pub fn name(&self, id: u32) -> &str {
+        self.peek(id).map_or("", |matcher| &matcher.name)
+    }
+
+    /// The matcher `id`, to look at.
+    pub fn peek(&self, id: u32) -> Option<&Matcher> {
         let matcher = self.all.get((id % INDICES) as usize).and_then(Option::as_ref);
-        matcher.filter(|matcher| matcher.id == id).map_or("", |matcher| &matcher.name)
+        matcher.filter(|matcher| matcher.id == id).map(|matcher| &**matcher)
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use headway_matching::Pattern;
 
 use super::frame::STARVED;
+use super::matchers::SHUTDOWN;
 use super::state::{POSTED, Sending, Tagged};
 use crate::core::Core;
 
@@ -15,12 +16,13 @@ fn or_any(number: Option<u32>, name: &str) -> String {
 impl Tagged {
     /// Where an operation of the context `id` with this `tag` belongs, in words.
     fn place(&self, id: u32, tag: Option<u32>) -> String {
-        let name = Some(self.matchers.name(id & !1)).filter(|name| !name.is_empty());
-        let name =
-            name.map_or_else(|| "an unnamed communicator".to_owned(), |name| name.escape_debug().to_string());
-        match id & 1 {
-            0 => format!("with {} on {name}", or_any(tag, "tag")),
-            _ => format!("in a collective on {name}"),
+        let name = self.matchers.name(id & !1).escape_debug().to_string();
+        match (id & 1, self.matchers.peek(id).and_then(|matcher| matcher.reporter.as_ref()).zip(tag)) {
+            (0, _) if name.is_empty() => format!("with {} on an unnamed communicator", or_any(tag, "tag")),
+            (0, _) => format!("with {} on {name}", or_any(tag, "tag")),
+            (_, Some((reporter, tag))) => format!("in {}", reporter.describe(tag)),
+            _ if id & !1 == SHUTDOWN => "in MPI_Finalize".to_owned(),
+            _ => "in a handshake with another job".to_owned(),
         }
     }
 

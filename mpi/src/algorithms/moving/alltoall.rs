@@ -10,7 +10,7 @@ use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
 use crate::algorithms::scratch::Scratch;
-use crate::algorithms::view::{join, part};
+use crate::algorithms::view::join;
 use crate::error::Result;
 
 /// Every rank sends a block of its own to every rank.
@@ -79,7 +79,7 @@ async fn swap(link: &Link<'_>, blocks: &Blocks) -> Result {
         let partner = link.back(round, link.rank);
         let block = blocks.get(partner);
         if partner != link.rank && !block.is_empty() {
-            let saved = part(&room, 0..block.len());
+            let saved = room.part(0..block.len());
             link.copy(&block, &saved);
             link.exchange(partner, saved, partner, block).await;
         }
@@ -91,12 +91,12 @@ async fn swap(link: &Link<'_>, blocks: &Blocks) -> Result {
 async fn relay(link: &Link<'_>, outgoing: &Blocks, incoming: &Blocks, len: usize) -> Result {
     let mut scratch = Scratch::new();
     let room = scratch.bytes(2 * link.size * len)?;
-    let (stage, arrivals) = (part(&room, 0..link.size * len), part(&room, link.size * len..room.len()));
+    let (stage, arrivals) = (room.part(0..link.size * len), room.part(link.size * len..room.len()));
     link.copy(&outgoing.join((0..link.size).map(|distance| link.on(link.rank, distance))), &stage);
     for bit in link.distances() {
         let distances = (0..link.size).filter(|distance| distance & bit != 0);
-        let moving = join(distances.map(|distance| part(&stage, distance * len..(distance + 1) * len)));
-        let arrivals = part(&arrivals, 0..moving.len());
+        let moving = join(distances.map(|distance| stage.part(distance * len..(distance + 1) * len)));
+        let arrivals = arrivals.part(0..moving.len());
         link.exchange(link.on(link.rank, bit), moving.clone(), link.back(link.rank, bit), arrivals.clone())
             .await;
         link.copy(&arrivals, &moving);
@@ -119,7 +119,7 @@ async fn by_host(link: &Link<'_>, hosts: &Hosts, outgoing: &Blocks, incoming: &B
     let stage = scratch.bytes(2 * host.size * link.size * len)?;
     let cells = |row: usize, first: usize, count: usize| {
         let start = (row * link.size + first) * len;
-        part(&stage, start..start + count * len)
+        stage.part(start..start + count * len)
     };
     let row = |row| cells(row, 0, link.size);
     let mut batch = Batch::new();

@@ -2,7 +2,7 @@
 
 use headway_engine::Buffer;
 
-use crate::algorithms::view::{join, part};
+use crate::algorithms::view::join;
 
 /// Where the block for, or from, each rank lies.
 pub enum Blocks {
@@ -23,7 +23,7 @@ impl Blocks {
     #[inline]
     pub(in crate::algorithms) fn get(&self, rank: usize) -> Buffer {
         match self {
-            Self::Even { whole, len } => part(whole, rank * len..(rank + 1) * len),
+            Self::Even { whole, len } => whole.part(rank * len..(rank + 1) * len),
             Self::Same(buffer) => buffer.clone(),
             Self::Listed(buffers) => buffers[rank].clone(),
         }

@@ -11,7 +11,6 @@ use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
 use crate::algorithms::scratch::Scratch;
-use crate::algorithms::view::part;
 use crate::error::Result;
 
 /// Which way the blocks go.
@@ -100,7 +99,7 @@ impl Rooted {
             Some(all) => all.join(ranks(0, span)),
             None => scratch.bytes(ranks(0, span).count() * len)?,
         };
-        let blocks = |first: usize, count: usize| part(&stage, first * len..(first + count) * len);
+        let blocks = |first: usize, count: usize| stage.part(first * len..(first + count) * len);
 
         let parent = (place > 0).then(|| leaders.back(leaders.rank, lowest_bit));
         if let (Some(parent), Direction::Scatter) = (parent, self.direction) {

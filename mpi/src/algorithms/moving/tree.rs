@@ -6,7 +6,6 @@ use smallvec::SmallVec;
 use crate::algorithms::limits::{FLAT_RANKS, PIPELINE_BYTES};
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
-use crate::algorithms::view::part;
 
 /// A parent and children, by their ranks in the communicator.
 #[derive(Default)]
@@ -78,7 +77,7 @@ impl Tree {
 
     /// Passes each segment on while the next arrives.
     async fn pipeline(&self, link: &Link<'_>, buffer: &Buffer) {
-        let segment = |start: usize| part(buffer, start..buffer.len().min(start + PIPELINE_BYTES));
+        let segment = |start: usize| buffer.part(start..buffer.len().min(start + PIPELINE_BYTES));
         let mut arriving = Batch::new();
         let (mut leaving, mut left) = (Batch::new(), Batch::new());
         if let Some(parent) = self.parent {

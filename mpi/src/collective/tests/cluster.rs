@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use headway_engine::{Buffer, Engine, Member, Peer, RequestId, Runs, Settings, Simulation};
 
-use crate::algorithms::{Address, Blocks, Name, Root, Schedule, Team, part};
+use crate::algorithms::{Address, Blocks, Name, Root, Schedule, Team};
 use crate::{Datatype, Result};
 
 /// A value that tells its rank and its index.
@@ -233,7 +233,7 @@ impl Memory {
         }
         let block = |count: &usize| {
             end += 8 * count;
-            part(&whole, end - 8 * count..end)
+            whole.part(end - 8 * count..end)
         };
         Blocks::Listed(counts.iter().map(block).collect())
     }
