@@ -29,3 +29,7 @@ mod no_back_door;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/rust.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/windows.md")]
+struct Windows;

@@ -4,7 +4,7 @@
 //! of Headway's internals, of how ranks are started, or of how figures are shown.
 //!
 //! Read `plan` (what is measured, and for how long), `pair` (how two ranks keep in step) and `payload`,
-//! then any of `latency`, `stream`, `overlap` and `waiting`.
+//! then any of `latency`, `stream`, `window`, `overlap` and `waiting`.
 
 mod latency;
 mod overlap;
@@ -14,6 +14,7 @@ mod plan;
 mod stream;
 mod times;
 mod waiting;
+mod window;
 
 use headway_mpi::Mpi;
 use serde::Serialize;
@@ -23,6 +24,7 @@ pub use overlap::Overlap;
 pub use plan::{Benchmark, Plan, Step};
 pub use stream::{Bandwidth, Rate};
 pub use waiting::Waiting;
+pub use window::Window;
 
 use pair::Pair;
 
@@ -56,6 +58,8 @@ pub struct Figures {
     pub rate: Vec<Rate>,
     /// One for each size.
     pub bandwidth: Vec<Bandwidth>,
+    /// One for each source of memory and operation.
+    pub window: Vec<Window>,
     /// One for each progress mode and length of computing.
     pub overlap: Vec<Overlap>,
     /// One for each progress mode and wait policy.
@@ -72,16 +76,20 @@ pub fn run(mpi: &Mpi, plan: &Plan, mut starting: impl FnMut(&Step, f64)) -> Resu
         return Err(Error::OneRank);
     }
     let exact = world.duplicate_with(stream::exact_and_unordered())?;
+    let both = world.split(Some(Pair::of(mpi, plan.time).is_some().into()), 0)?.expect("it has a color");
     let mut figures = Figures::default();
     let mut done = 0.0;
     for (step, share) in plan.steps() {
-        let Some(pair) = Pair::of(world, plan.time.mul_f64(share)) else { break };
+        let Some(pair) = Pair::of(mpi, plan.time.mul_f64(share)) else { break };
         starting(&step, done);
         match step {
             Step::Latency(bytes) => figures.latency.push(latency::measure(&pair, bytes)?),
             Step::Rate { exact: false } => figures.rate.push(stream::rate(&pair, world, "ordered")?),
             Step::Rate { exact: true } => figures.rate.push(stream::rate(&pair, &exact, "exact")?),
             Step::Bandwidth(bytes) => figures.bandwidth.push(stream::bandwidth(&pair, bytes)?),
+            Step::Window { memory, operation, bytes } => {
+                figures.window.push(window::measure(&pair, &both, memory, operation, bytes)?);
+            }
             Step::Overlap { progress, compute, bytes } => {
                 mpi.set("progress", plan.setting_for(progress))?;
                 figures.overlap.push(overlap::measure(&pair, progress, compute, bytes)?);

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use headway_mpi::Communicator;
+use headway_mpi::{Communicator, Mpi};
 
 use crate::Result;
 
@@ -15,6 +15,7 @@ const BATCHES: u32 = 16;
 
 /// One of the two ranks, with the time that it has for one measurement.
 pub(crate) struct Pair<'a> {
+    pub mpi: &'a Mpi,
     pub world: &'a Communicator,
     pub peer: usize,
     /// Whether this is rank 0, whose clock counts.
@@ -34,9 +35,10 @@ pub(crate) struct Batch {
 
 impl<'a> Pair<'a> {
     /// The first and the last rank make the pair: under a cluster's launcher they lie on different hosts.
-    pub fn of(world: &'a Communicator, time: Duration) -> Option<Self> {
+    pub fn of(mpi: &'a Mpi, time: Duration) -> Option<Self> {
+        let world = mpi.world();
         let (rank, last) = (world.rank(), world.size() - 1);
-        (rank == 0 || rank == last).then(|| Self { world, peer: last - rank, leads: rank == 0, time })
+        (rank == 0 || rank == last).then(|| Self { mpi, world, peer: last - rank, leads: rank == 0, time })
     }
 
     /// Runs the same batches on both ranks until the time is up. At least one of them counts.

@@ -9,6 +9,8 @@ const WAIT_POLICIES: [&str; 3] = ["adaptive", "poll", "sleep"];
 /// Microseconds of computing, a message that takes a fraction of that to move, and the step's weight.
 const OVERLAPS: [(u64, usize, f64); 3] = [(50, 64 << 10, 1.5), (500, 1 << 20, 4.0), (5000, 4 << 20, 10.0)];
 
+const OPERATIONS: [(&str, usize); 4] = [("put", 8), ("get", 8), ("fetch_add", 8), ("accumulate", 64 << 10)];
+
 /// A family of measurements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Benchmark {
@@ -18,6 +20,8 @@ pub enum Benchmark {
     Rate,
     /// Bytes a second, over sizes.
     Bandwidth,
+    /// One-sided operations.
+    Window,
     /// The share of a transfer that computing hides.
     Overlap,
     /// CPU use while waiting.
@@ -44,6 +48,7 @@ pub enum Step {
     Latency(usize),
     Rate { exact: bool },
     Bandwidth(usize),
+    Window { memory: &'static str, operation: &'static str, bytes: usize },
     Overlap { progress: &'static str, compute: Duration, bytes: usize },
     Waiting { progress: &'static str, wait: &'static str },
 }
@@ -61,6 +66,11 @@ impl Plan {
         }
         if wants(Benchmark::Bandwidth) {
             steps.extend(self.sizes.iter().map(|&bytes| (Step::Bandwidth(bytes), 1.0)));
+        }
+        for memory in ["allocated", "given"].into_iter().filter(|_| wants(Benchmark::Window)) {
+            steps.extend(
+                OPERATIONS.map(|(operation, bytes)| (Step::Window { memory, operation, bytes }, 1.0)),
+            );
         }
         for progress in PROGRESS_MODES.into_iter().filter(|_| wants(Benchmark::Overlap)) {
             steps.extend(OVERLAPS.map(|(microseconds, bytes, weight)| {
@@ -85,6 +95,7 @@ impl fmt::Display for Step {
             Self::Latency(bytes) => write!(out, "latency, {bytes} bytes"),
             Self::Rate { .. } => write!(out, "message rate"),
             Self::Bandwidth(bytes) => write!(out, "bandwidth, {bytes} bytes"),
+            Self::Window { memory, operation, .. } => write!(out, "window, {memory}, {operation}"),
             Self::Overlap { progress, compute, .. } => write!(out, "overlap, {progress}, {compute:?}"),
             Self::Waiting { progress, wait } => write!(out, "waiting, {progress}, {wait}"),
         }

@@ -12,7 +12,8 @@ lines = list(csv.DictReader(csv_path.read_text().splitlines()))
 manual = Path("docs/benchmarks.md").read_text()
 
 assert report["version"] == 1 and {line["version"] for line in lines} == {"1"}
-for benchmark, count in {"latency": 3, "rate": 2, "bandwidth": 3, "overlap": 9, "waiting": 9}.items():
+counts = {"latency": 3, "rate": 2, "bandwidth": 3, "window": 8, "overlap": 9, "waiting": 9}
+for benchmark, count in counts.items():
     own_lines = [line for line in lines if line["benchmark"] == benchmark]
     assert len(report[benchmark]) == len(own_lines) == count, benchmark
     for row, line in zip(report[benchmark], own_lines, strict=True):
@@ -24,4 +25,4 @@ assert [row["bytes"] for row in report["latency"]] == [8, 1024, 300000]
 assert all(row["median_us"] <= row["p99_us"] for row in report["latency"])
 
 texts = {text.strip() for text in ElementTree.parse(svg_path).getroot().itertext()}
-assert {"Latency", "Bandwidth", "Overlap", "CPU use while waiting"} <= texts
+assert {"Latency", "Bandwidth", "Window, 8 bytes", "Overlap", "CPU use while waiting"} <= texts

@@ -1,4 +1,5 @@
 /* A window of each flavor, behind one face. */
+#pragma once
 #include "check.h"
 
 enum { CREATED, ALLOCATED, SHARED, DYNAMIC, FLAVORS };

@@ -3,9 +3,10 @@
 #include <pthread.h>
 #include <stdint.h>
 
+#include "../c/flavors.h"
 #include "process.h"
 
-enum { THREADS = 2, MESSAGES = 48, LONGEST = 300000, REDUCED = 3000, RACED = 1 << 20 };
+enum { THREADS = 2, MESSAGES = 48, LONGEST = 300000, REDUCED = 3000, RACED = 1 << 20, COUNTERS = 9000 };
 static uint64_t seed;
 static double seconds;
 static long settled_kib;
@@ -14,6 +15,8 @@ struct message { int from, to, tag, len, synchronous; };
 struct worker {
     MPI_Comm comm, exact;
     int number;
+    struct window window;
+    long ones[COUNTERS], counted;
     unsigned char out[MESSAGES][LONGEST], in[MESSAGES][LONGEST];
 };
 
@@ -81,6 +84,34 @@ static void cancels(struct worker *worker, uint64_t *shared) {
     CHECK(theirs == cancelled[0] && worker->in[0][len - 1] == !cancelled[0]);
 }
 
+/* Each part is counters and then bytes. All ranks add to one rank's counters, and check its bytes under its lock. */
+static void one_sided(struct worker *worker, uint64_t *shared, long round) {
+    struct window *w = &worker->window;
+    if (round == 0 || below(shared, 50) == 0) {
+        if (round) close_window(*w);
+        *w = open_window(worker->comm, below(shared, FLAVORS), sizeof worker->ones + LONGEST);
+        for (int n = 0; n < COUNTERS; n++) worker->ones[n] = 1;
+        worker->counted = 0;
+    }
+    int target = below(shared, size), len = 1 + below(shared, below(shared, 4) ? 100 : LONGEST);
+    int count = 1 + below(shared, 2) * below(shared, COUNTERS), is_fenced = below(shared, 3) == 0;
+    MPI_Aint counters = w->at[target], bytes = counters + sizeof worker->ones;
+    long old, total;
+    for (int at = 0; at < len; at++) worker->out[0][at] = byte(round, rank, at);
+    OK(is_fenced ? MPI_Win_fence(0, w->win) : MPI_Win_lock_all(0, w->win));
+    MPI_Accumulate(worker->ones, rank % 2 ? count : 1, MPI_LONG, target, counters, count, MPI_LONG, MPI_SUM, w->win);
+    MPI_Fetch_and_op(worker->ones, &old, MPI_LONG, target, counters, MPI_SUM, w->win);
+    OK(is_fenced ? MPI_Win_fence(0, w->win) : MPI_Win_unlock_all(w->win));
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, w->win);
+    MPI_Put(worker->out[0], len, MPI_BYTE, target, bytes, len, MPI_BYTE, w->win), MPI_Win_flush(target, w->win);
+    MPI_Get(worker->in[0], len, MPI_BYTE, target, bytes, len, MPI_BYTE, w->win);
+    MPI_Win_unlock(target, w->win);
+    CHECK(old > 0 && memcmp(worker->in[0], worker->out[0], len) == 0);
+    MPI_Barrier(worker->comm);
+    MPI_Allreduce(w->base, &total, 1, MPI_LONG, MPI_SUM, worker->comm);
+    EQUAL(total, worker->counted += 2 * size);
+}
+
 /* It also keeps the rounds apart, and tells all ranks whether rank 0's time is up. */
 static int collective(struct worker *worker, uint64_t *shared, int is_up) {
     int count = 1 + below(shared, 2) * below(shared, REDUCED), values[REDUCED];
@@ -104,9 +135,11 @@ static void *work(void *argument) {
     do {
         cancels(worker, &shared);
         collective(worker, &shared, 0);
+        one_sided(worker, &shared, round);
         messages(worker, &shared, round++);
         if (worker->number == 0 && !settled_kib && MPI_Wtime() - start > seconds / 4) settled_kib = figure("/proc/self/status", "RssAnon:");
     } while (!collective(worker, &shared, MPI_Wtime() - start > seconds));
+    close_window(worker->window);
     if (rank == 0) printf("thread %d: %ld rounds\n", worker->number, round);
     return NULL;
 }

@@ -1,4 +1,4 @@
-"""What most mpi4py programs do: objects, buffers, collectives, errors and attributes."""
+"""What most mpi4py programs do: objects, buffers, collectives, errors, attributes and windows."""
 
 from array import array
 
@@ -36,3 +36,10 @@ key = MPI.Comm.Create_keyval(copy_fn=True)
 world.Set_attr(key, ("kept", rank))
 assert world.Dup().Get_attr(key) == ("kept", rank)
 assert world.Split(rank % 2).size == (size + 1 - rank % 2) // 2
+
+window = MPI.Win.Allocate(8, 8, comm=world)
+window.Fence()
+window.Accumulate(array("q", [rank + 1]), 0, op=MPI.SUM)
+window.Fence()
+assert memoryview(window.tomemory()).cast("q")[0] == (size * (size + 1) // 2 if rank == 0 else 0)
+window.Free()

@@ -20,10 +20,11 @@ use report::Report;
 const TOOL: &str = "headway bench";
 const LARGEST_SIZE: usize = 1 << 30;
 const LONGEST_TIME: Duration = Duration::from_secs(3600);
-const BENCHMARKS: [(&str, Benchmark); 5] = [
+const BENCHMARKS: [(&str, Benchmark); 6] = [
     ("latency", Benchmark::Latency),
     ("rate", Benchmark::Rate),
     ("bandwidth", Benchmark::Bandwidth),
+    ("window", Benchmark::Window),
     ("overlap", Benchmark::Overlap),
     ("waiting", Benchmark::Waiting),
 ];

@@ -70,7 +70,7 @@ pub(super) fn write(report: &Report, path: &Path) -> Drawn {
 }
 
 fn panels(report: &Report) -> Vec<Panel> {
-    let Figures { latency, rate, bandwidth, overlap, waiting } = &report.figures;
+    let Figures { latency, rate, bandwidth, window, overlap, waiting } = &report.figures;
     let over_sizes = |title, unit, sizes: Vec<usize>, figures: Vec<(&str, String, f64)>| {
         let figures = figures.into_iter().map(|(series, label, figure)| (series.to_owned(), label, figure));
         Panel { sizes: Some(sizes), ..Panel::new(title, "message size", unit, figures) }
@@ -86,6 +86,8 @@ fn panels(report: &Report) -> Vec<Panel> {
             .map(move |row| (report.mode(row.progress), format!("{} µs", row.compute_us), figure(row)))
     };
     let waits = waiting.iter().map(|row| (report.mode(row.progress), row.wait.into(), row.cpu_percent));
+    let words = window.iter().filter(|row| row.bytes == 8);
+    let words = words.map(|row| (row.memory.into(), row.operation.into(), row.median_us));
     let panels = [
         over_sizes(
             "Latency",
@@ -108,6 +110,7 @@ fn panels(report: &Report) -> Vec<Panel> {
             "times the computing alone",
             by_compute(|row| row.step_p999_us / row.compute_alone_us),
         ),
+        Panel::new("Window, 8 bytes", "operation", "µs, with its flush", words),
     ];
     panels.into_iter().filter(|panel| !panel.labels.is_empty()).collect()
 }

@@ -13,7 +13,7 @@ use crate::table;
 const VERSION: u32 = 1;
 
 /// The CSV's columns after `version` and `benchmark`: the fields of all benchmarks.
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 19] = [
     "bytes",
     "matching",
     "progress",
@@ -31,6 +31,8 @@ const COLUMNS: [&str; 17] = [
     "waited_us",
     "cpu_percent",
     "samples",
+    "memory",
+    "operation",
 ];
 
 #[derive(Serialize)]
@@ -111,7 +113,7 @@ impl Report {
     }
 
     pub fn tables(&self) -> String {
-        let Figures { latency, rate, bandwidth, overlap, waiting } = &self.figures;
+        let Figures { latency, rate, bandwidth, window, overlap, waiting } = &self.figures;
         let tables = [
             section("Latency: half a round trip", ["size", "median µs", "p99 µs"], latency, |row| {
                 [size(row.bytes), format!("{:.3}", row.median_us), format!("{:.3}", row.p99_us)]
@@ -122,6 +124,19 @@ impl Report {
             section("Bandwidth", ["size", "MB/s"], bandwidth, |row| {
                 [size(row.bytes), format!("{:.1}", row.bytes_per_second / 1e6)]
             }),
+            section(
+                "Window: one operation and its flush",
+                ["memory", "operation", "size", "median µs"],
+                window,
+                |row| {
+                    [
+                        row.memory.into(),
+                        row.operation.into(),
+                        size(row.bytes),
+                        format!("{:.3}", row.median_us),
+                    ]
+                },
+            ),
             section(
                 "Overlap: the share of a transfer hidden behind the receiver's computing",
                 [

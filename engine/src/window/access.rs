@@ -187,13 +187,13 @@ impl Window {
         let Access { place: Place { offset, len, shape: None }, operator, operand, result } = access else {
             return Ok(false);
         };
-        let (key, offset, len) = (extent.key, offset - extent.start, *len);
+        let (key, offset, len) = (extent.key, offset.wrapping_sub(extent.start), *len);
         let Some(start) = result.as_ref().unwrap_or(operand).start() else { return Ok(false) };
         if let Some(operator) = operator {
             let is_word = len == 8
                 && operator.is_on_words()
                 && extent.atomics != 0
-                && (extent.atomics + offset).is_multiple_of(8);
+                && extent.atomics.wrapping_add(offset).is_multiple_of(8);
             let old = if result.is_some() { start } else { null_mut() };
             return if is_word {
                 // SAFETY: the promise made to `access`.

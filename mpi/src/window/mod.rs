@@ -6,6 +6,8 @@
 mod epoch;
 mod hints;
 pub(crate) mod parts;
+#[cfg(test)]
+mod tests;
 mod typed;
 pub(crate) mod untyped;
 

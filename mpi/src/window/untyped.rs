@@ -16,7 +16,7 @@ use crate::op::change::{self, Change};
 use crate::{Communicator, Group, Info, lock};
 
 /// In a window of more ranks, locking all takes the lock of a rank on another host when it is first accessed.
-const EAGER_LOCKS: u32 = 128;
+const EAGER_LOCKS: u32 = if cfg!(test) { 3 } else { 128 };
 
 /// A window. It derefs to the engine's, for all that needs neither datatypes nor collectives.
 pub struct Untyped {

@@ -8,6 +8,7 @@ mod heap;
 mod messages;
 mod requests;
 mod topologies;
+mod windows;
 
 use std::time::Duration;
 
@@ -42,6 +43,7 @@ fn main() -> Result {
         communicators::CASES,
         topologies::CASES,
         collectives::CASES,
+        windows::CASES,
         endings::CASES,
     ];
     // Each case has an MPI of its own, so stopping and starting again is tested throughout.
