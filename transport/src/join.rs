@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::directory::host_name;
 use crate::host::{Host, Neighbourhood};
-use crate::shm::{self, Shm, Socket};
+use crate::shm::{self, Segment, Shm, Socket};
 use crate::tcp::Tcp;
 use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, fallback, random, verbs};
 
@@ -41,6 +41,9 @@ impl Network {
         if only_shm && !one_host {
             return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
         }
+        let wants_shm = only_shm || settings.transport.is_none();
+        // Made now, so that a failure is told by this rank alone while the others wait at the barrier.
+        let segment = (is_first && wants_shm).then(|| Segment::create(host.ranks.len())).transpose()?;
         let mut keys = JobKeys { job: random()?, secret: random()? };
         if me == 0 && size > 1 {
             roster.publish(JOB_KEYS, &keys)?;
@@ -65,12 +68,10 @@ impl Network {
                 "HEADWAY_TRANSPORT=shm cannot join several network namespaces: unset it".into(),
             ));
         }
-        let (sharers, ticket) = match settings.transport {
-            None | Some(TransportKind::Shm) => (neighbours, ticket),
-            Some(_) => (vec![Peer(me)], own_ticket),
-        };
+        let (sharers, ticket) = if wants_shm { (neighbours, ticket) } else { (vec![Peer(me)], own_ticket) };
         let needs_others = sharers.len() < size as usize || settings.transport == Some(TransportKind::Verbs);
-        let mut network = Self::new(Shm::open(socket, sharers, Peer(me), ticket)?, directory.clone());
+        let mut network =
+            Self::new(Shm::open(socket, segment, sharers, Peer(me), ticket)?, directory.clone());
         network.card.host = host_name();
         // On one host, only the survey tells where to listen, and whether at all.
         if one_host && needs_others {

@@ -49,7 +49,7 @@ use home::{Circle, life};
 pub(crate) use home::{Home, MAX_FRAME};
 use inbox::{InboxLines, Kind};
 pub(crate) use plan::Planner;
-use segment::Segment;
+pub(crate) use segment::Segment;
 pub(crate) use socket::{Socket, Ticket};
 pub(crate) use waiters::MAX_WRITERS;
 

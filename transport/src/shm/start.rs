@@ -13,13 +13,24 @@ use super::{MAX_WRITERS, Shared, Shm};
 use crate::{Error, Peer};
 
 impl Shm {
-    /// Shares memory among `ranks`, which are in order and include `me`. `ticket` is the first one's.
-    pub fn open(socket: Socket, ranks: Vec<Peer>, me: Peer, ticket: Ticket) -> Result<Self, Error> {
+    /// Shares memory among `ranks`, which are in order and include `me`. `ticket` is the first one's,
+    /// which may have `made` the segment already.
+    pub fn open(
+        socket: Socket,
+        made: Option<Segment>,
+        ranks: Vec<Peer>,
+        me: Peer,
+        ticket: Ticket,
+    ) -> Result<Self, Error> {
         if ranks.len() > MAX_WRITERS {
             return Err(Error(format!("{} ranks on one host: the limit is {MAX_WRITERS}", ranks.len())));
         }
         let index = ranks.binary_search(&me).expect("a rank is its own neighbour");
-        let segment = if index == 0 { Segment::create(ranks.len())? } else { socket.fetch(ticket)? };
+        let segment = match made {
+            Some(segment) => segment,
+            None if index == 0 => Segment::create(ranks.len())?,
+            None => socket.fetch(ticket)?,
+        };
         if index == 0 {
             socket.hand_out(&segment, ticket, ranks.len() - 1)?;
         }
