@@ -82,6 +82,8 @@ impl Engine {
         networks.into_iter().map(|network| Self::on(network, size, None, settings.clone())).collect()
     }
 
+    // Its large frame is not to lie under the transports' start-up: a thread may have only 32 KiB of stack.
+    #[inline(never)]
     fn on(mut network: Network, size: u32, job: Option<Job>, settings: Settings) -> Result<Arc<Self>> {
         let (doorbell, directory) = (network.doorbell().clone(), network.directory().clone());
         let requests = Table::new();

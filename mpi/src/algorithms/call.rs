@@ -3,7 +3,7 @@
 //! A failure is noted and the algorithm carries on. So every request is waited for before its memory goes away,
 //! and no other rank waits for a message that never comes.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::OnceLock;
 use std::task::{self, Poll, Waker};
 
@@ -64,4 +64,11 @@ pub(crate) fn finish<T>(future: impl Future<Output = T>) -> T {
         Poll::Ready(value) => value,
         Poll::Pending => unreachable!("a blocking collective never yields"),
     }
+}
+
+/// Makes a task for the engine on the heap. Passed by value, it would be copied through several frames, and a
+/// thread may have only 32 KiB of stack.
+#[inline(never)]
+pub(crate) fn boxed<F: Future>(task: impl FnOnce() -> F) -> Pin<Box<F>> {
+    Box::pin(task())
 }

@@ -22,7 +22,7 @@ mod scratch;
 mod team;
 mod view;
 
-pub(crate) use call::finish;
+pub(crate) use call::{boxed, finish};
 pub(crate) use label::{Form, Label};
 pub use label::{Name, Root};
 pub(crate) use ledger::{AGREEMENT, Prepared, Turn};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use headway_engine::{RequestId, Runs, Status};
 
-use super::call::{Call, Waits, finish};
+use super::call::{Call, Waits, boxed, finish};
 use super::label::{Form, Label, Name, Root};
 use super::ledger::Turn;
 use super::team::Team;
@@ -53,7 +53,7 @@ impl Team {
     ) -> Result<RequestId> {
         let runs = if schedule.calls_program() { functions } else { Runs::Anywhere };
         let turn = self.next_turn(Label { name, form: Form::Nonblocking, root: schedule.root() });
-        Ok(self.engine.spawn(self.clone().work(turn, schedule), runs)?)
+        Ok(self.engine.spawn(boxed(|| self.clone().work(turn, schedule)), runs)?)
     }
 
     /// Prepares a collective that the returned function starts, any number of times.
@@ -70,7 +70,9 @@ impl Team {
         let label = Label { name, form: Form::Persistent, root: schedule.root() };
         let (team, prepared, schedule) = (self.clone(), self.next_prepared(), Arc::new(schedule));
         move || {
-            Ok(team.engine.spawn(team.clone().work::<S>(prepared.start(label), schedule.clone()), runs)?)
+            Ok(team
+                .engine
+                .spawn(boxed(|| team.clone().work::<S>(prepared.start(label), schedule.clone())), runs)?)
         }
     }
 

@@ -6,7 +6,7 @@ use headway_engine::Peer;
 
 use super::founding::{Founding, Wish};
 use super::{Assertions, Communicator};
-use crate::algorithms::{Meeting, Name, finish};
+use crate::algorithms::{Meeting, Name, boxed, finish};
 use crate::error::{Result, error};
 use crate::topology::Placed;
 use crate::{Group, Request};
@@ -34,7 +34,7 @@ impl Communicator {
         &self,
         assertions: Assertions,
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
-        self.duplication(self.team().meeting(Name::CommIdup), assertions)
+        boxed(|| self.duplication(self.team().meeting(Name::CommIdup), assertions))
     }
 
     /// An intracommunicator of the same ranks that inherits nothing, for the call `name` to keep. *Collective.*
