@@ -17,6 +17,7 @@ mod info;
 mod memory;
 mod messages;
 pub mod op;
+mod process;
 pub mod raw;
 mod requests;
 mod startup;

@@ -6,21 +6,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use headway_engine::{Contexts, Engine, Peer, Settings};
 
-use crate::dynamic::{Ports, Published};
 use crate::error::{Result, error};
-use crate::messages::Pool;
+use crate::process::Process;
 use crate::{Buffering, Communicator, Group};
 
 /// Whether an [`Mpi`] is running. A process is one rank, so it has one engine at a time.
 static RUNNING: AtomicBool = AtomicBool::new(false);
-
-/// What all communicators of a running MPI share.
-pub(crate) struct Process {
-    pub engine: Arc<Engine>,
-    pub pool: Pool,
-    pub ports: Ports,
-    pub published: Published,
-}
 
 /// Starts MPI with the settings in the environment. All ranks of the job must call it.
 ///

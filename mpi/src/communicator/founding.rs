@@ -12,7 +12,7 @@ use super::{Communicator, Remote, Shared};
 use crate::Group;
 use crate::algorithms::{Meeting, Team};
 use crate::error::{Result, error};
-use crate::startup::Process;
+use crate::process::Process;
 use crate::topology::Placed;
 
 /// What a rank asks of a split or a merge.

@@ -19,7 +19,7 @@ use crate::algorithms::Team;
 use crate::dynamic::Turns;
 use crate::error::{Result, error};
 use crate::messages::Pool;
-use crate::startup::Process;
+use crate::process::Process;
 use crate::topology::Placed;
 use crate::{Group, Likeness};
 

@@ -9,7 +9,7 @@
 //! These operations are counted apart from the collectives, since not every rank need start one.
 
 use std::pin::pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_lite::future::or;
 use headway_engine::{Context, Engine, Reservation};
@@ -21,10 +21,11 @@ use super::condition::Flag;
 use super::control::{self, garbled};
 use super::handshake::{self, Card, Port};
 use super::program::{self, Program};
+use super::turns::TURNS;
 use super::work::{Deadline, Stop, Work, cancelled};
+use crate::Communicator;
 use crate::algorithms::{AGREEMENT, Form, Label, Name};
 use crate::error::{Result, error};
-use crate::{Communicator, lock};
 
 /// How the root finds the other side.
 pub(super) enum Goal {
@@ -45,19 +46,6 @@ struct Sides {
     near: Vec<[u32; 2]>,
     far: Vec<Card>,
     goes_first: bool,
-}
-
-/// Turns are numbered modulo this, and each has two tags.
-const TURNS: u32 = 1 << 27;
-
-/// The count of a communicator's agreements.
-#[derive(Default)]
-pub(crate) struct Turns(Mutex<Count>);
-
-#[derive(Clone, Default)]
-struct Count {
-    next: u32,
-    under_way: Vec<u32>,
 }
 
 /// One rank's part in one agreement.
@@ -83,12 +71,7 @@ impl Communicator {
             return Err(error!(Root, "root {} is not one of the {} ranks", root as isize, self.size()));
         }
         let goal = (self.rank() == root).then(goal);
-        let number = {
-            let count = &mut *lock(&self.turns().0);
-            count.under_way.push(count.next);
-            let following = (count.next + 1) % TURNS;
-            std::mem::replace(&mut count.next, following)
-        };
+        let number = self.turns().begin();
         Ok(Work::new(self.engine(), |cancel| {
             let turn = Turn { group: self.clone(), number, root, cancel };
             let label = Label { name, form: Form::Plain, root: Some(root.into()) };
@@ -271,15 +254,8 @@ impl Turn {
 /// A cancel leaves messages that nobody reads. They are thrown away here, or after a later turn.
 impl Drop for Turn {
     fn drop(&mut self) {
-        let count = {
-            let mut count = lock(&self.group.turns().0);
-            count.under_way.retain(|&number| number != self.number);
-            count.clone()
-        };
-        self.context().discard_messages(|tag| {
-            let number = (tag >> 1) % TURNS;
-            let is_past = (1..TURNS / 2).contains(&(count.next.wrapping_sub(number) % TURNS));
-            tag & !(2 * TURNS - 1) == AGREEMENT && is_past && !count.under_way.contains(&number)
-        });
+        let is_over = self.group.turns().end(self.number);
+        self.context()
+            .discard_messages(|tag| tag & !(2 * TURNS - 1) == AGREEMENT && is_over((tag >> 1) % TURNS));
     }
 }

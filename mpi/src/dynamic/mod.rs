@@ -22,22 +22,23 @@ mod spawn;
 mod store;
 #[cfg(test)]
 mod tests;
+mod turns;
 mod work;
 
 use std::time::Duration;
 
 pub use address::MAX_PORT_NAME;
-pub(crate) use agreement::Turns;
-pub(crate) use names::Published;
 pub(crate) use port::Ports;
 pub use program::Program;
+pub(crate) use store::Published;
+pub(crate) use turns::Turns;
 pub use work::{Stop, Work};
 
 use self::agreement::Goal;
 use self::work::Deadline;
 use crate::algorithms::Name;
 use crate::error::{Result, error};
-use crate::{Communicator, Info, Request};
+use crate::{Communicator, Info, Mpi, Request};
 
 impl Info {
     /// The [hint](Self::hint) `timeout`, which is a number of seconds.
@@ -119,5 +120,19 @@ impl Communicator {
         };
         let late = error!(Port, "nobody accepted on the port before the time-out");
         Ok(self.agreement(Name::CommConnect, root, goal, |_| ())?.timing_out_with(late))
+    }
+}
+
+impl Mpi {
+    /// Opens a port to [accept](crate::Communicator::accept) on, and returns its name. It never waits.
+    ///
+    /// The name is one word of ASCII. It holds a secret: whoever has it is trusted like a rank of this job.
+    pub fn open_port(&self) -> Result<String> {
+        Ok(self.world().process().ports.open(self.engine())?.keep())
+    }
+
+    /// Closes a port of this process. The accepts and clients that wait on it fail. It never waits.
+    pub fn close_port(&self, port: &str) -> Result {
+        self.world().process().ports.close(port)
     }
 }

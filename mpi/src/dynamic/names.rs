@@ -1,8 +1,7 @@
 //! Publishing port names. Each request has a thread of its own for the store, so a slow one delays no other.
 
-use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_lite::future::or;
@@ -17,16 +16,6 @@ use crate::{Mpi, Request, lock};
 
 /// How often a look-up that waits for a name looks.
 const LOOK: Duration = Duration::from_millis(20);
-
-/// The names that this process has published, with their ports.
-#[derive(Default)]
-pub(crate) struct Published(Mutex<HashMap<String, (String, Entry)>>);
-
-impl Published {
-    pub fn withdraw_all(&self) {
-        let _entries = std::mem::take(&mut *lock(&self.0));
-    }
-}
 
 /// What a request and its thread share.
 struct Errand<T> {

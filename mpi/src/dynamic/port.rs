@@ -16,7 +16,7 @@ use super::handshake::{self, Knock, Port};
 use super::queue::Queue;
 use super::work::in_background;
 use crate::error::{Error, ErrorClass, Result, error};
-use crate::{Mpi, lock};
+use crate::lock;
 
 fn close(port: &Port) {
     port.change(Queue::close);
@@ -135,19 +135,5 @@ impl Drop for OwnPort {
             lock(open).remove(secret);
             close(&self.port);
         }
-    }
-}
-
-impl Mpi {
-    /// Opens a port to [accept](crate::Communicator::accept) on, and returns its name. It never waits.
-    ///
-    /// The name is one word of ASCII. It holds a secret: whoever has it is trusted like a rank of this job.
-    pub fn open_port(&self) -> Result<String> {
-        Ok(self.world().process().ports.open(self.engine())?.keep())
-    }
-
-    /// Closes a port of this process. The accepts and clients that wait on it fail. It never waits.
-    pub fn close_port(&self, port: &str) -> Result {
-        self.world().process().ports.close(port)
     }
 }

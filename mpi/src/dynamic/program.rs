@@ -11,7 +11,7 @@ use headway_launch::{Children, SpawnState};
 use super::handshake::{self, Card};
 use super::work::Stop;
 use crate::error::{Result, error};
-use crate::startup::Process;
+use crate::process::Process;
 
 /// A program to [spawn](crate::Communicator::spawn), and how many ranks run it.
 #[derive(Clone, Debug)]

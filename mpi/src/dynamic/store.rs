@@ -6,16 +6,19 @@
 //! A port name is a secret. So a directory that is made here is private, and a file is open to just those
 //! whom its directory is open to, whatever the umask.
 
+use std::collections::HashMap;
 use std::fs::{self, DirBuilder, File, Metadata, Permissions, TryLockError};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use rustix::fs::{Mode, OFlags};
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
 
 use super::address::MAX_PORT_NAME;
+use crate::lock;
 
 const HEADER: &str = "headway name 1\n";
 /// The file that is locked while a dead publisher's name is removed.
@@ -195,6 +198,16 @@ impl Store {
                 return Err(io::Error::other("a broken link is in the name's place"));
             }
         }
+    }
+}
+
+/// The names that this process has published, with their ports.
+#[derive(Default)]
+pub(crate) struct Published(pub(super) Mutex<HashMap<String, (String, Entry)>>);
+
+impl Published {
+    pub fn withdraw_all(&self) {
+        let _entries = std::mem::take(&mut *lock(&self.0));
     }
 }
 

@@ -3,65 +3,18 @@
 //! Copies live on the heap and are only counted against the attached capacity. So capacity never
 //! fragments, and a C program's attached memory is never touched.
 
-use std::collections::BTreeMap;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use headway_engine::{Buffer, Engine, RequestId, Runs, SendMode};
 
 use super::exchange::packed;
+use super::pool::{Capacity, Pool};
 use super::{Destination, Status};
 use crate::datatype::{Data, Readable};
-use crate::error::{Error, Result, error, require_room_to_queue};
+use crate::error::{Result, error, require_room_to_queue};
 use crate::{Communicator, Request, lock, requests};
-
-/// How much buffered sends may hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Capacity {
-    /// At most this many bytes of messages. A send that does not fit is an error.
-    Bytes(usize),
-    /// As much as memory allows.
-    Automatic,
-}
-
-/// The account of one attachment point.
-#[derive(Clone, Default)]
-pub(crate) struct Pool(Arc<Mutex<Account>>);
-
-#[derive(Default)]
-struct Account {
-    capacity: Option<Capacity>,
-    /// The unfinished sends and their sizes, numbered in the order of their starts.
-    sends: BTreeMap<u64, (RequestId, usize)>,
-    started: u64,
-    held: usize,
-    /// The first failure since the last flush: the sends have no request to report it.
-    failure: Option<Error>,
-    flushes: Vec<Waker>,
-}
-
-impl Account {
-    fn enter(&mut self, id: RequestId, size: usize) -> u64 {
-        self.sends.insert(self.started, (id, size));
-        (self.started, self.held) = (self.started + 1, self.held + size);
-        self.started - 1
-    }
-
-    /// Frees a send's room, and returns the flushes that may now be over.
-    fn settle(&mut self, number: u64, failure: Option<Error>) -> Vec<Waker> {
-        self.held -= self.sends.remove(&number).map_or(0, |(_, size)| size);
-        self.failure = self.failure.take().or(failure);
-        std::mem::take(&mut self.flushes)
-    }
-
-    /// Whether `size` more bytes fit. A complete send frees its room even before its task has run.
-    fn fits(&self, size: usize, engine: &Engine) -> bool {
-        let Some(Capacity::Bytes(capacity)) = self.capacity else { return true };
-        let unfinished = self.sends.values().filter(|(id, _)| requests::is_unfinished(engine, *id));
-        self.held + size <= capacity || unfinished.map(|(_, size)| size).sum::<usize>() + size <= capacity
-    }
-}
 
 /// The room for the buffered sends of one communicator, or of all that have none of their own.
 ///

@@ -1,8 +1,5 @@
 //! Whom a message is for, which ones a receive takes, and what it learns of them.
 
-use headway_engine::Pattern;
-
-use crate::Communicator;
 use crate::datatype::Element;
 use crate::error::{Error, Result, error};
 
@@ -15,11 +12,11 @@ pub struct Any;
 
 /// The senders that a receive accepts: a rank, or [`Any`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Source(Option<usize>);
+pub struct Source(pub(super) Option<usize>);
 
 /// The tags that a receive accepts: one up to [`MAX_TAG`], or [`Any`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Tag(Option<u32>);
+pub struct Tag(pub(super) Option<u32>);
 
 impl From<usize> for Source {
     #[inline]
@@ -115,27 +112,4 @@ pub struct Destination {
     pub rank: u32,
     /// The tag.
     pub tag: u32,
-}
-
-impl Communicator {
-    #[inline(always)]
-    pub(crate) fn address(&self, destination: usize, tag: u32) -> Result<Destination> {
-        Ok(Destination { rank: self.partner(destination)?, tag: checked_tag(tag)? })
-    }
-
-    #[inline(always)]
-    pub(crate) fn pattern(&self, source: impl Into<Source>, tag: impl Into<Tag>) -> Result<Pattern> {
-        let source = source.into().0.map(|rank| self.partner(rank)).transpose()?;
-        Ok(Pattern::new(source, tag.into().0.map(checked_tag).transpose()?))
-    }
-
-    #[inline(always)]
-    fn partner(&self, rank: usize) -> Result<u32> {
-        if rank < self.partners() { Ok(rank as u32) } else { Err(self.no_such_partner(rank)) }
-    }
-
-    #[cold]
-    fn no_such_partner(&self, rank: usize) -> Error {
-        error!(Rank, "rank {} named rank {rank}, but the ranks are 0 to {}", self.rank(), self.partners() - 1)
-    }
 }

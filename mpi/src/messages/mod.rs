@@ -6,12 +6,12 @@ mod exchange;
 mod owned;
 mod partitioned;
 mod persistent;
+mod pool;
 mod probe;
 
-use headway_engine::SendMode;
+use headway_engine::{Pattern, SendMode};
 
-pub(crate) use buffered::Pool;
-pub use buffered::{Buffering, Capacity};
+pub use buffered::Buffering;
 pub(crate) use envelope::checked_tag;
 pub use envelope::{Any, Destination, MAX_TAG, Source, Status, Tag};
 pub use exchange::Exchange;
@@ -20,10 +20,13 @@ pub use partitioned::{
     Partition, PartitionedReceive, PartitionedSend, ReceivingPartitions, SendingPartitions,
 };
 pub use persistent::Persistent;
+pub use pool::Capacity;
+pub(crate) use pool::Pool;
 pub use probe::Message;
 
+use crate::Communicator;
 use crate::datatype::{Data, DataMut};
-use crate::{Communicator, Result};
+use crate::error::{Error, Result, error};
 
 impl Communicator {
     /// Sends `data`, and returns when it may be changed again. That may be only once it is received.
@@ -76,5 +79,28 @@ impl Communicator {
         let pattern = self.pattern(source, tag)?;
         // SAFETY: `data` is borrowed until the receive is complete.
         Status::of(unsafe { self.context().receive(pattern, data.buffer_mut()) })
+    }
+}
+
+impl Communicator {
+    #[inline(always)]
+    pub(crate) fn address(&self, destination: usize, tag: u32) -> Result<Destination> {
+        Ok(Destination { rank: self.partner(destination)?, tag: checked_tag(tag)? })
+    }
+
+    #[inline(always)]
+    pub(crate) fn pattern(&self, source: impl Into<Source>, tag: impl Into<Tag>) -> Result<Pattern> {
+        let source = source.into().0.map(|rank| self.partner(rank)).transpose()?;
+        Ok(Pattern::new(source, tag.into().0.map(checked_tag).transpose()?))
+    }
+
+    #[inline(always)]
+    fn partner(&self, rank: usize) -> Result<u32> {
+        if rank < self.partners() { Ok(rank as u32) } else { Err(self.no_such_partner(rank)) }
+    }
+
+    #[cold]
+    fn no_such_partner(&self, rank: usize) -> Error {
+        error!(Rank, "rank {} named rank {rank}, but the ranks are 0 to {}", self.rank(), self.partners() - 1)
     }
 }

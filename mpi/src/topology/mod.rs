@@ -3,6 +3,7 @@
 mod balance;
 mod graph;
 mod grid;
+mod placed;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,51 +13,12 @@ use zerocopy::IntoBytes;
 pub use balance::balance_lengths;
 pub use graph::{Adjacency, Edge, Graph, Neighbor};
 pub use grid::{Axis, Grid};
+pub(crate) use placed::Placed;
+pub use placed::Topology;
 
 use crate::algorithms::{Meeting, Name, Neighbors, finish};
 use crate::error::{Result, error};
 use crate::{Communicator, records};
-
-/// How the ranks of a communicator are arranged.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Topology {
-    /// On a Cartesian grid.
-    Grid(Grid),
-    /// In a graph that every rank knows whole.
-    Graph(Graph),
-    /// In a graph of which this rank knows its own edges.
-    Distributed(Adjacency),
-}
-
-/// A topology, and one rank's place in it.
-pub(crate) struct Placed {
-    topology: Topology,
-    neighbors: Arc<Neighbors>,
-}
-
-impl Placed {
-    fn new(topology: Topology, rank: usize) -> Result<Arc<Self>> {
-        let ranks = |list: &[Neighbor]| list.iter().map(|neighbor| Some(neighbor.rank as u32)).collect();
-        let mutual =
-            |all: Vec<_>, cartesian| Neighbors { sources: all.clone(), destinations: all, cartesian };
-        let neighbors = match &topology {
-            Topology::Grid(grid) => {
-                let steps = (0..grid.axes().len()).flat_map(|axis| [(axis, -1), (axis, 1)]);
-                let step = |(axis, step)| Ok(grid.shift(rank, axis, step)?.map(|rank| rank as u32));
-                mutual(steps.map(step).collect::<Result<_>>()?, true)
-            }
-            Topology::Graph(graph) => {
-                mutual(graph.neighbors(rank)?.iter().map(|&rank| Some(rank as u32)).collect(), false)
-            }
-            Topology::Distributed(own) => Neighbors {
-                sources: ranks(&own.sources),
-                destinations: ranks(&own.destinations),
-                cartesian: false,
-            },
-        };
-        Ok(Arc::new(Self { topology, neighbors: Arc::new(neighbors) }))
-    }
-}
 
 impl Communicator {
     /// A communicator of the first ranks, arranged on `grid`. Ranks beyond it get none. *Collective.*
