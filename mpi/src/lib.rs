@@ -49,6 +49,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The values that another rank laid end to end in `bytes`.
-fn records<T: zerocopy::FromBytes>(bytes: &[u8]) -> impl Iterator<Item = T> {
+fn decoded<T: zerocopy::FromBytes>(bytes: &[u8]) -> impl Iterator<Item = T> {
     bytes.chunks_exact(size_of::<T>()).filter_map(|record| T::read_from_bytes(record).ok())
 }

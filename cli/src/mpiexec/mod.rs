@@ -16,7 +16,7 @@ use parse::Order;
 pub fn main(arguments: &[OsString]) -> ExitCode {
     match parse::parse(arguments, &|name| std::env::var_os(name)) {
         Ok(Order::Run(mut plan)) => {
-            offer_library(&mut plan);
+            append_library_path(&mut plan);
             headway_launch::run(&plan).into()
         }
         Ok(Order::Help) => answer(include_str!("help.txt")),
@@ -27,7 +27,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
 
 /// Puts Headway's library last in `LD_LIBRARY_PATH`, for programs that `mpicc` did not link: those built
 /// against another library of the standard ABI, or by cargo.
-fn offer_library(plan: &mut Plan) {
+fn append_library_path(plan: &mut Plan) {
     const PATH: &str = "LD_LIBRARY_PATH";
     let Some(prefix) = installation::prefix() else { return };
     for program in &mut plan.programs {

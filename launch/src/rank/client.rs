@@ -97,10 +97,10 @@ impl Client {
         Ok(text.and_then(|text| hex::decode(text).ok()))
     }
 
-    /// Offers the launcher the standard output and error of a spawned rank, and says whether it took them.
+    /// Passes the launcher the standard output and error of a spawned rank, and says whether it took them.
     pub(super) fn carry_output(&self, rank: usize, pipes: [BorrowedFd; 2]) -> bool {
-        let offer = || self.socket.exchange(&format!("cmd=carry_output rank={rank}"), &pipes, "carry_result");
-        self.own_launcher && offer().is_ok_and(|reply| reply.succeeded())
+        let pass = || self.socket.exchange(&format!("cmd=carry_output rank={rank}"), &pipes, "carry_result");
+        self.own_launcher && pass().is_ok_and(|reply| reply.succeeded())
     }
 
     pub(super) fn barrier(&self) -> Result<(), LaunchError> {

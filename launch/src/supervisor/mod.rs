@@ -5,11 +5,12 @@
 //! the ranks and adopts whatever they orphan. All stay in the user's process group and rank 0 inherits
 //! standard input itself, so terminals and job control behave as with any command.
 //!
-//! Read `front`, then `watch` (the supervisor's loop) and what it calls: `start` and `exec` (a rank's process),
+//! Read `front`, then `event_loop` (the supervisor) and what it calls: `start` and `exec` (a rank's process),
 //! `world` (ranks and their PMI), `ending` (the steps by which a job is ended) and `output`.
 //! `spawn` is a smaller loop over the same parts, which a rank runs for the ranks that it spawns.
 
 mod ending;
+mod event_loop;
 mod exec;
 mod failure;
 mod family;
@@ -19,7 +20,6 @@ mod prepare;
 mod signals;
 mod spawn;
 mod start;
-mod watch;
 mod world;
 
 use std::io::Write;
@@ -32,7 +32,8 @@ pub(crate) use start::Streams;
 /// Runs a job to its end and returns the exit status for it. A failure has had its one line on standard
 /// error by then. The caller should have no other thread, or signals may end it while the job runs.
 pub fn run(plan: &Plan) -> u8 {
-    let outcome = prepare::Prepared::new(plan).and_then(|job| front::run(|ties| watch::supervise(job, ties)));
+    let outcome =
+        prepare::Prepared::new(plan).and_then(|job| front::run(|ties| event_loop::supervise(job, ties)));
     outcome.unwrap_or_else(|failure| report(&failure))
 }
 

@@ -138,7 +138,7 @@ impl Spawn {
     }
 
     fn supervise(&mut self, plan: &Plan, greeting: &[u8], parent: &impl Parent) {
-        let result = self.start(plan, greeting, parent).and_then(|()| self.watch());
+        let result = self.start(plan, greeting, parent).and_then(|()| self.event_loop());
         let running = lock(&self.shared).state == SpawnState::Running;
         self.outcome = match result {
             Err(_) if self.is_cancelled() => SpawnState::Ended,
@@ -175,7 +175,7 @@ impl Spawn {
     }
 
     /// Returns when the ranks have ended, or one has failed, or they are cancelled.
-    fn watch(&mut self) -> Result<(), Failure> {
+    fn event_loop(&mut self) -> Result<(), Failure> {
         while self.world.running().next().is_some() && !self.is_cancelled() {
             for (rank, pid, exited) in self.wait()? {
                 for news in self.world.serve(rank) {

@@ -98,7 +98,7 @@ impl Communicator {
         founding.near = founding.near.select(color);
         match far.map(|far| far.select(color)).zip(self.0.remote.as_ref()) {
             None => founding.into_intra(topology).map(Some),
-            Some((far, _)) if far.cards.is_empty() => Ok(None),
+            Some((far, _)) if far.records.is_empty() => Ok(None),
             Some((far, remote)) => founding.into_inter(far, remote.goes_first).map(Some),
         }
     }

@@ -1,6 +1,6 @@
 //! The one way a communicator comes to be.
 //!
-//! Each rank reserves a context id of its own choosing and tells the others on a [`Card`]. Senders use
+//! Each rank reserves a context id of its own choosing and tells the others in a [`Record`]. Senders use
 //! the receiver's id, so nothing is agreed on, and any number of foundings may be under way at once.
 
 use std::sync::Arc;
@@ -25,56 +25,56 @@ pub(super) struct Wish {
 /// What a rank tells the others.
 #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub(super) struct Card {
+pub(super) struct Record {
     pub key: i64,
     color: u32,
     has_color: u16,
-    /// A rank that could not reserve still sends its card, so that the others fail instead of hanging.
+    /// A rank that could not reserve still sends its record, so that the others fail instead of hanging.
     failed: u16,
     context: u32,
     /// For the local group's part in the collectives of an intercommunicator.
     local_context: u32,
 }
 
-/// A group, and the card of each of its ranks.
+/// A group, and the record of each of its ranks.
 #[derive(Clone)]
 pub(super) struct Side {
     pub group: Group,
-    pub cards: Vec<Card>,
+    pub records: Vec<Record>,
 }
 
 impl Side {
-    pub fn read(group: Group, cards: &[u8]) -> Self {
-        Self { group, cards: crate::records(cards).collect() }
+    pub fn read(group: Group, records: &[u8]) -> Self {
+        Self { group, records: crate::decoded(records).collect() }
     }
 
     /// The ranks that wished for `color`, by key and then by rank.
     pub fn select(&self, color: u32) -> Self {
-        let wished = |&rank: &usize| self.cards[rank].has_color != 0 && self.cards[rank].color == color;
-        let mut ranks: Vec<_> = (0..self.cards.len()).filter(wished).collect();
-        ranks.sort_by_key(|&rank| self.cards[rank].key);
+        let wished = |&rank: &usize| self.records[rank].has_color != 0 && self.records[rank].color == color;
+        let mut ranks: Vec<_> = (0..self.records.len()).filter(wished).collect();
+        ranks.sort_by_key(|&rank| self.records[rank].key);
         let peers = ranks.iter().map(|&rank| self.group.peers()[rank]);
-        let cards = ranks.iter().map(|&rank| self.cards[rank]).collect();
-        Self { group: Group::new(peers, self.group.own_peer()), cards }
+        let records = ranks.iter().map(|&rank| self.records[rank]).collect();
+        Self { group: Group::new(peers, self.group.own_peer()), records }
     }
 
     pub fn followed_by(&self, other: &Self) -> Self {
-        Self { group: self.group.union(&other.group), cards: [&self.cards[..], &other.cards].concat() }
+        Self { group: self.group.union(&other.group), records: [&self.records[..], &other.records].concat() }
     }
 
-    fn members(&self, context: fn(&Card) -> u32) -> Result<Arc<[Member]>> {
-        if let Some(rank) = self.cards.iter().position(|card| card.failed != 0) {
+    fn members(&self, context: fn(&Record) -> u32) -> Result<Arc<[Member]>> {
+        if let Some(rank) = self.records.iter().position(|record| record.failed != 0) {
             return Err(error!(
                 NoMemory,
                 "rank {rank} of the new communicator has no room for it; free some"
             ));
         }
-        let member = |(&peer, card)| Member { peer, context: context(card) };
-        Ok(self.group.peers().iter().zip(&self.cards).map(member).collect())
+        let member = |(&peer, record)| Member { peer, context: context(record) };
+        Ok(self.group.peers().iter().zip(&self.records).map(member).collect())
     }
 }
 
-/// A communicator to be, once the local ranks have shown their cards.
+/// A communicator to be, once the local ranks have shown their records.
 pub(super) struct Founding {
     process: Arc<Process>,
     reserved: Result<[Reservation; 2]>,
@@ -83,13 +83,13 @@ pub(super) struct Founding {
 }
 
 impl Founding {
-    /// Collects the cards of `group`, in a `meeting` of it. They count only if that has a good outcome.
+    /// Collects the records of `group`, in a `meeting` of it. They count only if that has a good outcome.
     pub async fn begin(process: &Arc<Process>, group: &Group, meeting: &Meeting, wish: Wish) -> Self {
         let reserve = || process.engine.reserve_context();
         let reserved = reserve().and_then(|first| Ok([first, reserve()?])).map_err(Into::into);
         let [context, local_context] =
             reserved.as_ref().map_or([0; 2], |both| both.each_ref().map(Reservation::id));
-        let card = Card {
+        let record = Record {
             key: wish.key,
             color: wish.color.unwrap_or(0),
             has_color: wish.color.is_some().into(),
@@ -97,32 +97,32 @@ impl Founding {
             context,
             local_context,
         };
-        let near = Side::read(group.clone(), &meeting.allgather_bytes(card.as_bytes()).await);
+        let near = Side::read(group.clone(), &meeting.allgather_bytes(record.as_bytes()).await);
         Self { process: process.clone(), reserved, near }
     }
 
-    /// Collects the cards of all of `parent`, with those of its remote group if it has one, and ends the `meeting`.
+    /// Collects the records of all of `parent`, with those of its remote group if it has one, and ends the `meeting`.
     pub async fn among(parent: &Communicator, meeting: &Meeting, wish: Wish) -> Result<(Self, Option<Side>)> {
         let founding = Self::begin(&parent.0.process, parent.group(), meeting, wish).await;
         let mut far = None;
         if let Some(remote) = parent.remote_group() {
-            let mut cards = vec![0; remote.size() * size_of::<Card>()];
-            meeting.swap_bytes(founding.near.cards.as_bytes(), &mut cards).await;
-            far = Some(Side::read(remote.clone(), &cards));
+            let mut records = vec![0; remote.size() * size_of::<Record>()];
+            meeting.swap_bytes(founding.near.records.as_bytes(), &mut records).await;
+            far = Some(Side::read(remote.clone(), &records));
         }
         meeting.outcome().map(|()| (founding, far))
     }
 
     pub fn into_intra(self, topology: Option<Arc<Placed>>) -> Result<Communicator> {
         let [reserved, _] = self.reserved?;
-        let contexts = reserved.bind(own_rank(&self.near.group), self.near.members(|card| card.context)?);
+        let contexts = reserved.bind(own_rank(&self.near.group), self.near.members(|record| record.context)?);
         Ok(Communicator::intra(self.process, contexts, self.near.group, topology))
     }
 
     pub fn into_inter(self, far: Side, goes_first: bool) -> Result<Communicator> {
         let ([between, within], rank) = (self.reserved?, own_rank(&self.near.group));
         let (remote, local) =
-            (far.members(|card| card.context)?, self.near.members(|card| card.local_context)?);
+            (far.members(|record| record.context)?, self.near.members(|record| record.local_context)?);
         let (between, within) = (between.bind(rank, remote), within.bind(rank, local));
         let peers = self.near.group.peers().iter().copied();
         let local_team = Team::new(self.process.engine.clone(), within.internal, rank, peers);
@@ -169,11 +169,11 @@ impl Communicator {
         far: &[(Peer, [u32; 2])],
         goes_first: bool,
     ) -> Result<Self> {
-        let card =
-            |&[context, local_context]: &[u32; 2]| Card { context, local_context, ..Card::new_zeroed() };
-        let near = Side { group: self.group().clone(), cards: near.iter().map(card).collect() };
+        let record =
+            |&[context, local_context]: &[u32; 2]| Record { context, local_context, ..Record::new_zeroed() };
+        let near = Side { group: self.group().clone(), records: near.iter().map(record).collect() };
         let group = Group::new(far.iter().map(|rank| rank.0), Some(self.own_peer()));
-        let far = Side { group, cards: far.iter().map(|rank| card(&rank.1)).collect() };
+        let far = Side { group, records: far.iter().map(|rank| record(&rank.1)).collect() };
         Founding { process: self.0.process.clone(), reserved: Ok(reserved), near }.into_inter(far, goes_first)
     }
 

@@ -5,16 +5,16 @@ use headway_transport::Place;
 use zerocopy::IntoBytes;
 
 use super::Communicator;
-use super::founding::{Card, Founding, Side, Wish};
+use super::founding::{Founding, Record, Side, Wish};
 use crate::algorithms::{Meeting, Name, finish};
 use crate::error::{Result, error};
-use crate::{Group, records};
+use crate::{Group, decoded};
 
 /// An [`Identity`] as it is sent. A peer's number would mean nothing to another job.
 type Sent = [u64; 2];
 
-/// What a leader tells of each of its ranks, in three lists: its identity, its place and its card.
-const ENTRY: usize = size_of::<Sent>() + size_of::<Place>() + size_of::<Card>();
+/// What a leader tells of each of its ranks, in three lists: its identity, its place and its record.
+const ENTRY: usize = size_of::<Sent>() + size_of::<Place>() + size_of::<Record>();
 
 impl Communicator {
     /// Joins this communicator's group to another that it does not overlap. *Collective* over both.
@@ -45,11 +45,11 @@ impl Communicator {
         let here = engine.place();
         let mine = here.map_or([0; size_of::<Place>()], |place| zerocopy::transmute!(place));
         let places = finish(meeting.allgather_bytes(&mine));
-        let list = swap(&[names.as_bytes(), &places, founding.near.cards.as_bytes()].concat());
+        let list = swap(&[names.as_bytes(), &places, founding.near.records.as_bytes()].concat());
         let (names, rest) = list.split_at(list.len() / ENTRY * size_of::<Sent>());
-        let (places, cards) = rest.split_at(list.len() / ENTRY * size_of::<Place>());
+        let (places, records) = rest.split_at(list.len() / ENTRY * size_of::<Place>());
         let far: Vec<_> =
-            records(names).map(|[job, rank]: Sent| Identity { job, rank: rank as u32 }).collect();
+            decoded(names).map(|[job, rank]: Sent| Identity { job, rank: rank as u32 }).collect();
 
         // Ranks of several jobs may never have heard of each other. A rank that has met a failure cannot tell
         // whether there are several, so all take these steps.
@@ -71,7 +71,7 @@ impl Communicator {
                 .map_err(|why| error!(Internal, "the remote leader's list is garbled: {why}"))?;
             list.into_iter().map(|introduction| engine.introduce(introduction)).collect::<Result<_, _>>()?
         };
-        let side = Side::read(Group::new(peers, None), cards);
+        let side = Side::read(Group::new(peers, None), records);
         if side.group.intersection(self.group()).size() > 0 {
             return Err(error!(
                 Communicator,
@@ -92,7 +92,7 @@ impl Communicator {
         let (mut founding, far) =
             finish(Founding::among(self, &meeting, Wish { color: None, key: high.into() }))?;
         let (near, far) = (&founding.near, &far.expect("an intercommunicator has a remote group"));
-        let near_first = (near.cards[0].key, !remote.goes_first) < (far.cards[0].key, remote.goes_first);
+        let near_first = (near.records[0].key, !remote.goes_first) < (far.records[0].key, remote.goes_first);
         founding.near = if near_first { near.followed_by(far) } else { far.followed_by(near) };
         founding.into_intra(None)
     }

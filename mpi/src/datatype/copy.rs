@@ -1,7 +1,7 @@
-//! Runs a plan over any range of packed bytes, in either direction.
+//! Runs a dataloop over any range of packed bytes, in either direction.
 //!
 //! With `PACK` bytes move from `memory` to `packed`, and otherwise back. Every function here has the
-//! same safety contract: the packed range lies within what the plan describes, each byte that it maps
+//! same safety contract: the packed range lies within what the dataloop describes, each byte that it maps
 //! to is valid for the access, and the two sides do not overlap.
 
 use std::mem::MaybeUninit;
@@ -9,7 +9,7 @@ use std::ptr;
 
 use headway_engine::Layout;
 
-use super::plan::{Compiled, Form, Part, Plan};
+use super::dataloop::{Compiled, Dataloop, Form, Part};
 
 /// Elements up to this size and stride are copied a field at a time, [`BATCH`] elements at once, which
 /// chooses a loop once per field and not once per element. A batch stays in the first-level cache.
@@ -20,17 +20,17 @@ impl Layout for Compiled {
     unsafe fn pack(&self, base: *const u8, offset: usize, out: &mut [MaybeUninit<u8>]) {
         let range = Range { skip: offset, len: out.len(), packed: out.as_mut_ptr().cast() };
         // SAFETY: the trait's contract is this module's, and packing only reads `base`.
-        unsafe { repeat::<true>(&self.plan, base.cast_mut(), self.extent, range) }
+        unsafe { repeat::<true>(&self.dataloop, base.cast_mut(), self.extent, range) }
     }
 
     unsafe fn unpack(&self, base: *mut u8, offset: usize, bytes: &[u8]) {
         let range = Range { skip: offset, len: bytes.len(), packed: bytes.as_ptr().cast_mut() };
         // SAFETY: the trait's contract is this module's, and unpacking only reads `bytes`.
-        unsafe { repeat::<false>(&self.plan, base, self.extent, range) }
+        unsafe { repeat::<false>(&self.dataloop, base, self.extent, range) }
     }
 }
 
-/// `len` bytes at `packed`, which are those from `skip` on of some plan's packed form.
+/// `len` bytes at `packed`, which are those from `skip` on of some dataloop's packed form.
 #[derive(Clone, Copy)]
 struct Range {
     skip: usize,
@@ -39,7 +39,7 @@ struct Range {
 }
 
 impl Range {
-    /// Splits off up to `most` bytes, which begin `skip` bytes into a part of the plan.
+    /// Splits off up to `most` bytes, which begin `skip` bytes into a part of the dataloop.
     #[inline]
     fn take(&mut self, skip: usize, most: usize) -> Range {
         let taken = Range { skip, len: self.len.min(most), packed: self.packed };
@@ -57,12 +57,12 @@ fn step(memory: *mut u8, index: usize, stride: isize) -> *mut u8 {
     memory.wrapping_offset((index as isize).wrapping_mul(stride))
 }
 
-/// Copies a range of one plan.
-unsafe fn one<const PACK: bool>(plan: &Plan, memory: *mut u8, range: Range) {
-    let memory = memory.wrapping_offset(plan.offset);
-    // SAFETY: each arm hands the contract on to the parts of the plan that the range covers.
+/// Copies a range of one dataloop.
+unsafe fn one<const PACK: bool>(dataloop: &Dataloop, memory: *mut u8, range: Range) {
+    let memory = memory.wrapping_offset(dataloop.offset);
+    // SAFETY: each arm hands the contract on to the parts of the dataloop that the range covers.
     unsafe {
-        match &plan.form {
+        match &dataloop.form {
             Form::Run => run::<PACK>(memory.wrapping_add(range.skip), range),
             Form::Repeat { stride, inner } => repeat::<PACK>(inner, memory, *stride, range),
             Form::Scatter { offsets, inner } => {
@@ -81,7 +81,9 @@ unsafe fn one<const PACK: bool>(plan: &Plan, memory: *mut u8, range: Range) {
             Form::Runs(parts) => list(parts, range, |&offset, range| {
                 run::<PACK>(memory.wrapping_offset(offset).wrapping_add(range.skip), range);
             }),
-            Form::Sequence(parts) => list(parts, range, |plan, range| one::<PACK>(plan, memory, range)),
+            Form::Sequence(parts) => {
+                list(parts, range, |dataloop, range| one::<PACK>(dataloop, memory, range))
+            }
         }
     }
 }
@@ -99,29 +101,29 @@ fn list<T>(parts: &[Part<T>], mut range: Range, mut visit: impl FnMut(&T, Range)
     }
 }
 
-/// Copies a range of copies of `plan` that lie `stride` apart.
-unsafe fn repeat<const PACK: bool>(plan: &Plan, memory: *mut u8, stride: isize, range: Range) {
+/// Copies a range of copies of `dataloop` that lie `stride` apart.
+unsafe fn repeat<const PACK: bool>(dataloop: &Dataloop, memory: *mut u8, stride: isize, range: Range) {
     let place = |index| step(memory, index, stride);
     // SAFETY: the contract holds for each copy, and `copies` names only those inside the range.
     unsafe {
-        copies::<PACK>(plan, range, place, |first, count, packed| {
+        copies::<PACK>(dataloop, range, place, |first, count, packed| {
             let start = place(first);
-            if plan.is_run() {
+            if dataloop.is_run() {
                 strided::<PACK>(
-                    plan.size,
+                    dataloop.size,
                     count,
-                    start.wrapping_offset(plan.offset),
+                    start.wrapping_offset(dataloop.offset),
                     stride,
                     packed,
-                    plan.size,
+                    dataloop.size,
                 );
-            } else if count >= 4 && plan.size.max(stride.unsigned_abs()) <= SMALL_ELEMENT {
+            } else if count >= 4 && dataloop.size.max(stride.unsigned_abs()) <= SMALL_ELEMENT {
                 for done in (0..count).step_by(BATCH) {
-                    let batch = Batch { count: BATCH.min(count - done), stride, pitch: plan.size };
-                    batch.copy::<PACK>(plan, step(start, done, stride), packed.add(done * plan.size));
+                    let batch = Batch { count: BATCH.min(count - done), stride, pitch: dataloop.size };
+                    batch.copy::<PACK>(dataloop, step(start, done, stride), packed.add(done * dataloop.size));
                 }
             } else {
-                each::<PACK>(plan, count, |index| step(start, index, stride), packed);
+                each::<PACK>(dataloop, count, |index| step(start, index, stride), packed);
             }
         });
     }
@@ -130,7 +132,7 @@ unsafe fn repeat<const PACK: bool>(plan: &Plan, memory: *mut u8, stride: isize, 
 /// Copies the parts of copies at either end of the range, and leaves the rest to `whole(first, count, packed)`.
 #[inline(always)]
 unsafe fn copies<const PACK: bool>(
-    plan: &Plan,
+    dataloop: &Dataloop,
     mut range: Range,
     place: impl Fn(usize) -> *mut u8,
     whole: impl FnOnce(usize, usize, *mut u8),
@@ -139,25 +141,25 @@ unsafe fn copies<const PACK: bool>(
         return;
     }
     let (mut index, skip) =
-        if range.skip == 0 { (0, 0) } else { (range.skip / plan.size, range.skip % plan.size) };
+        if range.skip == 0 { (0, 0) } else { (range.skip / dataloop.size, range.skip % dataloop.size) };
     if skip > 0 {
         // SAFETY: this is the part of copy `index` inside the range.
-        unsafe { one::<PACK>(plan, place(index), range.take(skip, plan.size - skip)) };
+        unsafe { one::<PACK>(dataloop, place(index), range.take(skip, dataloop.size - skip)) };
         index += 1;
     }
-    let count = range.len / plan.size;
+    let count = range.len / dataloop.size;
     if count > 0 {
-        whole(index, count, range.take(0, count * plan.size).packed);
+        whole(index, count, range.take(0, count * dataloop.size).packed);
     }
     if range.len > 0 {
         // SAFETY: what is left is the start of the next copy.
-        unsafe { one::<PACK>(plan, place(index + count), range.take(0, plan.size)) };
+        unsafe { one::<PACK>(dataloop, place(index + count), range.take(0, dataloop.size)) };
     }
 }
 
 #[inline(always)]
 unsafe fn each<const PACK: bool>(
-    plan: &Plan,
+    dataloop: &Dataloop,
     count: usize,
     place: impl Fn(usize) -> *mut u8,
     packed: *mut u8,
@@ -166,9 +168,9 @@ unsafe fn each<const PACK: bool>(
         // SAFETY: the caller's range holds `count` whole copies.
         unsafe {
             one::<PACK>(
-                plan,
+                dataloop,
                 place(index),
-                Range { skip: 0, len: plan.size, packed: packed.add(index * plan.size) },
+                Range { skip: 0, len: dataloop.size, packed: packed.add(index * dataloop.size) },
             )
         };
     }
@@ -183,19 +185,19 @@ struct Batch {
 }
 
 impl Batch {
-    /// Copies the same part, `plan`, of every element.
-    unsafe fn copy<const PACK: bool>(self, plan: &Plan, memory: *mut u8, packed: *mut u8) {
-        let memory = memory.wrapping_offset(plan.offset);
-        let whole = Range { skip: 0, len: plan.size, packed };
-        // SAFETY: every part of the plan is visited once, at its own place on both sides.
+    /// Copies the same part, `dataloop`, of every element.
+    unsafe fn copy<const PACK: bool>(self, dataloop: &Dataloop, memory: *mut u8, packed: *mut u8) {
+        let memory = memory.wrapping_offset(dataloop.offset);
+        let whole = Range { skip: 0, len: dataloop.size, packed };
+        // SAFETY: every part of the dataloop is visited once, at its own place on both sides.
         unsafe {
             let column = |memory, range: Range| {
                 strided::<PACK>(range.len, self.count, memory, self.stride, range.packed, self.pitch);
             };
-            match &plan.form {
+            match &dataloop.form {
                 Form::Run => column(memory, whole),
                 Form::Repeat { stride, inner } => {
-                    for index in 0..plan.size / inner.size {
+                    for index in 0..dataloop.size / inner.size {
                         self.copy::<PACK>(
                             inner,
                             step(memory, index, *stride),
@@ -216,7 +218,7 @@ impl Batch {
                     list(parts, whole, |&offset, range| column(memory.wrapping_offset(offset), range))
                 }
                 Form::Sequence(parts) => {
-                    list(parts, whole, |plan, range| self.copy::<PACK>(plan, memory, range.packed))
+                    list(parts, whole, |dataloop, range| self.copy::<PACK>(dataloop, memory, range.packed))
                 }
             }
         }

@@ -5,7 +5,7 @@
 //! to a slice.
 //!
 //! Read in this order: `predefined` (the named types), `constructor` (how a type is described),
-//! `bounds` (its size and extents), `create`, `plan` (what commit compiles), `copy` (running a plan),
+//! `bounds` (its size and extents), `create`, `dataloop` (what commit compiles), `copy` (running a dataloop),
 //! then `element` and `data` (the safe side).
 
 mod array;
@@ -14,11 +14,11 @@ mod constructor;
 mod copy;
 mod create;
 mod data;
+mod dataloop;
 mod element;
 mod external;
 mod kinds;
 pub(crate) mod packing;
-mod plan;
 mod predefined;
 mod runs;
 mod signature;
@@ -45,7 +45,7 @@ pub(crate) use predefined::{Class, Scalar};
 
 use crate::error::{Error, Result, error, require_room};
 use bounds::Bounds;
-use plan::Compiled;
+use dataloop::Compiled;
 
 /// The layout of one element of a message: a sequence of predefined types and their displacements.
 ///

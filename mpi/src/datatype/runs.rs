@@ -1,4 +1,4 @@
-//! Lists the runs of bytes in any range of a plan, for memory that is in another process.
+//! Lists the runs of bytes in any range of a dataloop, for memory that is in another process.
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -7,21 +7,21 @@ use std::sync::Arc;
 use headway_engine::Layout;
 use headway_engine::window::{Place, Shape};
 
-use super::plan::{Compiled, Form, Part, Plan};
+use super::dataloop::{Compiled, Dataloop, Form, Part};
 use super::{Datatype, Predefined};
 
 type Visit<'a> = &'a mut dyn FnMut(isize, usize) -> bool;
 
 impl Shape for Compiled {
     fn runs(&self, range: Range<usize>, visit: Visit<'_>) {
-        copies(&self.plan, |index| (index as isize).wrapping_mul(self.extent), range, visit);
+        copies(&self.dataloop, |index| (index as isize).wrapping_mul(self.extent), range, visit);
     }
 }
 
 /// Each function here tells whether `visit` wants more.
-fn one(plan: &Plan, at: isize, range: Range<usize>, visit: Visit<'_>) -> bool {
-    let at = at.wrapping_add(plan.offset);
-    match &plan.form {
+fn one(dataloop: &Dataloop, at: isize, range: Range<usize>, visit: Visit<'_>) -> bool {
+    let at = at.wrapping_add(dataloop.offset);
+    match &dataloop.form {
         Form::Run => visit(at.wrapping_add_unsigned(range.start), range.len()),
         Form::Repeat { stride, inner } => {
             copies(inner, |index| at.wrapping_add((index as isize).wrapping_mul(*stride)), range, visit)
@@ -32,7 +32,7 @@ fn one(plan: &Plan, at: isize, range: Range<usize>, visit: Visit<'_>) -> bool {
         Form::Runs(parts) => list(parts, range, |&offset, range| {
             visit(at.wrapping_add(offset).wrapping_add_unsigned(range.start), range.len())
         }),
-        Form::Sequence(parts) => list(parts, range, |plan, range| one(plan, at, range, visit)),
+        Form::Sequence(parts) => list(parts, range, |dataloop, range| one(dataloop, at, range, visit)),
     }
 }
 
@@ -41,10 +41,15 @@ fn within(range: &Range<usize>, member: Range<usize>) -> Range<usize> {
     range.start.saturating_sub(member.start)..range.end.min(member.end) - member.start
 }
 
-fn copies(plan: &Plan, place: impl Fn(usize) -> isize, range: Range<usize>, visit: Visit<'_>) -> bool {
-    let size = plan.size;
+fn copies(
+    dataloop: &Dataloop,
+    place: impl Fn(usize) -> isize,
+    range: Range<usize>,
+    visit: Visit<'_>,
+) -> bool {
+    let size = dataloop.size;
     (range.start / size..range.end.div_ceil(size))
-        .all(|index| one(plan, place(index), within(&range, index * size..(index + 1) * size), visit))
+        .all(|index| one(dataloop, place(index), within(&range, index * size..(index + 1) * size), visit))
 }
 
 fn list<T>(parts: &[Part<T>], range: Range<usize>, mut visit: impl FnMut(&T, Range<usize>) -> bool) -> bool {

@@ -67,12 +67,12 @@ impl Mpi {
     ///
     /// let mpi = headway_mpi::init()?;
     /// let alone = mpi.alone().clone();
-    /// let watch = mpi.start_polling(move || match alone.try_probe(0, 3).transpose() {
+    /// let polling = mpi.start_polling(move || match alone.try_probe(0, 3).transpose() {
     ///     Some(found) => ControlFlow::Break(found),
     ///     None => ControlFlow::Continue(()),
     /// })?;
     /// let _sending = mpi.alone().start_send(vec![0u8; 5], 0, 3)?;
-    /// assert_eq!(watch.wait()?.bytes(), 5);
+    /// assert_eq!(polling.wait()?.bytes(), 5);
     /// # mpi.alone().receive_vec::<u8>(0, 3)?;
     /// # Ok::<(), headway_mpi::Error>(())
     /// ```

@@ -18,7 +18,7 @@ pub use placed::Topology;
 
 use crate::algorithms::{Meeting, Name, Neighbors, finish};
 use crate::error::{Result, error};
-use crate::{Communicator, records};
+use crate::{Communicator, decoded};
 
 impl Communicator {
     /// A communicator of the first ranks, arranged on `grid`. Ranks beyond it get none. *Collective.*
@@ -72,7 +72,7 @@ impl Communicator {
         let meeting = self.team().blocking_meeting(Name::DistGraphCreate);
         let heard = finish(meeting.deliver_bytes(news.into_iter().collect()));
         let mut own = Adjacency { weighted, ..Adjacency::default() };
-        for [way, rank, weight] in heard.iter().flat_map(|(_, bytes)| records::<[u32; 3]>(bytes)) {
+        for [way, rank, weight] in heard.iter().flat_map(|(_, bytes)| decoded::<[u32; 3]>(bytes)) {
             let list = if way == LEAVES { &mut own.destinations } else { &mut own.sources };
             list.push(Neighbor { rank: rank as usize, weight });
         }

@@ -74,7 +74,7 @@ pub(super) fn share(
         .then(|| Mailbox::open().map_err(|why| meeting.fail(&no_memory(why))).ok())
         .flatten();
     wish.mailbox = mailbox.as_ref().map(Mailbox::address).unwrap_or_default();
-    let wishes: Vec<Wish> = crate::records(&finish(meeting.allgather_bytes(wish.as_bytes()))).collect();
+    let wishes: Vec<Wish> = crate::decoded(&finish(meeting.allgather_bytes(wish.as_bytes()))).collect();
     let allocates = matches!(flavor, Flavor::Allocated | Flavor::Shared);
     let alignment = wishes.iter().map(|wish| wish.alignment).fold(rustix::param::page_size(), usize::max);
     let places = meeting.outcome().and_then(|()| {

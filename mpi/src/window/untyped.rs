@@ -98,7 +98,7 @@ impl Untyped {
         let shared = parts::share(&team.meeting_among(name, &ranks, 0), &ranks, me, flavor, wish);
         let window = shared.and_then(|(parts, mapping)| {
             let description = Description {
-                id: crate::records(&id).next().unwrap_or_default(),
+                id: crate::decoded(&id).next().unwrap_or_default(),
                 rank,
                 size,
                 peer_of: Box::new(move |rank| group.peers()[rank as usize]),

@@ -1,6 +1,6 @@
 //! What commit compiles: the bytes of an element as a few nested loops, with neighbours merged.
 //!
-//! A plan knows bytes only. It shares the plans of the types it is built from, so it is never larger
+//! A dataloop knows bytes only. It shares the dataloops of the types it is built from, so it is never larger
 //! than the description, and every level can find a packed offset by division or binary search.
 
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use super::{Class, Constructor, Datatype, Field, Predefined};
 
 /// A committed type as the engine sees it.
 pub(super) struct Compiled {
-    pub plan: Plan,
+    pub dataloop: Dataloop,
     pub extent: isize,
     /// The named type that all its values have, if there is one.
     pub uniform: Option<Predefined>,
@@ -17,8 +17,8 @@ pub(super) struct Compiled {
 
 /// Offsets wrap: the sum along any path to a byte is inside the type's checked true bounds.
 #[derive(Clone)]
-pub(super) struct Plan {
-    /// Packed bytes. Only a whole type's plan may be empty, and then it is a `Run`.
+pub(super) struct Dataloop {
+    /// Packed bytes. Only a whole type's dataloop may be empty, and then it is a `Run`.
     pub size: usize,
     pub offset: isize,
     pub form: Form,
@@ -29,13 +29,13 @@ pub(super) enum Form {
     /// `size` bytes in a row.
     Run,
     /// `size / inner.size` copies of `inner`, two or more.
-    Repeat { stride: isize, inner: Arc<Plan> },
+    Repeat { stride: isize, inner: Arc<Dataloop> },
     /// A copy of `inner` at each offset.
-    Scatter { offsets: Arc<[isize]>, inner: Arc<Plan> },
+    Scatter { offsets: Arc<[isize]>, inner: Arc<Dataloop> },
     /// Runs of differing lengths.
     Runs(Arc<[Part<isize>]>),
     /// Anything else.
-    Sequence(Arc<[Part<Plan>]>),
+    Sequence(Arc<[Part<Dataloop>]>),
 }
 
 /// A member of a list, which ends at packed offset `end`.
@@ -54,13 +54,13 @@ impl Compiled {
                 uniform.is_some()
             });
         }
-        Compiled { plan: Plan::of(datatype), extent: datatype.extent(), uniform }
+        Compiled { dataloop: Dataloop::of(datatype), extent: datatype.extent(), uniform }
     }
 
     /// The most memory that compiling takes, beyond a fixed amount.
     pub fn most_bytes(constructor: &Constructor) -> usize {
         // A member of a list is there while the list is merged, in the result, and as what a loop repeats.
-        let member = 3 * size_of::<Part<Plan>>() + 4 * size_of::<usize>();
+        let member = 3 * size_of::<Part<Dataloop>>() + 4 * size_of::<usize>();
         match constructor {
             Constructor::Indexed { blocks, .. } => blocks.len() * member,
             Constructor::Struct(fields) => fields.len() * member,
@@ -71,31 +71,32 @@ impl Compiled {
 
     /// Where `count` elements start, if they are one run of bytes.
     pub fn run(&self, count: usize) -> Option<isize> {
-        let joined = count <= 1 || self.plan.size == 0 || self.extent == self.plan.size as isize;
-        (count == 0 || (self.plan.is_run() && joined)).then_some(self.plan.offset)
+        let joined = count <= 1 || self.dataloop.size == 0 || self.extent == self.dataloop.size as isize;
+        (count == 0 || (self.dataloop.is_run() && joined)).then_some(self.dataloop.offset)
     }
 }
 
-impl Plan {
-    fn of(datatype: &Datatype) -> Plan {
+impl Dataloop {
+    fn of(datatype: &Datatype) -> Dataloop {
         let node = datatype.node();
         let block = |len: usize, offset: Option<isize>, element: &Datatype| {
             // A displacement can have overflowed only where no byte uses it.
-            element.compiled().plan.clone().repeated(len, element.extent()).shifted(offset.unwrap_or(0))
+            element.compiled().dataloop.clone().repeated(len, element.extent()).shifted(offset.unwrap_or(0))
         };
-        let fields =
-            |fields: &[Field]| Plan::list(fields.iter().map(|f| block(f.count, Some(f.offset), &f.datatype)));
+        let fields = |fields: &[Field]| {
+            Dataloop::list(fields.iter().map(|f| block(f.count, Some(f.offset), &f.datatype)))
+        };
         match &node.constructor {
-            _ if datatype.size() == 0 => Plan::run(0),
+            _ if datatype.size() == 0 => Dataloop::run(0),
             Constructor::Predefined(predefined) => match predefined.class() {
                 Class::Pair(value, index) => fields(&Field::pair(value, index)),
-                _ => Plan::run(datatype.size()),
+                _ => Dataloop::run(datatype.size()),
             },
             Constructor::Contiguous { count, element } => block(*count, None, element),
             Constructor::Vector { count, block: len, stride, unit, element } => {
                 block(*len, None, element).repeated(*count, unit.bytes(*stride, element).unwrap_or(0))
             }
-            Constructor::Indexed { blocks, displacements, unit, element } => Plan::list(
+            Constructor::Indexed { blocks, displacements, unit, element } => Dataloop::list(
                 blocks
                     .iter()
                     .zip(displacements)
@@ -108,24 +109,24 @@ impl Plan {
             Constructor::Struct(members) => fields(members),
             other => {
                 let same = node.equivalent.as_ref().or(other.element());
-                same.expect("the remaining constructors wrap one type").compiled().plan.clone()
+                same.expect("the remaining constructors wrap one type").compiled().dataloop.clone()
             }
         }
     }
 
-    fn run(size: usize) -> Plan {
-        Plan { size, offset: 0, form: Form::Run }
+    fn run(size: usize) -> Dataloop {
+        Dataloop { size, offset: 0, form: Form::Run }
     }
 
     pub fn is_run(&self) -> bool {
         matches!(self.form, Form::Run)
     }
 
-    fn shifted(self, by: isize) -> Plan {
-        Plan { offset: self.offset.wrapping_add(by), ..self }
+    fn shifted(self, by: isize) -> Dataloop {
+        Dataloop { offset: self.offset.wrapping_add(by), ..self }
     }
 
-    fn repeated(self, count: usize, stride: isize) -> Plan {
+    fn repeated(self, count: usize, stride: isize) -> Dataloop {
         let size = self.size * count;
         let continues = match &self.form {
             Form::Run => stride == self.size as isize,
@@ -135,43 +136,44 @@ impl Plan {
             _ => false,
         };
         match size {
-            0 => Plan::run(0),
-            _ if count == 1 || continues => Plan { size, ..self },
-            _ => Plan { size, offset: 0, form: Form::Repeat { stride, inner: Arc::new(self) } },
+            0 => Dataloop::run(0),
+            _ if count == 1 || continues => Dataloop { size, ..self },
+            _ => Dataloop { size, offset: 0, form: Form::Repeat { stride, inner: Arc::new(self) } },
         }
     }
 
     /// A copy at each offset, of which there is at least one.
-    fn scattered(self, offsets: Arc<[isize]>) -> Plan {
+    fn scattered(self, offsets: Arc<[isize]>) -> Dataloop {
         let stride = offsets.get(1).map_or(0, |second| second.wrapping_sub(offsets[0]));
         if offsets.windows(2).all(|pair| pair[1].wrapping_sub(pair[0]) == stride) {
             return self.repeated(offsets.len(), stride).shifted(offsets[0]);
         }
         let size = self.size * offsets.len();
-        Plan { size, offset: 0, form: Form::Scatter { offsets, inner: Arc::new(self) } }
+        Dataloop { size, offset: 0, form: Form::Scatter { offsets, inner: Arc::new(self) } }
     }
 
-    /// The plans one after another; at least one is not empty.
-    fn list(plans: impl ExactSizeIterator<Item = Plan>) -> Plan {
-        let mut merged: Vec<Plan> = Vec::with_capacity(plans.len());
-        for plan in plans.filter(|plan| plan.size > 0) {
+    /// The dataloops one after another; at least one is not empty.
+    fn list(dataloops: impl ExactSizeIterator<Item = Dataloop>) -> Dataloop {
+        let mut merged: Vec<Dataloop> = Vec::with_capacity(dataloops.len());
+        for dataloop in dataloops.filter(|dataloop| dataloop.size > 0) {
             match merged.last_mut() {
                 Some(last)
                     if last.is_run()
-                        && plan.is_run()
-                        && last.offset.wrapping_add_unsigned(last.size) == plan.offset =>
+                        && dataloop.is_run()
+                        && last.offset.wrapping_add_unsigned(last.size) == dataloop.offset =>
                 {
-                    last.size += plan.size;
+                    last.size += dataloop.size;
                 }
-                _ => merged.push(plan),
+                _ => merged.push(dataloop),
             }
         }
         if merged.len() == 1 {
             return merged.remove(0);
         }
-        let all_runs = merged.iter().all(Plan::is_run);
-        if all_runs && merged.iter().all(|plan| plan.size == merged[0].size) {
-            return Plan::run(merged[0].size).scattered(merged.iter().map(|plan| plan.offset).collect());
+        let all_runs = merged.iter().all(Dataloop::is_run);
+        if all_runs && merged.iter().all(|dataloop| dataloop.size == merged[0].size) {
+            return Dataloop::run(merged[0].size)
+                .scattered(merged.iter().map(|dataloop| dataloop.offset).collect());
         }
         let mut end = 0;
         let parts = merged.into_iter().map(|item| {
@@ -183,6 +185,6 @@ impl Plan {
         } else {
             Form::Sequence(parts.collect())
         };
-        Plan { size: end, offset: 0, form }
+        Dataloop { size: end, offset: 0, form }
     }
 }

@@ -62,8 +62,8 @@ pub(super) fn supervise(job: Prepared, ties: Ties) -> Result<u8, Failure> {
         ending: Ending::default(),
         interrupted: false,
     };
-    supervisor.watch(supervisor.ties.signals, SIGNAL, EventFlags::IN)?;
-    supervisor.watch(&supervisor.ties.lifeline, LIFELINE, EventFlags::IN | EventFlags::ONESHOT)?;
+    supervisor.register(supervisor.ties.signals, SIGNAL, EventFlags::IN)?;
+    supervisor.register(&supervisor.ties.lifeline, LIFELINE, EventFlags::IN | EventFlags::ONESHOT)?;
     if let Err(failure) = supervisor.start(&job) {
         supervisor.fail(failure);
     }
@@ -73,7 +73,7 @@ pub(super) fn supervise(job: Prepared, ties: Ties) -> Result<u8, Failure> {
 }
 
 impl Supervisor<'_> {
-    fn watch(&self, source: impl AsFd, token: u64, flags: EventFlags) -> rustix::io::Result<()> {
+    fn register(&self, source: impl AsFd, token: u64, flags: EventFlags) -> rustix::io::Result<()> {
         epoll::add(&self.epoll, source, EventData::new_u64(token), flags)
     }
 
@@ -84,7 +84,7 @@ impl Supervisor<'_> {
         for (rank, appnum) in job.appnums().enumerate() {
             let streams = self.output.attach(rank).map(Some);
             let (pid, socket) = self.starter.start(job, (rank, appnum), rank == 0, streams)?;
-            self.watch(&socket, rank as u64, EventFlags::IN)?;
+            self.register(&socket, rank as u64, EventFlags::IN)?;
             self.world.add(pid, socket);
         }
         Ok(())
