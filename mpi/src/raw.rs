@@ -45,6 +45,7 @@ macro_rules! lend {
             $($(unsafe fn $risky($($risky_argument: $risky_kind),*) $(-> $risky_result)?;)*)?
         }
 
+        #[doc(hidden)]
         #[deny(unconditional_recursion)]
         impl $name for $type {
             $(#[inline(always)]
