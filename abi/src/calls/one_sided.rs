@@ -59,9 +59,26 @@ unsafe fn long_copy(from: Address, to: Address, len: usize) {
     unsafe { from.copy_to(to, len) }
 }
 
-/// Changes one value with one instruction, if nothing is unusual.
+/// Changes one word with one instruction, if nothing is unusual.
 #[inline(always)]
 fn instruction(
+    change: Change,
+    operand: Address,
+    old: Address,
+    datatype: TypeHandle,
+    rank: c_int,
+    displacement: Aint,
+    win: WinHandle,
+) -> Option<()> {
+    let operator = change.known_on(datatype.named()?).filter(|it| it.is_inline())?;
+    (operand.addr() >= FIRST_PAGE || change == Change::NONE).then_some(())?;
+    // SAFETY: see above.
+    unsafe { win.get_quickly()?.try_instruction(rank as u32, displacement, operator, operand, old) }
+}
+
+/// The same for one value of any type, in any neighbour's memory.
+#[inline(always)]
+fn value(
     change: Change,
     operand: Address,
     old: Address,
@@ -73,7 +90,7 @@ fn instruction(
     let operator = change.on(datatype.named()?).filter(|it| it.is_dense)?;
     (operand.addr() >= FIRST_PAGE || change == Change::NONE).then_some(())?;
     // SAFETY: see above.
-    unsafe { win.get_quickly()?.try_instruction(rank as u32, displacement, operator, operand, old) }
+    unsafe { win.get_quickly()?.try_value(rank as u32, displacement, operator, operand, old) }
 }
 
 /// Gives the operation just started a request.
@@ -208,6 +225,10 @@ pub fn mpi_accumulate<N: Number>(
     if change == Change::NONE {
         return Err(fail!(MPI_ERR_OP, "MPI_NO_OP is for the accumulates that fetch"));
     }
+    let is_one = origin_type == datatype && origin_count.wide() == 1 && count.wide() == 1;
+    if is_one && value(change, origin, null_mut(), datatype, rank, displacement, win).is_some() {
+        return Ok(());
+    }
     let Some(at) = at(rank, displacement, count, datatype)? else { return Ok(()) };
     // SAFETY: see above.
     Ok(unsafe { window.accumulate(change, Some(typed(origin, origin_count, origin_type)?), None, at) }?)
@@ -305,6 +326,11 @@ pub fn mpi_fetch_and_op(
     op: OpHandle,
     win: WinHandle,
 ) -> Result {
+    if result.addr() >= FIRST_PAGE
+        && value(op.change()?, origin, result, datatype, rank, displacement, win).is_some()
+    {
+        return Ok(());
+    }
     require_predefined(datatype)?;
     mpi_get_accumulate::<c_int>(
         origin,
@@ -348,9 +374,7 @@ pub fn mpi_compare_and_swap(
     unsafe {
         new?.copy_to(&Buffer::contiguous(start, size), size);
         old?.copy_to(&Buffer::contiguous(start.add(size), size), size);
-        if instruction(Change::COMPARE_SWAP, start, result.0.base(), datatype, rank, displacement, win)
-            .is_none()
-        {
+        if value(Change::COMPARE_SWAP, start, result.0.base(), datatype, rank, displacement, win).is_none() {
             let operand = (Buffer::contiguous(start, 2 * size), at.datatype);
             window.accumulate(Change::COMPARE_SWAP, Some(operand), Some(result), at)?;
         }

@@ -120,7 +120,9 @@ pub fn mpi_win_shared_query<N: Number>(
     );
     let mapped = part.filter(|part| part.is_mapped);
     size.set(mapped.map_or(0, |part| part.len as Aint));
-    base.set(mapped.map_or(MPI_BOTTOM, |part| part.base));
+    base.set(
+        mapped.filter(|part| part.len > 0 || window.is_contiguous()).map_or(MPI_BOTTOM, |part| part.base),
+    );
     Ok(())
 }
 

@@ -33,6 +33,11 @@ impl OpHandle {
 
     #[inline(always)]
     pub fn predefined_change(self) -> Option<Change> {
+        // The commonest takes no jump through a table.
+        if self == MPI_SUM {
+            return Some(Change::SUM);
+        }
+        std::hint::cold_path();
         match self {
             MPI_REPLACE => Some(Change::REPLACE),
             MPI_NO_OP => Some(Change::NONE),

@@ -1,26 +1,21 @@
 //! Puts, gets and accumulates: the checks, and the choice of a way.
 
 use std::ops::Range;
-use std::ptr::{self, null_mut};
+use std::ptr::null_mut;
 
 use headway_sync::atomic::Ordering::Relaxed;
 use headway_transport::{Atomic, Buffer, Key, Region, Remote, Started, Verb, Work};
 use zerocopy::IntoBytes;
 
-use super::epoch::Mode;
 use super::frame::{Extent, Kind};
-use super::guard::Held;
 use super::handle::Window;
 use super::operator::{Action, Operator};
 use super::origin::{Access, Lease, outside, room};
-use super::part::{Obstacle, Part};
 use super::place::Place;
 use super::protocol::token;
 use crate::core::Driver;
 use crate::error::{Error, ErrorKind, Result};
 
-/// The most bytes that are accumulated before the guard is let go.
-const TURN: usize = 64 << 10;
 /// From this length a single copy beats frames. A shorter one is made only for the first `BURST` operations
 /// after a flush, so that a few need no help from the target and many are cheap.
 const LONG: usize = 8 << 10;
@@ -29,36 +24,6 @@ const BURST: u32 = 8;
 const BACKLOG: usize = 4096;
 
 impl Window {
-    /// The part of `rank` and the address of `len` bytes in it, if nothing is needed but to touch them.
-    #[inline(always)]
-    pub fn reach(&self, rank: u32, displacement: isize, len: usize) -> Option<(&Part, *mut u8)> {
-        let part = self.common.part_in_run(rank).filter(|part| part.is_mapped)?;
-        let offset = (displacement as usize).checked_mul(part.unit)?;
-        let is_open = self.common.epochs.is_from(Mode::Fenced) || part.is_open.load(Relaxed);
-        (is_open && offset.checked_add(len)? <= part.len).then(|| (part, part.base.wrapping_add(offset)))
-    }
-
-    /// Accumulates one value with one instruction, unless anything is in the way.
-    ///
-    /// # Safety
-    /// `operand` must hold what the operator needs, and `old` be null or have room for a value.
-    #[inline(always)]
-    pub unsafe fn try_instruction(
-        &self,
-        rank: u32,
-        displacement: isize,
-        operator: &Operator,
-        operand: *const u8,
-        old: *mut u8,
-    ) -> Option<()> {
-        let (part, target) = self.reach(rank, displacement, operator.size())?;
-        operator.fits_an_instruction(target).then_some(())?;
-        let _held = part.header().unless_leased(part.header().guard.try_one(self.common.it.rank)?)?;
-        // SAFETY: the caller's promise, and the value is in the part.
-        unsafe { operator.instruction(target, operand, old) };
-        Some(())
-    }
-
     /// Starts an operation on `rank`. Its place counts from `displacement`, and lies within `span` from there.
     ///
     /// # Safety
@@ -244,7 +209,7 @@ impl Window {
             Action::Read => Some(Atomic::Add(0)),
             Action::Add(_) => Some(Atomic::Add(words[0])),
             Action::CompareSwap => Some(Atomic::CompareSwap { new: words[0], expected: words[1] }),
-            Action::Replace | Action::Combine(_) => None,
+            Action::Replace | Action::AddReal(_) | Action::Combine(_) => None,
         };
         let peer = self.common.peer(rank);
         let post = |change, old| {
@@ -299,83 +264,5 @@ impl Window {
             asks
         })?;
         if has_asked { self.settle(Some(rank), true) } else { Ok(()) }
-    }
-
-    /// Does it to a part that is mapped.
-    unsafe fn by_hand(
-        &self,
-        part: &Part,
-        Access { place, operator, operand, result }: &Access,
-    ) -> Result<()> {
-        let Some(operator) = operator else {
-            let target = place.buffer(part.base);
-            let (from, to) = result.as_ref().map_or((operand, &target), |result| (&target, result));
-            // SAFETY: the promise made to `access`.
-            unsafe {
-                match from.start().zip(to.start()) {
-                    Some((from, to)) => ptr::copy(from, to, place.len),
-                    None => from.copy_to(to, place.len),
-                }
-            }
-            return Ok(());
-        };
-        let is_wide = place.len > operator.size()
-            || place.shape.is_some()
-            || !operator.fits_an_instruction(part.at(place.offset));
-        let turn = TURN - TURN % operator.size();
-        let stage = |buffer: &Buffer| {
-            Box::<[u8]>::new_uninit_slice(buffer.start().map_or(turn.min(buffer.len()), |_| 0))
-        };
-        let (mut operands, mut olds) = (stage(operand), result.as_ref().map(stage).unwrap_or_default());
-        for from in (0..place.len).step_by(turn) {
-            let len = turn.min(place.len - from);
-            // SAFETY: the promise made to `access`. Scattered buffers pass through stages of a turn's length.
-            unsafe {
-                let mut next = match operand.start() {
-                    Some(start) => start.wrapping_add(from).cast_const(),
-                    None => {
-                        operand.read(from, &mut operands[..len]);
-                        operands.as_ptr().cast()
-                    }
-                };
-                let staged = olds.as_mut_ptr().cast::<u8>();
-                let mut old = result.as_ref().map(|it| it.start().map_or(staged, |start| start.add(from)));
-                let held = self.admission(part, is_wide)?;
-                place.runs(from..from + len, |offset, len| {
-                    match is_wide {
-                        true => operator.apply(part.at(offset), len, next, old.unwrap_or_default()),
-                        false => operator.instruction(part.at(offset), next, old.unwrap_or_default()),
-                    }
-                    (next, old) = (next.wrapping_add(len), old.map(|old| old.wrapping_add(len)));
-                    true
-                });
-                drop(held);
-                if let Some(result) = result.as_ref().filter(|it| it.start().is_none()) {
-                    result.write(from, olds[..len].assume_init_ref());
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Waits until this thread may accumulate on `part`.
-    fn admission<'a>(&self, part: &'a Part, is_wide: bool) -> Result<Held<'a>> {
-        loop {
-            match part.header().admit(self.common.it.rank, is_wide) {
-                Ok(held) => return Ok(held),
-                Err(Obstacle::Lease) => {
-                    let seize = self.head(Kind::Seize, 0, 0);
-                    self.with_origin(Driver::Starter, part.rank, |origin, _, _| origin.notify(seize, true))?;
-                    self.settle(Some(part.rank), true)?;
-                }
-                // Its holder is off its core, and may need this one.
-                Err(Obstacle::Holder(holder)) if !self.common.evict_if_dead(part, holder) => {
-                    self.in_lane(Driver::Starter, |it| it.network.monitor(self.common.peer(holder)));
-                    self.engine.progress();
-                    headway_sync::yield_now();
-                }
-                Err(Obstacle::Holder(_)) => {}
-            }
-        }
     }
 }

@@ -31,6 +31,8 @@ pub struct Window {
     pub(super) is_all_mapped: bool,
     /// Held while a lock is taken on first use.
     pub(super) locking: Mutex<()>,
+    /// Which way the last long accumulate went.
+    pub(super) ran_forwards: std::sync::atomic::AtomicBool,
     calls: CachePadded<AtomicU32>,
 }
 
@@ -61,8 +63,15 @@ impl Window {
         let is_all_mapped =
             parts.len() == description.size as usize && parts.iter().all(|part| part.is_mapped);
         let common = Arc::new(Common::new(description));
-        let (locking, calls) = Default::default();
-        let window = Self { common: common.clone(), engine: engine.clone(), is_all_mapped, locking, calls };
+        let (locking, ran_forwards, calls) = Default::default();
+        let window = Self {
+            common: common.clone(),
+            engine: engine.clone(),
+            is_all_mapped,
+            locking,
+            ran_forwards,
+            calls,
+        };
         window.in_lane(Driver::Starter, |Inside { core, network, windows }| {
             core.check_running()?;
             let target = windows.add(common.clone());

@@ -10,7 +10,7 @@
 //! | `lock_word`, `guard`, `part` | What the ranks of one host share. |
 //! | `epoch`, `common` | What one rank's threads and its lane share. |
 //! | `frame`, `origin`, `keeper`, `target`, `protocol` | What runs in the lane. |
-//! | `handle`, `access`, `sync` | The calls. |
+//! | `handle`, `quick`, `mapped`, `access`, `sync` | The calls. |
 
 mod access;
 mod bounds;
@@ -23,11 +23,13 @@ mod keeper;
 mod lock_word;
 #[cfg(all(test, loom))]
 mod loom_tests;
+mod mapped;
 mod operator;
 mod origin;
 mod part;
 mod place;
 pub(crate) mod protocol;
+mod quick;
 mod sync;
 mod target;
 

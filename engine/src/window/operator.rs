@@ -21,6 +21,8 @@ pub enum Action {
     CompareSwap,
     /// As [`Combine`](Self::Combine), by a sum of integers that wraps.
     Add(Combine),
+    /// As [`Combine`](Self::Combine), by a sum of `f64`.
+    AddReal(Combine),
     /// The operand is combined into it.
     Combine(Combine),
 }
@@ -72,6 +74,12 @@ impl Operator {
         self.size == 8 && self.gap == 0
     }
 
+    /// Whether it changes words with no call.
+    #[inline(always)]
+    pub fn is_inline(&self) -> bool {
+        self.size == 8 && !matches!(self.action, Action::Combine(_))
+    }
+
     /// Whether one instruction can change the value at `target`.
     #[inline(always)]
     pub(super) fn fits_an_instruction(&self, target: *mut u8) -> bool {
@@ -94,6 +102,11 @@ impl Operator {
                     Action::CompareSwap => {
                         let (new, expected) = (operand.read_unaligned(), operand.add(1).read_unaligned());
                         word.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
+                    }
+                    Action::AddReal(_) => {
+                        let more = operand.cast::<f64>().read_unaligned();
+                        let sum = |value: $word| Some((more + f64::from_bits(value as _)).to_bits() as $word);
+                        word.fetch_update(SeqCst, Relaxed, sum).unwrap_or_else(|found| found)
                     }
                     Action::Combine(combine) => {
                         let change = |mut value: $word| {
@@ -148,12 +161,12 @@ impl Operator {
                         unpack(target);
                     }
                 }
-                Action::Add(combine) | Action::Combine(combine) if gap > 0 => {
+                Action::Combine(combine) if gap > 0 => {
                     let mut spread = [0; WIDEST];
                     unpack(spread.as_mut_ptr());
                     combine(spread.as_ptr(), target, target, 1);
                 }
-                Action::Add(combine) | Action::Combine(combine) => {
+                Action::Add(combine) | Action::AddReal(combine) | Action::Combine(combine) => {
                     let (step, numbers) = (if self.is_dense { len } else { size }, usize::from(self.numbers));
                     for at in (0..len).step_by(step) {
                         combine(operand.add(at), target.add(at), target.add(at), step / size * numbers);

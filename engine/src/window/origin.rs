@@ -98,6 +98,7 @@ pub struct Origin {
 }
 
 /// Ends one of the parts of `request`, whose link counts them.
+#[inline(always)]
 pub fn end_part(core: &mut Core, request: Request, error: Option<Error>) {
     error.into_iter().for_each(|why| request.set_error(why));
     let parts = &request.body().link;
@@ -154,6 +155,31 @@ impl Origin {
         self.queue.push_back(Queued::Access { kind, access, short, sent: 0 });
     }
 
+    /// Sends the request `head` for one value to a neighbour, unless it would have to wait.
+    ///
+    /// # Safety
+    /// The operand must be readable, and `old` null or valid for the value as in [`push`](Self::push).
+    #[inline(always)]
+    pub unsafe fn try_send(
+        &mut self,
+        network: &mut Network,
+        peer: Peer,
+        head: Head,
+        operand: &Buffer,
+        old: *mut u8,
+    ) -> Option<()> {
+        let has_room = self.unanswered < UNANSWERED && self.unconfirmed < UNANSWERED / 4;
+        (has_room && self.queue.is_empty() && self.failure.is_none()).then_some(())?;
+        // SAFETY: the caller's promise, and no frame limit is that short.
+        unsafe { network.send_part(peer, head.as_bytes(), operand, 0..operand.len()) }.ok()?;
+        let len = head.small as usize;
+        self.unconfirmed += OVERHEAD + len;
+        if !old.is_null() {
+            self.await_answer(Buffer::contiguous(old, len), 0..len);
+        }
+        Some(())
+    }
+
     pub fn notify(&mut self, head: Head, counts: bool) {
         self.queue.push_back(Queued::Notice { head, counts });
     }
@@ -162,7 +188,11 @@ impl Origin {
     /// their buffers are free.
     pub fn flush(&mut self, request: Request, confirms: bool) {
         self.burst = 0;
-        self.queue.push_back(Queued::Flush { request: part_of(request), confirms });
+        if self.queue.is_empty() && self.unconfirmed == 0 && !self.awaited.is_empty() {
+            self.awaited.push_back(Awaited::Flush(part_of(request)));
+        } else {
+            self.queue.push_back(Queued::Flush { request: part_of(request), confirms });
+        }
         if self.completed < self.posted {
             self.after_works.push_back((self.posted, part_of(request)));
         }
@@ -235,6 +265,7 @@ impl Origin {
     }
 
     /// Takes the answer to the oldest request that has one. `refusal` words the error, if it reports one.
+    #[inline(always)]
     pub fn on_answer(&mut self, core: &mut Core, bytes: &[u8], refusal: Option<Error>) -> Option<()> {
         let Awaited::Answer { result, range, weight } = self.awaited.front()? else { return None };
         if bytes.len() != range.len() && !(bytes.is_empty() && refusal.is_some()) {
@@ -246,7 +277,9 @@ impl Origin {
         }
         self.unanswered -= weight;
         self.awaited.pop_front();
-        self.refusal = self.refusal.take().or(refusal);
+        if refusal.is_some() && self.refusal.is_none() {
+            self.refusal = refusal;
+        }
         while let Some(&Awaited::Flush(request)) = self.awaited.front() {
             self.awaited.pop_front();
             end_part(core, request, self.refusal.take());

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use headway_transport::{Network, NoRoom, Peer};
+use headway_transport::{Buffer, Network, NoRoom, Peer};
 use slab::Slab;
-use zerocopy::TryFromBytes;
+use zerocopy::{IntoBytes, TryFromBytes};
 
 use super::common::Common;
 use super::epoch::Hold;
@@ -21,6 +21,8 @@ use crate::error::{Error, ErrorKind, Result};
 /// The traffic of one window with one peer, in both directions. It is made on first use.
 pub struct Channel {
     pub origin: Origin,
+    /// So many bytes of this word are an answer that goes before the `replies`.
+    first_reply: Option<(u64, usize)>,
     replies: VecDeque<Reply>,
     window: u64,
     peer: Peer,
@@ -33,6 +35,8 @@ pub struct Channel {
 pub struct Open {
     pub target: Target,
     channels: BTreeMap<Peer, usize>,
+    /// The one that was used last.
+    recent: Option<(Peer, usize)>,
 }
 
 #[derive(Default)]
@@ -54,13 +58,22 @@ pub fn token(channel: usize) -> u64 {
 }
 
 impl Open {
-    #[inline]
+    #[inline(always)]
     fn channel(&mut self, channels: &mut Slab<Channel>, core: &Core, peer: Peer) -> usize {
+        if self.recent.is_none_or(|(recent, _)| recent != peer) {
+            self.recent = Some((peer, self.find_channel(channels, core, peer)));
+        }
+        self.recent.map_or(0, |(_, key)| key)
+    }
+
+    #[inline(never)]
+    fn find_channel(&mut self, channels: &mut Slab<Channel>, core: &Core, peer: Peer) -> usize {
         *self.channels.entry(peer).or_insert_with(|| {
             let (mut origin, window) = (Origin::default(), self.target.window.it.id);
             origin.failure = core.peers.loss(peer).cloned();
             channels.insert(Channel {
                 origin,
+                first_reply: None,
                 replies: VecDeque::new(),
                 window,
                 peer,
@@ -71,7 +84,6 @@ impl Open {
     }
 
     /// Queues what the target has to send.
-    #[inline]
     fn pass_on(&mut self, channels: &mut Slab<Channel>, core: &mut Core) {
         let mut replies = std::mem::take(&mut self.target.replies);
         for (peer, reply) in replies.drain(..) {
@@ -87,7 +99,9 @@ impl Channel {
     /// Has the core come back for its frames, if it has any.
     #[inline]
     fn post(&mut self, core: &mut Core, key: usize) {
-        if !self.is_ticketed && (!self.replies.is_empty() || self.origin.has_frames()) {
+        if !self.is_ticketed
+            && (self.first_reply.is_some() || !self.replies.is_empty() || self.origin.has_frames())
+        {
             self.is_ticketed = true;
             core.post_ticket(self.peer, ticket(key));
         }
@@ -98,20 +112,20 @@ impl Windows {
     pub const ID: u8 = ID;
 
     pub fn add(&mut self, window: Arc<Common>) -> &mut Target {
-        let open = Open { target: Target::new(window.clone()), channels: BTreeMap::new() };
+        let open = Open { target: Target::new(window.clone()), channels: BTreeMap::new(), recent: None };
         &mut self.open.entry(window.it.id).or_insert(open).target
     }
 
     /// Forgets a window, none of whose works is under way.
     pub fn remove(&mut self, core: &mut Core, network: &mut Network, id: u64) {
-        let Some(Open { mut target, channels }) = self.open.remove(&id) else { return };
+        let Some(Open { mut target, channels, .. }) = self.open.remove(&id) else { return };
         target.deregister(network, None);
         self.unsettled.retain(|&key| self.channels[key].window != id);
         channels.into_values().for_each(|key| self.channels.remove(key).origin.fail(core, &freed(), true));
     }
 
     /// The channel to `peer`, for a call to use.
-    #[inline]
+    #[inline(always)]
     pub fn channel(&mut self, core: &Core, id: u64, peer: Peer) -> Result<usize> {
         core.check_running()?;
         let key = self.open.get_mut(&id).ok_or_else(freed)?.channel(&mut self.channels, core, peer);
@@ -176,6 +190,17 @@ impl Protocol for Windows {
             }
             return Some(());
         };
+        if head.kind == Kind::Fetch {
+            let key = open.channel(&mut self.channels, core, peer);
+            let channel = &mut self.channels[key];
+            if !channel.is_ticketed
+                && let Some(old) = open.target.try_fetch(head, rest)
+            {
+                channel.first_reply = Some((old, head.small as usize));
+                channel.post(core, key);
+                return Some(());
+            }
+        }
         if is_request {
             let outcome = open.target.on_request(peer, head, rest);
             open.pass_on(&mut self.channels, core);
@@ -222,6 +247,15 @@ impl Protocol for Windows {
         let Some(channel) = self.channels.get_mut(ticket.number as usize).filter(|it| it.peer == peer) else {
             return Ok(());
         };
+        if let Some((word, len)) = &channel.first_reply {
+            let (head, word) = (
+                Head::new(channel.window, Kind::Answer, 0, 0),
+                Buffer::contiguous(word.as_bytes().as_ptr(), 8),
+            );
+            // SAFETY: the length is at most the word's.
+            unsafe { network.send_part(peer, head.as_bytes(), &word, 0..*len) }?;
+            channel.first_reply = None;
+        }
         while let Some(reply) = channel.replies.front() {
             let open = self.open.get_mut(&channel.window).expect("a channel ends with its window");
             open.target.write(network, peer, reply)?;

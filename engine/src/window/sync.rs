@@ -20,7 +20,10 @@ impl Window {
     pub fn try_flush(&self, rank: u32, confirms: bool) -> Option<()> {
         let part = self.common.part_in_run(rank).filter(|part| part.is_mapped && !part.header().is_dead())?;
         let epochs = &self.common.epochs;
-        (epochs.is_from(Mode::All) || epochs.is(Mode::Locks) && part.is_open.load(Relaxed)).then_some(())?;
+        if !epochs.is_from(Mode::All) {
+            std::hint::cold_path();
+            (epochs.is(Mode::Locks) && part.is_open.load(Relaxed)).then_some(())?;
+        }
         self.pass_unattended()?;
         if confirms {
             fence(SeqCst);

@@ -68,6 +68,27 @@ impl Target {
         Self { window, bounds, keeper, replies, registrations, refused, lessees, held_back, retries: 0 }
     }
 
+    /// The straight line: serves a fetch of one value by an instruction and gives the former value, unless
+    /// anything is unusual.
+    #[inline(always)]
+    pub fn try_fetch(&self, head: Head, operand: &[u8]) -> Option<u64> {
+        let (window, offset, len) = (&self.window, head.word as usize, head.small as usize);
+        let (operator, part) = ((window.it.operators)(head.operator)?, window.own());
+        let is_usual = len == operator.size()
+            && operand.len() == operator.operand_len(len)
+            && operator.is_dense
+            && operator.fits_an_instruction(part.at(offset))
+            && self.held_back.is_empty()
+            && self.refused.is_empty()
+            && self.bounds.contains(offset..offset.checked_add(len)?);
+        is_usual.then_some(())?;
+        let _held = part.header().unless_leased(part.header().guard.try_one(window.it.rank)?)?;
+        let mut old = 0_u64;
+        // SAFETY: the value is in the window and no longer than `old`, and the operand is as long as it must be.
+        unsafe { operator.instruction(part.at(offset), operand.as_ptr(), (&raw mut old).cast()) };
+        Some(old)
+    }
+
     /// Acts on a request, or returns `None` if it is malformed.
     #[inline]
     pub fn on_request(&mut self, peer: Peer, head: Head, rest: &[u8]) -> Option<()> {

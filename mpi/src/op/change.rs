@@ -1,11 +1,12 @@
 //! What an accumulate can do to a value, and the engine's operator for that on each named type.
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use headway_engine::window::{Action, Operator as Bound};
 
-use super::{Kind, Op, Operator, table};
-use crate::datatype::{Class, Predefined};
+use super::number::Binary;
+use super::{Function, Kind, Op, Operator, loops, table};
+use crate::datatype::{Class, Predefined, Scalar};
 use crate::error::{Result, error};
 
 /// A predefined operation, or one of the three that only windows have.
@@ -15,10 +16,12 @@ pub struct Change(u8);
 const TYPES: usize = Predefined::ALL.len();
 const CHANGES: usize = Operator::ALL.len() + 3;
 
-/// By code.
-static BOUND: LazyLock<Box<[Option<Bound>]>> = LazyLock::new(|| (0..CHANGES * TYPES).map(bind).collect());
+/// By code. Each is made when it is first needed.
+static BOUND: [OnceLock<Option<Bound>>; CHANGES * TYPES] = [const { OnceLock::new() }; _];
 
 impl Change {
+    /// `MPI_SUM`.
+    pub const SUM: Self = Self(Operator::Sum as u8);
     /// `MPI_REPLACE`.
     pub const REPLACE: Self = Self(CHANGES as u8 - 3);
     /// `MPI_NO_OP`.
@@ -40,7 +43,18 @@ impl Change {
     /// Its operator on `values`, if it is defined there.
     #[inline(always)]
     pub fn on(self, values: Predefined) -> Option<&'static Bound> {
-        operator((usize::from(self.0) * TYPES + values as usize) as u16)
+        operator(self.code(values) as u16)
+    }
+
+    /// The same if it has been needed before, with no call.
+    #[inline(always)]
+    pub fn known_on(self, values: Predefined) -> Option<&'static Bound> {
+        BOUND.get(self.code(values))?.get()?.as_ref()
+    }
+
+    #[inline(always)]
+    fn code(self, values: Predefined) -> usize {
+        usize::from(self.0) * TYPES + values as usize
     }
 
     #[cold]
@@ -59,7 +73,17 @@ impl Change {
 /// The operator with this code.
 #[inline(always)]
 pub(crate) fn operator(code: u16) -> Option<&'static Bound> {
-    BOUND.get(usize::from(code))?.as_ref()
+    BOUND.get(usize::from(code))?.get_or_init(|| bind(code.into())).as_ref()
+}
+
+/// A sum that may keep either of two NaNs. Accumulates come in no fixed order, so choosing one would only cost time.
+struct AnySum;
+
+impl<T: std::ops::Add<Output = T>> Binary<T> for AnySum {
+    #[inline(always)]
+    fn of(a: T, b: T) -> T {
+        a + b
+    }
 }
 
 fn bind(code: usize) -> Option<Bound> {
@@ -73,8 +97,15 @@ fn bind(code: usize) -> Option<Bound> {
         Change(index) => {
             let operator = Operator::ALL[usize::from(index)];
             let (function, numbers) = table::function(operator, values)?;
-            let adds = operator == Operator::Sum && is_integer;
-            (if adds { Action::Add(function) } else { Action::Combine(function) }, numbers)
+            let doubles = loops::vector::<f64, AnySum, 8> as Function;
+            let action = match (operator, values.scalar()) {
+                (Operator::Sum, _) if is_integer => Action::Add(function),
+                (Operator::Sum, Scalar::F64) if numbers == 1 => Action::AddReal(doubles),
+                (Operator::Sum, Scalar::F64) => Action::Combine(doubles),
+                (Operator::Sum, Scalar::F32) => Action::Combine(loops::vector::<f32, AnySum, 16>),
+                _ => Action::Combine(function),
+            };
+            (action, numbers)
         }
     };
     let (size, head) = (values.size() as u8, values.scalar().size() as u8);

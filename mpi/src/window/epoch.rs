@@ -219,10 +219,17 @@ impl<'scope, T: Element> Epoch<'scope, '_, T> {
     fn atomic(&self, change: Change, operand: &[T], rank: usize, index: usize) -> Result<T> {
         let (at, mut old) = (at(rank, index, 1, T::datatype())?, MaybeUninit::<T>::zeroed());
         let result: Buffer = T::datatype().buffer(old.as_mut_ptr().cast(), 1)?;
-        let operand = Some(typed(operand)).filter(|_| change != Change::NONE);
+        let (start, operand) =
+            (operand.as_ptr().cast(), Some(typed(operand)).filter(|_| change != Change::NONE));
         // SAFETY: both buffers outlive the wait, and an element is valid whatever its bytes are.
         unsafe {
-            let started = self.window.accumulate(change, operand, Some((result, T::datatype())), at);
+            let operator = T::datatype().predefined().and_then(|it| change.on(it)).filter(|it| it.is_dense);
+            let started = match operator
+                .and_then(|it| self.window.try_value(at.rank, at.displacement, it, start, result.base()))
+            {
+                Some(()) => Ok(()),
+                None => self.window.accumulate(change, operand, Some((result, T::datatype())), at),
+            };
             let finished =
                 self.window.check_rank(at.rank).and_then(|()| self.window.complete(Some(at.rank), false));
             started.and(finished.map_err(Into::into)).map(|()| old.assume_init())

@@ -1,10 +1,11 @@
 //! The standard's hints for a window.
 
+use super::parts::Flavor;
 use crate::error::{Result, error};
 use crate::info::Info;
 
 const ORDERS: [&str; 4] = ["rar", "raw", "war", "waw"];
-pub(super) const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
+const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 const FLAGS: [&str; 4] = ["no_locks", "same_size", "same_disp_unit", NONCONTIGUOUS];
 const ORDERING: &str = "accumulate_ordering";
@@ -62,4 +63,9 @@ pub(super) fn changed(mut hints: Info, given: &Info, is_new: bool) -> Result<Inf
 /// What allocated memory must be aligned to.
 pub(super) fn alignment(hints: &Info) -> usize {
     hints.get(ALIGNMENT).and_then(|value| value.parse().ok()).unwrap_or(1)
+}
+
+/// Whether the parts must lie end to end.
+pub(super) fn are_contiguous(flavor: Flavor, hints: &Info) -> bool {
+    flavor == Flavor::Shared && hints.get(NONCONTIGUOUS) != Some("true")
 }

@@ -81,7 +81,7 @@ impl Untyped {
 
         let hints = hints::defaults().and_then(|defaults| hints::changed(defaults, info, true));
         let hints = hints.inspect_err(|why| everybody.fail(why)).unwrap_or_default();
-        let follows = flavor == Flavor::Shared && hints.get(hints::NONCONTIGUOUS) != Some("true");
+        let follows = hints::are_contiguous(flavor, &hints);
         let wish = Wish {
             len,
             unit,
@@ -127,6 +127,11 @@ impl Untyped {
     /// Where its memory comes from.
     pub fn flavor(&self) -> Flavor {
         self.flavor
+    }
+
+    /// Whether each part begins where the one before it ends, so that an empty one has an address too.
+    pub fn is_contiguous(&self) -> bool {
+        hints::are_contiguous(self.flavor, &lock(&self.hints))
     }
 
     /// This rank's part.
@@ -284,8 +289,9 @@ fn choose<'a>(
     target: &Datatype,
     mut locals: impl Iterator<Item = &'a Datatype>,
 ) -> Result<&'static Operator> {
-    let alike =
-        |one: Predefined, other: Predefined| one.size() == other.size() && one.scalar() == other.scalar();
+    let alike = |one: Predefined, other: Predefined| {
+        one.datatype().size() == other.datatype().size() && one.scalar() == other.scalar()
+    };
     let values =
         target.uniform().filter(|&values| locals.all(|it| it.uniform().is_some_and(|it| alike(it, values))));
     // What does no arithmetic can take any types, byte by byte.
