@@ -108,7 +108,8 @@ pub fn mpi_win_shared_query<N: Number>(
         return Err(fail!(MPI_ERR_RMA_FLAVOR, "a dynamic window has no shared memory"));
     }
     let part = match rank {
-        MPI_PROC_NULL => window.parts().iter().find(|part| part.is_mapped && part.len > 0),
+        // The lowest rank that has any memory, which may be one that is no neighbour.
+        MPI_PROC_NULL => (0..).map_while(|rank| window.part(rank)).find(|part| part.len > 0),
         _ => window.check_rank(target(rank)?.unwrap_or(0)).map(|()| window.part(rank as u32))?,
     };
     let steps = part.unwrap_or(window.own()).unit as i64;

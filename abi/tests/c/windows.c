@@ -171,11 +171,24 @@ static void shared_memory(void) {
     MPI_Win_unlock_all(win), MPI_Win_free(&win);
 }
 
+static int is_refused_across_hosts(void) {
+    MPI_Comm host;
+    MPI_Win win;
+    int neighbours, *base;
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+    MPI_Comm_size(host, &neighbours), MPI_Comm_free(&host);
+    if (neighbours == size) return 0;
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    FAILS(MPI_Win_allocate_shared(4, 4, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win), MPI_ERR_RMA_SHARED);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+    return 1;
+}
+
 int main(void) {
     start(MPI_THREAD_MULTIPLE);
     next = (rank + 1) % size, previous = (rank + size - 1) % size;
     for (int flavor = 0; flavor < FLAVORS; flavor++) {
-        if (flavor == SHARED && getenv("SEVERAL_HOSTS")) continue;
+        if (flavor == SHARED && is_refused_across_hosts()) continue;
         struct window w = open_window(MPI_COMM_WORLD, flavor, LEN);
         fences(w), post_and_start(w), exclusive_locks(w), atomics(w), order_and_requests(w), awkward_values(w);
         close_window(w);
