@@ -6,12 +6,12 @@ use crossbeam_utils::CachePadded;
 use headway_launch::Job;
 use headway_settings::Settings;
 use headway_sync::atomic::AtomicU64;
-use headway_sync::{BiasedLock, Inbox};
+use headway_sync::{BiasedLock, Inbox, Watch};
 use headway_transport::{Directory, Doorbell, Peer};
 
 use crate::core::Table;
 use crate::lane::{Deferred, Lane};
-use crate::progress::{Callbacks, Clock, Helpers, Pacing, Tasks, Watch};
+use crate::progress::{Callbacks, Clock, Helpers, Pacing, Tasks};
 
 /// One rank's requests, protocols and progress.
 pub struct Engine {

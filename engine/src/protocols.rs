@@ -2,20 +2,17 @@
 
 use headway_transport::{Flow, Peer, Sink};
 
-use crate::core::{CORE, Core, Header, Protocol, Request, Setup, Ticket};
-use crate::error::{Error, ErrorKind, Result};
+use crate::core::{CORE, Core, Header, Protocol, Request, Ticket};
+use crate::error::{Error, ErrorKind};
 
 macro_rules! protocols {
     ($($name:ident: $protocol:ty,)*) => {
+        #[derive(Default)]
         pub struct Protocols {
             $(pub $name: $protocol,)*
         }
 
         impl Protocols {
-            pub fn start(core: &mut Core, setup: &Setup<'_>) -> Result<Self> {
-                Ok(Self { $($name: <$protocol>::start(core, setup)?,)* })
-            }
-
             /// The protocol with this number.
             #[inline(always)]
             pub fn get(&mut self, id: u8) -> Option<&mut dyn Protocol> {

@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crossbeam_utils::CachePadded;
 use headway_launch::Job;
 use headway_settings::{Row, Settings};
-use headway_sync::{BiasedLock, Inbox};
+use headway_sync::{BiasedLock, Inbox, Watch};
 use headway_transport::{Network, Region, Roster, Simulation};
 
 use crate::core::{Budget, Core, Driver, Peers, Setup, Table};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lane::Lane;
-use crate::progress::{Callbacks, Clock, Entries, Helpers, Pacing, Tasks, Watch};
+use crate::progress::{Callbacks, Clock, Entries, Helpers, Pacing, Tasks};
 use crate::protocols::Protocols;
 
 /// Where rank 0 publishes [`Engine::crowded`].
@@ -93,7 +93,9 @@ impl Engine {
         network.tune(settings.single_copy, pacing.is_crowded);
         let peers = Peers::new(size, Budget::new(settings.unmatched_limit, size));
         let mut core = Core::new(peers, directory.clone(), requests.clone());
-        let protocols = Protocols::start(&mut core, &Setup { settings: &settings, size, job: job.as_ref() })?;
+        let (mut protocols, setup) =
+            (Protocols::default(), Setup { settings: &settings, size, job: job.as_ref() });
+        protocols.all().try_for_each(|protocol| protocol.start(&mut core, &setup))?;
         let lane = Lane { network, core, protocols, unpolled: 0, entries: Entries::default() };
         let engine = Arc::new(Self {
             lane: BiasedLock::new(lane),

@@ -4,7 +4,7 @@
 //! the shipped code rather than a model of it.
 //!
 //! Read `primitives` (the switch), then [`fence`] and [`futex`] (what the kernel offers), then
-//! [`BiasedLock`], [`Inbox`] and [`Parker`], which are built on them.
+//! [`BiasedLock`], [`Inbox`], [`Parker`] and [`Watch`], which are built on them.
 
 mod biased;
 pub mod fence;
@@ -14,6 +14,7 @@ mod parker;
 mod primitives;
 mod thread;
 mod thread_id;
+mod watch;
 
 pub use biased::{BiasedLock, Owned, Shared};
 pub use inbox::Inbox;
@@ -21,3 +22,4 @@ pub use parker::Parker;
 pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, lock, spin_loop, yield_now};
 pub use thread::spawn_thread;
 pub use thread_id::thread_id;
+pub use watch::Watch;

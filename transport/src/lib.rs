@@ -33,6 +33,7 @@ mod shm;
 mod sim;
 mod single_copy;
 mod tcp;
+mod valgrind;
 #[cfg_attr(not(feature = "verbs"), path = "verbs/absent.rs")]
 mod verbs;
 
@@ -55,6 +56,7 @@ pub use registered::Registration;
 pub use shm::{Block, Line, Mailbox, Mapping, ONE_LINE};
 pub use sim::Simulation;
 pub use single_copy::Copy;
+pub use valgrind::mark_defined;
 
 /// Why a rank of another job is lost once it has closed in order.
 const FINALIZED: &str = "it has finalized";

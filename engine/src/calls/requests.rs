@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use crate::core::{Driver, Extra, FreeList, Request, RequestId};
+use crate::core::{Driver, Extra, Request, RequestId};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::status::Status;
@@ -70,7 +70,7 @@ impl Engine {
     ) -> usize {
         let Some(mut lane) = self.enter() else { return 0 };
         // Copies, which the loop's stores cannot be taken to change.
-        let (requests, mut free) = (&*self.requests, std::mem::replace(&mut lane.core.free, FreeList::new()));
+        let (requests, mut free) = (&*self.requests, std::mem::take(&mut lane.core.free));
         let unreleased = ids.iter_mut().position(|place| {
             let id = *place;
             match requests.at(id.index()) {

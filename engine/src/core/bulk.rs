@@ -8,14 +8,13 @@
 use std::time::Instant;
 
 use headway_transport::{
-    Access, Buffer, Bulk, Effort, Key, Network, Peer, Plan, Region, Remote, Started, Transfer,
+    Access, Buffer, Bulk, Effort, Key, Network, Peer, Plan, Region, Remote, Started, Transfer, mark_defined,
 };
 
 use super::frame::{Control, Ticket};
 use super::moves::{Move, Role, Source, Step, Transferring};
 use super::peers::Stream;
 use super::state::Core;
-use super::valgrind::mark_defined;
 use crate::error::{Error, Result};
 
 impl Core {

@@ -17,7 +17,6 @@ mod request;
 mod slots;
 mod state;
 mod table;
-mod valgrind;
 
 pub use credit::{BOOKKEEPING, EAGER_LIMIT, FETCHING, cost, footprint};
 pub use driver::Driver;

@@ -56,7 +56,7 @@ impl Core {
     pub fn new(peers: Peers, directory: Arc<Directory>, requests: Arc<Table>) -> Self {
         Self {
             peers,
-            free: FreeList::new(),
+            free: FreeList::default(),
             focus: None,
             busy: false,
             allows_quick: true,

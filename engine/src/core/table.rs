@@ -136,15 +136,12 @@ impl Drop for Table {
 }
 
 /// The lane's own free slots, which cost no locked instruction.
+#[derive(Default)]
 pub struct FreeList {
     top: Option<Request>,
 }
 
 impl FreeList {
-    pub fn new() -> Self {
-        Self { top: None }
-    }
-
     #[inline(always)]
     fn pop(&mut self) -> Option<Request> {
         self.pop_if(|_| true)

@@ -7,7 +7,7 @@ use headway_transport::{Network, NoRoom, Peer};
 use super::frame::{Frame, ID, Run, SendName};
 use super::receiver::Receiver;
 use super::sender::Sender;
-use crate::core::{Core, Protocol, Setup, Slots, Ticket};
+use crate::core::{Core, Protocol, Slots, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 
 // The kinds of ticket: a sender's frames and moves, and one move of a receiver's.
@@ -93,10 +93,6 @@ impl Partitioned {
 }
 
 impl Protocol for Partitioned {
-    fn start(_: &mut Core, _: &Setup<'_>) -> Result<Self> {
-        Ok(Self::default())
-    }
-
     fn on_frame(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
         let (frame, payload) = Frame::decode(frame)?;
         let run = match &frame {
@@ -160,11 +156,6 @@ impl Protocol for Partitioned {
         let receivers =
             self.receivers.iter().filter_map(|(_, it)| it.round.as_ref().map(|_| it.pairing.peer));
         senders.chain(receivers).for_each(|peer| network.monitor(peer));
-    }
-
-    /// The core knows of its frames and its moves. All else waits for a program.
-    fn is_idle(&self) -> bool {
-        true
     }
 
     fn shut(&mut self, core: &mut Core, why: &Error) {

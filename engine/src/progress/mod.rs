@@ -1,18 +1,16 @@
 //! What the threads of a rank share about progress, outside the lane.
 //!
-//! `pace` times a wait, and `watch` decides which sleeper listens to the network. `threads` says who else drives,
-//! and `clock` what is due. `tasks` and `callbacks` are the work that they advance for the layers above.
+//! `pace` times a wait, `threads` says who else drives, and `clock` what is due. `tasks` and `callbacks` are the
+//! work that they advance for the layers above.
 
 mod callbacks;
 mod clock;
 mod pace;
 mod tasks;
 mod threads;
-mod watch;
 
 pub use callbacks::{CallbackId, Callbacks};
 pub use clock::Clock;
 pub use pace::{Advice, Pace, Pacing};
 pub use tasks::{Runs, Tasks};
 pub use threads::{Armed, Entries, Helpers, Mode};
-pub use watch::Watch;

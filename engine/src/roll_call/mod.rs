@@ -6,10 +6,9 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use headway_transport::{Network, NoRoom, Peer};
+use headway_transport::Peer;
 
-use crate::core::{Core, Header, Protocol, Setup, Ticket};
-use crate::error::{Error, Result};
+use crate::core::{Core, Header, Protocol};
 use crate::reporter::Reporter;
 
 // The kinds of frame. The words of both are the inquiry's number, the place of the rank that is asked, and then the
@@ -84,10 +83,6 @@ impl RollCall {
 }
 
 impl Protocol for RollCall {
-    fn start(_: &mut Core, _: &Setup<'_>) -> Result<Self> {
-        Ok(Self::default())
-    }
-
     fn on_frame(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
         let (Header { small, kind, words: [number, place, word, ..], .. }, _) = Header::read(frame)?;
         match kind {
@@ -103,24 +98,6 @@ impl Protocol for RollCall {
         }
         Some(())
     }
-
-    // It has no tickets and no requests, so nothing to write, to move or to fail.
-
-    fn write(&mut self, _: &mut Core, _: &mut Network, _: Peer, _: Ticket) -> Result<(), NoRoom> {
-        Ok(())
-    }
-
-    fn on_moved(&mut self, _: &mut Core, _: Ticket, _: Result<()>) {}
-
-    fn on_lost(&mut self, _: &mut Core, _: Peer, _: &Error) {}
-
-    fn check(&mut self, _: &mut Core, _: &mut Network) {}
-
-    fn is_idle(&self) -> bool {
-        true
-    }
-
-    fn shut(&mut self, _: &mut Core, _: &Error) {}
 
     fn report(&mut self, _: &mut Core) -> Vec<Vec<String>> {
         let line = |(reporter, _, question): (Arc<dyn Reporter>, _, _)| {

@@ -15,7 +15,7 @@ use super::lock_word::Lock;
 use super::origin::{Origin, Outlet, outside};
 use super::place::Blocks;
 use super::target::{Reply, Target};
-use crate::core::{Core, Header, Protocol, Setup, Ticket};
+use crate::core::{Core, Header, Protocol, Ticket};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The traffic of one window with one peer, in both directions. It is made on first use.
@@ -176,10 +176,6 @@ fn freed() -> Error {
 }
 
 impl Protocol for Windows {
-    fn start(_: &mut Core, _: &Setup<'_>) -> Result<Self> {
-        Ok(Self::default())
-    }
-
     fn on_frame(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
         let (head, rest) = Head::try_read_from_prefix(frame).ok()?;
         let is_request = (head.kind as u8) < Kind::Answer as u8;
@@ -267,8 +263,6 @@ impl Protocol for Windows {
         channel.is_ticketed = false;
         Ok(())
     }
-
-    fn on_moved(&mut self, _: &mut Core, _: Ticket, _: Result<()>) {}
 
     fn on_completed(&mut self, core: &mut Core, ticket: Ticket) {
         if let Some(channel) = self.channels.get_mut(ticket.number as usize) {

@@ -75,7 +75,7 @@ impl Reservation {
                 let has_lost = core.has_losses && members.iter().any(|it| core.peers.loss(it.peer).is_some());
                 if let Some(matcher) = tagged.matchers.get(context.id) {
                     (matcher.members, matcher.needs_care) = (members.clone(), has_lost || !core.allows_quick);
-                    matcher.is_monitored = members.iter().all(|it| it.peer.0 == context.engine.rank());
+                    matcher.has_unmonitored = members.iter().any(|it| it.peer.0 != context.engine.rank());
                 }
             });
         }

@@ -90,18 +90,18 @@ impl Context {
 
     /// Leaves a receive whose pattern is allowed, if no message waits and nothing is unusual.
     #[inline(always)]
-    fn post_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
+    fn post_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<RequestId> {
         let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
         let matcher = protocols.tagged.matchers.get(self.id)?;
         let (request, id) = core.free.begin_if(REPORTS, |request| matcher.try_leave(pattern, request))?;
         request.set_buffer(Buffer::contiguous(bytes, len));
         self.describe(request, pattern, POSTED);
-        Some((request, id))
+        Some(id)
     }
 
     /// Completes a receive whose pattern is allowed, if a short message waits for it and nothing is unusual.
     #[inline(never)]
-    fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<(Request, RequestId)> {
+    fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<RequestId> {
         let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
         let (matcher, mut sender, mut serial) = (protocols.tagged.matchers.get(self.id)?, Peer(0), 0);
         let (request, id) = core.free.begin_if(REPORTS, |request| {
@@ -114,15 +114,7 @@ impl Context {
         })?;
         core.unhold(sender, cost(0));
         mark_received(request, serial);
-        Some((request, id))
-    }
-
-    #[inline(always)]
-    fn start_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<(Request, RequestId)> {
-        self.post_quick(pattern, bytes, len).or_else(|| {
-            std::hint::cold_path();
-            self.take_quick(pattern, bytes, len)
-        })
+        Some(id)
     }
 
     /// Starts a receive with no wildcard, if no message waits and that takes only the straight line. Otherwise
@@ -138,7 +130,7 @@ impl Context {
         bytes: *mut u8,
         len: usize,
     ) -> Option<RequestId> {
-        self.post_quick(self.exact(from, tag)?, bytes, len).map(|(_, id)| id)
+        self.post_quick(self.exact(from, tag)?, bytes, len)
     }
 
     /// The same for a short message that has arrived already. The request is complete.
@@ -153,21 +145,12 @@ impl Context {
         bytes: *mut u8,
         len: usize,
     ) -> Option<RequestId> {
-        self.take_quick(self.exact(from, tag)?, bytes, len).map(|(_, id)| id)
+        self.take_quick(self.exact(from, tag)?, bytes, len)
     }
 
     #[inline(always)]
     fn exact(&self, from: u32, tag: u32) -> Option<Pattern> {
         ((from as usize) < self.members.len() && tag <= MAX_TAG).then(|| Pattern::new(Some(from), Some(tag)))
-    }
-
-    #[inline(always)]
-    fn post(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
-        self.check(pattern)?;
-        match buffer.start().and_then(|start| self.start_quick(pattern, start, buffer.len())) {
-            Some(posted) => Ok(posted),
-            None => self.post_any(pattern, buffer),
-        }
     }
 
     /// Starts a receive.
@@ -176,7 +159,17 @@ impl Context {
     /// The buffer must be writable, and left alone, until the request is complete.
     #[inline(always)]
     pub unsafe fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Result<RequestId> {
-        self.post(pattern, buffer).map(|(_, id)| id)
+        self.check(pattern)?;
+        if let Some(start) = buffer.start() {
+            if let Some(id) = self.post_quick(pattern, start, buffer.len()) {
+                return Ok(id);
+            }
+            std::hint::cold_path();
+            if let Some(id) = self.take_quick(pattern, start, buffer.len()) {
+                return Ok(id);
+            }
+        }
+        self.post_any(pattern, buffer)
     }
 
     /// Receives. Any error is in the status.
@@ -185,11 +178,14 @@ impl Context {
     /// The buffer must be writable, and left alone, during the call.
     #[inline(always)]
     pub unsafe fn receive(&self, pattern: Pattern, buffer: Buffer) -> Status {
-        self.post(pattern, buffer).and_then(|(_, id)| self.engine.wait(id)).unwrap_or_else(Status::failed)
+        // SAFETY: the caller's promise, and the request is waited for.
+        unsafe { self.start_receive(pattern, buffer) }
+            .and_then(|id| self.engine.wait(id))
+            .unwrap_or_else(Status::failed)
     }
 
     #[inline(never)]
-    fn post_any(&self, pattern: Pattern, buffer: Buffer) -> Result<(Request, RequestId)> {
+    fn post_any(&self, pattern: Pattern, buffer: Buffer) -> Result<RequestId> {
         let engine = &*self.engine;
         let is_shared = self.open.is_shared.load(Acquire) && self.is_plain;
         let lane =
@@ -200,17 +196,12 @@ impl Context {
         self.describe(request, pattern, POSTED);
         post_in_lane(&mut lane, request, thread_id(), engine.is_dedicated());
         lane.serve(Driver::Starter);
-        Ok((request, id))
+        Ok(id)
     }
 
     /// Posts through the lock-free table if `is_shared`, or else leaves the receive for the lane's holder.
     #[inline(never)]
-    fn post_without_lane(
-        &self,
-        pattern: Pattern,
-        buffer: Buffer,
-        is_shared: bool,
-    ) -> Result<(Request, RequestId)> {
+    fn post_without_lane(&self, pattern: Pattern, buffer: Buffer, is_shared: bool) -> Result<RequestId> {
         let (request, id) = self.engine.requests.begin(REPORTS)?;
         request.set_buffer(buffer);
         self.describe(request, pattern, POSTED);
@@ -224,7 +215,7 @@ impl Context {
                 self.engine.defer(move |lane| post_in_lane(lane, request, thread, false));
             }
         }
-        Ok((request, id))
+        Ok(id)
     }
 
     /// Completes a receive whose id nobody has yet, if the message needs no answer.

@@ -124,7 +124,7 @@ impl Tagged {
 
     /// Matches a message that has been taken out of `context`, or puts it back in its old place.
     pub fn restore(&mut self, core: &mut Core, context: u32, arrival: Arrival) {
-        let Some(matcher) = self.matchers.get(context).filter(|matcher| !matcher.is_exact()) else {
+        let Some(matcher) = self.matchers.get(context).filter(|matcher| !matcher.is_exact) else {
             return self.arrive(core, context, arrival);
         };
         let Summary { key, serial, .. } = arrival.summary;

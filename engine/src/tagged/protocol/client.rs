@@ -3,30 +3,21 @@
 use headway_transport::{Network, NoRoom, Peer};
 
 use super::frame::EAGER;
-use super::matchers::Matchers;
+use super::matchers::{ALONE, SHUTDOWN, WORLD};
 use super::state::{OUTGOING, RECEIVING, SENDING, Tagged};
 use super::trace::Tracer;
 use crate::core::{Core, Protocol, Request, Setup, Ticket};
 use crate::error::{Error, Result};
 
 impl Protocol for Tagged {
-    fn start(core: &mut Core, setup: &Setup<'_>) -> Result<Self> {
-        let tracer = Tracer::start(setup, &core.directory)?;
-        core.allows_quick &= tracer.is_none();
-        Ok(Self {
-            matchers: Matchers::new()?,
-            quick_kind: if tracer.is_none() { EAGER.into() } else { u32::MAX },
-            serial: 0,
-            tracer,
-            store: Default::default(),
-            outgoing: Default::default(),
-            unurged: Default::default(),
-            incoming: Default::default(),
-            unfetched: Default::default(),
-            urged: Default::default(),
-            assemblies: Default::default(),
-            discarded: Default::default(),
-        })
+    fn start(&mut self, core: &mut Core, setup: &Setup<'_>) -> Result<()> {
+        self.tracer = Tracer::start(setup, &core.directory)?;
+        core.allows_quick &= self.tracer.is_none();
+        self.quick_kind = if self.tracer.is_none() { EAGER.into() } else { u32::MAX };
+        for id in [WORLD, ALONE, SHUTDOWN] {
+            assert_eq!(self.matchers.add_pair()?, id);
+        }
+        Ok(())
     }
 
     #[inline(always)]

@@ -59,12 +59,12 @@ impl Tagged {
     /// Makes sure that the death of any peer that an operation depends on will be noticed.
     pub(super) fn monitor_awaited_peers(&mut self, core: &Core, network: &mut Network) {
         let mut last = None;
-        for matcher in self.matchers.iter().filter(|matcher| !matcher.is_monitored) {
+        for matcher in self.matchers.iter().filter(|matcher| matcher.has_unmonitored) {
             let (receives, messages) = matcher.contents(true);
             let everybody = senders(core, &matcher.members, Pattern::new(None, None));
             if receives.len() + messages.len() > DEEP * matcher.members.len() {
                 everybody.for_each(|peer| network.monitor(peer));
-                matcher.is_monitored = true;
+                matcher.has_unmonitored = false;
             }
             for (pattern, _) in receives {
                 // For a wildcard, one living sender is hope enough.

@@ -48,14 +48,15 @@ macro_rules! with_access {
 }
 
 /// Everything waits in `exact` if the matcher `is_exact`, else in `ordered`.
+#[derive(Default)]
 pub struct Matcher {
     pub id: u32,
-    is_exact: bool,
+    pub is_exact: bool,
     is_shared: bool,
     /// Whether receives must take the general path, whatever the matcher.
     pub needs_care: bool,
-    /// Whether the death of any member will be noticed.
-    pub is_monitored: bool,
+    /// Whether the death of some member might go unnoticed.
+    pub has_unmonitored: bool,
     pub ordered: Ordered<Request, Arrival>,
     exact: Option<Owner<Arrival>>,
     pub open: Arc<Open>,
@@ -76,25 +77,7 @@ fn request(token: u64) -> Option<Request> {
 
 impl Matcher {
     pub fn new(id: u32) -> Self {
-        Self {
-            id,
-            is_exact: false,
-            is_shared: false,
-            needs_care: false,
-            is_monitored: true,
-            ordered: Ordered::default(),
-            exact: None,
-            open: Arc::default(),
-            poster: 0,
-            probes: Vec::new(),
-            members: Arc::default(),
-            name: String::new(),
-            reporter: None,
-        }
-    }
-
-    pub fn is_exact(&self) -> bool {
-        self.is_exact
+        Self { id, ..Self::default() }
     }
 
     /// Leaves a receive, if that takes only a few stores.

@@ -26,14 +26,6 @@ pub struct Matchers {
 }
 
 impl Matchers {
-    pub fn new() -> Result<Self> {
-        let mut matchers = Self::default();
-        for id in [WORLD, ALONE, SHUTDOWN] {
-            assert_eq!(matchers.add_pair()?, id);
-        }
-        Ok(matchers)
-    }
-
     #[inline(always)]
     pub fn get(&mut self, id: u32) -> Option<&mut Matcher> {
         self.all.get_mut((id % INDICES) as usize)?.as_deref_mut().filter(|matcher| matcher.id == id)

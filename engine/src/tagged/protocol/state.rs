@@ -88,6 +88,7 @@ pub enum Target {
     Held(u32, Arrival),
 }
 
+#[derive(Default)]
 pub struct Tagged {
     pub matchers: Matchers,
     /// The kind of frame that may take the straight line: a number, so that asking costs nothing more.

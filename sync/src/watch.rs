@@ -6,11 +6,12 @@
 
 use std::sync::Arc;
 
-use headway_sync::{Mutex, Parker, lock};
+use crate::parker::Parker;
+use crate::primitives::{Mutex, lock};
 
 /// Who has the watch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Watcher {
+enum Watcher {
     Waiter,
     Helper,
 }
@@ -23,6 +24,7 @@ struct State {
     helper_rests: bool,
 }
 
+/// The watch of one process.
 #[derive(Default)]
 pub struct Watch(Mutex<State>);
 
@@ -48,6 +50,7 @@ impl Watch {
         }
     }
 
+    /// Ends the following of a waiter that has woken.
     pub fn unfollow(&self, parker: &Arc<Parker>) {
         lock(&self.0).followers.retain(|follower| !Arc::ptr_eq(follower, parker));
     }
@@ -86,6 +89,7 @@ impl Watch {
         state.helper_rests
     }
 
+    /// Whether any thread has the watch.
     pub fn is_kept(&self) -> bool {
         lock(&self.0).watcher.is_some()
     }
