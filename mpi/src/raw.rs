@@ -106,6 +106,7 @@ lend! {
     }
 
     trait RawDatatype for Datatype {
+        fn marker(upper: bool) -> Self;
         fn try_commit(self: &Self) -> crate::Result;
         fn require_committed(self: &Self) -> crate::Result;
         fn buffer(self: &Self, base: *const u8, count: usize) -> crate::Result<Buffer>;

@@ -19,6 +19,7 @@ pub mod op;
 pub mod partitioned;
 pub mod probes;
 pub mod receives;
+pub mod removed;
 pub mod requests;
 pub mod sends;
 pub mod startup;

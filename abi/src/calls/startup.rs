@@ -2,7 +2,7 @@
 
 use headway_mpi::Mpi;
 
-use crate::objects::{attributes, comm};
+use crate::objects::{attributes, comm, datatype};
 use crate::prelude::*;
 use crate::process::{self, THREAD_LEVELS};
 
@@ -20,6 +20,7 @@ pub fn mpi_init_thread(_argc: Address, _argv: Address, required: c_int, provided
     let level = level.unwrap_or(MPI_THREAD_MULTIPLE);
     let mpi = Mpi::builder().start()?;
     comm::predefine(&mpi)?;
+    datatype::predefine_markers();
     process::note_started(mpi, level);
     provided.set(level);
     Ok(())

@@ -62,6 +62,11 @@ fn attribute(key: c_int, value: Address) -> Aint {
     }
 }
 
+/// Displacements that are default integers. A negative length gives none, and the call itself reports it.
+fn widened(numbers: Array<c_int>, len: c_int) -> Vec<Aint> {
+    numbers.slice(len.max(0) as usize).unwrap_or_default().iter().map(|&number| number as Aint).collect()
+}
+
 fn index_from_one(index: Option<Out<c_int>>) {
     if let Some(index) = index.filter(|index| index.get() >= 0) {
         index.set(index.get().saturating_add(1));

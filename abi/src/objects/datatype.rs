@@ -46,6 +46,16 @@ impl TypeObject {
     }
 }
 
+/// Makes `MPI_LB` and `MPI_UB`, which are named but hold no data.
+pub fn predefine_markers() {
+    for (handle, name) in [(MPI_LB, "MPI_LB"), (MPI_UB, "MPI_UB")] {
+        let object = TypeObject::new(Datatype::marker(handle == MPI_UB));
+        object.name().push_str(name);
+        object.datatype.label().store(handle.0, Relaxed);
+        TYPES.predefine(handle.0, object);
+    }
+}
+
 /// Whether the standard counts the type as predefined, although it may have no name.
 fn is_permanent(datatype: &Datatype) -> bool {
     matches!(datatype.constructor(), Constructor::Predefined(_) | Constructor::FortranKind { .. })
@@ -92,7 +102,11 @@ impl TypeHandle {
     }
 
     pub fn is_permanent(self) -> Result<bool> {
-        self.get().map(is_permanent)
+        Ok(self.is_marker() || is_permanent(self.get()?))
+    }
+
+    pub fn is_marker(self) -> bool {
+        matches!(self, MPI_LB | MPI_UB)
     }
 
     /// Whether a large-count constructor made the type.

@@ -35,6 +35,13 @@ fn constants(table: &Table) -> String {
         }
         for constant in group {
             let (name, value) = (&constant.name, constant.value);
+            if let Some(successor) = &constant.successor {
+                // A macro cannot carry the warning, but an enumerator can.
+                let enumerator = name.replace("MPI_", "MPI_REMOVED_");
+                text += &format!("enum {{ {enumerator} MPI_REMOVED({successor}) = {value} }};\n");
+                text += &format!("#define {name} (({c_type}){enumerator})\n");
+                continue;
+            }
             text += &match c_type {
                 "int" if value >= 0 => format!("#define {name} {value}\n"),
                 "int" => format!("#define {name} ({value})\n"),
@@ -60,5 +67,11 @@ fn prototypes(table: &Table, extensions: bool) -> String {
 fn prototype(function: &Function, prefix: &str) -> String {
     let parameters: Vec<_> = function.parameters.iter().map(Parameter::c).collect();
     let parameters = if parameters.is_empty() { "void".to_owned() } else { parameters.join(", ") };
-    format!("{} {prefix}{}({parameters});\n", function.result.unwrap_or(Kind::Int).c(), function.name)
+    let warning =
+        function.successor.as_ref().map_or_else(String::new, |name| format!(" MPI_REMOVED({name})"));
+    format!(
+        "{} {prefix}{}({parameters}){warning};\n",
+        function.result.unwrap_or(Kind::Int).c(),
+        function.name
+    )
 }

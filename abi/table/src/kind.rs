@@ -36,6 +36,8 @@ pub enum Kind {
     /// An `int` array that may be `MPI_UNWEIGHTED` or `MPI_WEIGHTS_EMPTY`.
     Weights,
     Aint,
+    /// An `MPI_Aint` in C and a default `INTEGER` in Fortran.
+    Aint4,
     Count,
     Offset,
     Double,
@@ -89,6 +91,7 @@ impl Kind {
             "d" if large => Self::Aint,
             "int" | "n" | "d" => Self::Int,
             "aint" | "an" => Self::Aint,
+            "aint4" => Self::Aint4,
             "bool" => Self::Bool,
             "index" => Self::Index,
             "weights" => Self::Weights,
@@ -121,7 +124,7 @@ impl Kind {
     /// The C type of one value.
     pub fn c(self) -> String {
         match self {
-            Self::Aint => "MPI_Aint".into(),
+            Self::Aint | Self::Aint4 => "MPI_Aint".into(),
             Self::Count => "MPI_Count".into(),
             Self::Offset => "MPI_Offset".into(),
             Self::Double => "double".into(),
@@ -141,7 +144,7 @@ impl Kind {
     pub fn rust(self) -> String {
         match self {
             Self::Handle(stem) => return format!("{stem}Handle"),
-            Self::Aint => "Aint",
+            Self::Aint | Self::Aint4 => "Aint",
             Self::Count | Self::Offset => "Count",
             Self::Double => "f64",
             Self::Status => "CStatus",

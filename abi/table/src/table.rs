@@ -22,6 +22,8 @@ pub struct Function {
     pub body: Option<String>,
     /// The path of a function that is tried first, and either does the whole call or nothing.
     pub quick: Option<String>,
+    /// What to use instead, if MPI 3.0 removed it.
+    pub successor: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +37,8 @@ pub struct Constant {
     pub name: String,
     pub c_type: &'static str,
     pub value: i64,
+    /// What to use instead, if MPI 3.0 removed it.
+    pub successor: Option<String>,
 }
 
 impl Table {
@@ -56,7 +60,7 @@ impl Table {
         }
         functions.extend(conversions());
         let constants = lines(include_str!("../constants.txt"))
-            .flat_map(|(c_type, line)| line.split(' ').map(move |word| constant(c_type, word)))
+            .flat_map(|(heading, line)| line.split(' ').map(move |word| constant(heading, word)))
             .collect();
         Self { functions, constants }
     }
@@ -84,10 +88,12 @@ fn lines(text: &'static str) -> impl Iterator<Item = (&'static str, &'static str
     })
 }
 
-fn constant(c_type: &'static str, word: &str) -> Constant {
+fn constant(heading: &'static str, word: &str) -> Constant {
+    let (c_type, successor) =
+        heading.split_once(" =>").map_or((heading, None), |(c_type, name)| (c_type, Some(prefixed(name))));
     let (name, value) = word.split_once('=').expect("constants.txt holds NAME=VALUE words");
     let value = value.strip_prefix("0x").map_or_else(|| value.parse(), |hex| i64::from_str_radix(hex, 16));
-    Constant { name: prefixed(name), c_type, value: value.expect("a constant is a number") }
+    Constant { name: prefixed(name), c_type, value: value.expect("a constant is a number"), successor }
 }
 
 /// The one to six functions that a line stands for. If they are built, it is in `module` of `calls`.
@@ -95,6 +101,7 @@ fn expand(chapter: &'static str, module: Option<&str>, line: &'static str) -> Ve
     let mut words: Vec<_> = line.split(' ').collect();
     let stem = words.remove(0);
     let path = |name: String| Some(format!("crate::calls::{}::{}", module?, name.to_lowercase()));
+    let successor = words.pop_if(|word| word.starts_with("=>")).map(|word| prefixed(&word[2..]));
     let result = words.pop_if(|word| word.starts_with("->")).map(|word| Kind::parse(&word[2..], false));
     let quick = words.pop_if(|word| *word == "+quick").and_then(|_| path(format!("quick_{stem}")));
     let forms = if words.pop_if(|word| *word == "+forms").is_some() {
@@ -123,6 +130,7 @@ fn expand(chapter: &'static str, module: Option<&str>, line: &'static str) -> Ve
             form,
             body: path(prefixed(stem)),
             quick: quick.clone(),
+            successor: successor.clone(),
         }));
     }
     all
@@ -142,6 +150,7 @@ fn conversions() -> impl Iterator<Item = Function> {
                 form: None,
                 body: Some(format!("{stem}Handle::{body}")),
                 quick: None,
+                successor: None,
             }
         })
     })

@@ -1,7 +1,8 @@
-! The source of mpi.mod. It has no code: `gfortran -fsyntax-only mpi.f90` makes the module.
+! The source of mpi.mod. It has no code: `gfortran -cpp -fsyntax-only mpi.f90` makes the module.
 module mpi
   implicit none
 @DECLARATIONS@
+@REMOVED@
   interface
     subroutine MPI_Sizeof(x, size, ierror) bind(C, name="mpi_sizeof_described")
       use, intrinsic :: iso_c_binding, only: c_int

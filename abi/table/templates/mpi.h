@@ -8,6 +8,13 @@
 extern "C" {
 #endif
 
+/* Marks a name that MPI 3.0 removed. */
+#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 6)
+#define MPI_REMOVED(successor) __attribute__((deprecated("MPI 3.0 removed it; use " #successor)))
+#else
+#define MPI_REMOVED(successor)
+#endif
+
 typedef intptr_t MPI_Aint;
 typedef int64_t MPI_Offset;
 typedef int64_t MPI_Count;
@@ -63,6 +70,7 @@ typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
 typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
 typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
 typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
+typedef MPI_Comm_errhandler_function MPI_Handler_function MPI_REMOVED(MPI_Comm_errhandler_function);
 
 /* Data representations in files. */
 typedef int MPI_Datarep_extent_function(MPI_Datatype, MPI_Aint *, void *);

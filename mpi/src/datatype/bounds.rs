@@ -14,8 +14,9 @@ pub(super) struct Bounds {
     /// The first byte of data and just past the last; both zero if there is none.
     pub true_lower: isize,
     pub true_upper: isize,
-    /// `lower` and `upper` come from a resized type, and so override the data and are never padded.
-    marked: bool,
+    /// Whether `lower` and `upper` come from a resized type or a marker, and so override the data. A marked
+    /// `upper` is never padded.
+    marked: [bool; 2],
     alignment: usize,
 }
 
@@ -34,6 +35,11 @@ impl Bounds {
 
     const EMPTY: Bounds = Bounds { elements: 0, ..Bounds::of_basic(0, 1) };
 
+    /// No data, and a mark for the lower or the `upper` bound alone.
+    pub fn of_marker(upper: bool) -> Bounds {
+        Bounds { marked: [!upper, upper], ..Bounds::EMPTY }
+    }
+
     const fn of_basic(size: usize, alignment: usize) -> Bounds {
         let upper = size as isize;
         Bounds {
@@ -44,7 +50,7 @@ impl Bounds {
             upper,
             true_lower: 0,
             true_upper: upper,
-            marked: false,
+            marked: [false; 2],
             alignment,
         }
     }
@@ -86,7 +92,7 @@ impl Bounds {
             Constructor::Resized { lower_bound, extent, element } => Bounds {
                 lower: *lower_bound,
                 upper: lower_bound.checked_add(*extent)?,
-                marked: true,
+                marked: [true; 2],
                 ..of(element)
             },
             _ => of(equivalent?),
@@ -106,7 +112,7 @@ impl Bounds {
     }
 
     fn is_empty(&self) -> bool {
-        self.size == 0 && !self.marked
+        self.size == 0 && self.marked == [false; 2]
     }
 
     fn shifted(self, by: isize) -> Option<Bounds> {
@@ -140,12 +146,13 @@ impl Bounds {
     }
 
     fn joined(self, next: Bounds) -> Option<Bounds> {
-        let rank = |bounds: &Bounds| (bounds.marked, !bounds.is_empty());
-        let (lower, upper) = match rank(&self).cmp(&rank(&next)) {
+        let rank = |bounds: &Bounds, side: usize| (bounds.marked[side], !bounds.is_empty());
+        let by_rank = |side| match rank(&self, side).cmp(&rank(&next, side)) {
             std::cmp::Ordering::Less => (next.lower, next.upper),
             std::cmp::Ordering::Greater => (self.lower, self.upper),
             std::cmp::Ordering::Equal => (self.lower.min(next.lower), self.upper.max(next.upper)),
         };
+        let (lower, upper) = (by_rank(0).0, by_rank(1).1);
         let (true_lower, true_upper) = match (self.size, next.size) {
             (0, _) => (next.true_lower, next.true_upper),
             (_, 0) => (self.true_lower, self.true_upper),
@@ -159,7 +166,7 @@ impl Bounds {
             upper,
             true_lower,
             true_upper,
-            marked: self.marked || next.marked,
+            marked: [0, 1].map(|side| self.marked[side] || next.marked[side]),
             alignment: self.alignment.max(next.alignment),
         })
     }
@@ -167,7 +174,7 @@ impl Bounds {
     /// Rounds the extent up to the strictest alignment inside, and establishes the type's invariant.
     fn padded(mut self) -> Option<Bounds> {
         let extent = self.upper.checked_sub(self.lower)?;
-        if !self.marked {
+        if !self.marked[1] {
             let padded = isize::try_from((extent as usize).next_multiple_of(self.alignment)).ok()?;
             self.upper = self.lower.checked_add(padded)?;
         }

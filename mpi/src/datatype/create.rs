@@ -56,7 +56,22 @@ impl Datatype {
             ));
         }
         let bounds = Bounds::of(&constructor, equivalent.as_ref()).ok_or_else(overflow)?;
-        Ok(Datatype::from_node(Node {
+        Ok(Datatype::derived(constructor, bounds, depth, equivalent, committed))
+    }
+
+    /// The first standard's `MPI_LB`, or with `upper` its `MPI_UB`: where it lies in a type, that bound lies.
+    pub(crate) fn marker(upper: bool) -> Datatype {
+        Datatype::derived(Constructor::Struct(Vec::new()), Bounds::of_marker(upper), 1, None, true)
+    }
+
+    fn derived(
+        constructor: Constructor,
+        bounds: Bounds,
+        depth: usize,
+        equivalent: Option<Datatype>,
+        committed: bool,
+    ) -> Datatype {
+        Datatype::from_node(Node {
             constructor,
             bounds,
             depth,
@@ -66,7 +81,7 @@ impl Datatype {
             elementwise: AtomicBool::new(false),
             compiled: OnceLock::new(),
             label: AtomicUsize::new(0),
-        }))
+        })
     }
 
     /// `count` elements in a row.

@@ -22,7 +22,8 @@ impl Contents {
         let constructor = handle.get()?.constructor();
         let datatypes = constructor.element().into_iter().collect();
         let mut contents = Self { large: handle.is_large()?, datatypes, ..Self::default() };
-        contents.combiner = contents.list(constructor)?;
+        contents.combiner =
+            if handle.is_marker() { MPI_COMBINER_NAMED } else { contents.list(constructor)? };
         Ok(contents)
     }
 

@@ -89,6 +89,21 @@ fn crossing(function: &Function, parameter: &Parameter) -> Crossing {
             );
             cross(&format!("Out<{word}>"), "Cell::new(MPI_BOTTOM)", "Some(&$_c)", &after)
         }
+        Kind::Aint4 if array => cross(
+            "Array<c_int>",
+            &format!("widened($, {})", length(parameter)),
+            "Array::of($_c.as_ptr())",
+            "",
+        ),
+        Kind::Aint4 if read => cross("&c_int", "", "*$ as Aint", ""),
+        Kind::Aint4 => {
+            // The low halves of two addresses still give their distance.
+            let after = match parameter.name {
+                "address" => "$.set($_c.get() as c_int);",
+                _ => "$.set($_c.get().try_into().unwrap_or(MPI_UNDEFINED));",
+            };
+            cross("Out<c_int>", "Cell::new(0 as Aint)", "Some(&$_c)", after)
+        }
         Kind::Index if array => cross(&c_type, "", "$", "count_from_one($, outcount, returned);"),
         Kind::Index => cross(&c_type, "", "$", "index_from_one($);"),
         Kind::Room => cross("Out<c_int>", "Room::new($)", "$_c.c()", "$_c.give($);"),

@@ -21,9 +21,17 @@ pub fn header(table: &Table) -> String {
 pub fn module(table: &Table) -> String {
     let interfaces: String =
         functions(table).flat_map(|function| ["", "P"].map(|prefix| interface(function, prefix))).collect();
+    let constants = table.constants.iter().filter(|one| one.successor.is_some());
+    let removed: String = constants.map(|one| deprecated(&one.name)).collect();
     include_str!("../../templates/mpi.f90")
+        .replace("@REMOVED@\n", &removed)
         .replace("@DECLARATIONS@\n", &declarations(table))
         .replace("@INTERFACES@\n", &interfaces)
+}
+
+/// Has the compiler warn of each use of a name. Older compilers refuse the directive.
+fn deprecated(name: &str) -> String {
+    format!("#if __GNUC__ >= 11\n      !GCC$ attributes deprecated :: {name}\n#endif\n")
 }
 
 fn declarations(table: &Table) -> String {
@@ -52,6 +60,9 @@ fn interface(function: &Function, prefix: &str) -> String {
     if has_ierror(function) {
         lines += "      integer :: ierror\n";
         names.push("ierror");
+    }
+    if function.successor.is_some() {
+        lines += &deprecated(&format!("{prefix}{}", function.name));
     }
     let (result, unit) = function
         .result
