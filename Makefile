@@ -1,5 +1,6 @@
 # make install [PREFIX=DIR]   the commands, the C and Fortran library and its headers
-# make test                   linters and every test; test-full adds each mode's whole suite
+# make test                   linters and tests, on a dev build
+# make test-full              the same on a release build, in every mode, with the slow tests
 # make suite SUITE=NAME       one script of ci/suites; ONLY=REGEX runs just the checks whose names match
 # make soak                   half an hour of random traffic, and 2,000 short jobs
 # make dist                   a tarball that works wherever it is unpacked
@@ -35,6 +36,7 @@ features:
 install: build
 	ci/install "$$DESTDIR$$PREFIX"
 
+test: PROFILE = dev
 test:
 	ci/test quick
 

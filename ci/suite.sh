@@ -68,7 +68,7 @@ unset -f command_not_found_handle
 unset ONLY
 set -Eeuo pipefail
 shopt -s inherit_errexit
-trap 'echo "status $? from: $BASH_COMMAND" >>"$suite_files/errors"' ERR
+trap 'echo "status $? from: $BASH_COMMAND" >>"${suite_errors:-$suite_files/errors}"' ERR
 "$@"
 START
     } >"$suite_files/test"
@@ -85,6 +85,12 @@ START
         record FAILED "$check_name" "status $((check_status ? check_status : 1))"
         return 1
     fi
+}
+
+# in_full check NAME COMMAND...
+# A test that only `make test-full` has time for.
+in_full() {
+    [ "$DEPTH" != full ] || "$@"
 }
 
 # skip NAME REASON
@@ -109,12 +115,12 @@ modes() {
     if [ "$DEPTH" = full ]; then
         printf '%s\n' {interrupt,"$dedicated",manual}\ {adaptive,poll,sleep}\ {auto,tcp}
     else
-        printf '%s\n' {interrupt,"$dedicated",manual}\ adaptive\ auto interrupt\ {poll,sleep}\ auto "interrupt adaptive tcp"
+        printf '%s\n' "interrupt adaptive "{auto,tcp} "$dedicated poll auto" "manual sleep auto"
     fi
 }
 
 # in_modes check NAME COMMAND...
-# The test in the default mode and with each setting changed in turn, or for test-full in every combination.
+# The test in the default mode and in three that have every other value, or for test-full in every combination.
 in_modes() {
     local mode_progress mode_wait mode_transport
     while read -r -u 9 mode_progress mode_wait mode_transport; do
@@ -130,8 +136,14 @@ ERROR_STATUS='[1-9]?([0-9])'
 # ends STATUS PATTERN COMMAND...
 # For use in a check: COMMAND exits with STATUS (a glob), and its output, kept in $output, matches PATTERN.
 ends() {
-    local status=0
-    output=$("${@:3}" 2>&1) || status=$?
+    local status
+    # Before `||`, a function would go on past its own failures.
+    set +e
+    suite_errors=/dev/null
+    output=$(set -e; "${@:3}" 2>&1)
+    # shellcheck disable=SC2034 # the trap reads it
+    status=$? suite_errors=
+    set -e
     printf '%s\n(status %s)\n' "$output" "$status"
     # shellcheck disable=SC2053
     [[ $status == $1 && $output =~ $2 ]]

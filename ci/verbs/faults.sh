@@ -25,7 +25,7 @@ falls_back() {
 needs "two hosts" mpiexec.hydra && check "verbs is the default between hosts" default_between_hosts
 ip link set dummy0 down
 check "a port that is down" refuses 'rxe0 port 1 is not active.*bring its network interface up'
-needs "falling back" mpiexec.hydra && check "a job that falls back to tcp says why, once" falls_back
+needs "falling back" mpiexec.hydra && in_full check "a job that falls back to tcp says why, once" falls_back
 rdma link delete rxe0
 check "no device" refuses 'no RDMA device.*HEADWAY_TRANSPORT=tcp'
 
@@ -50,10 +50,10 @@ packet_loss() {
     carries 3000 mpiexec -n 1 "${on_left[@]}" "$built/large_buffers" 100000 : -n 1 "$built/large_buffers" 100000
     tc -s qdisc show | grep -A 1 netem | grep 'dropped [1-9]'
 }
-limit=120 check "1% of packets lost" packet_loss
+limit=120 in_full check "1% of packets lost" packet_loss
 
 cut_link() {
     drop 0%
     loses 'does not answer on rxe_left' 'tc qdisc replace dev left root netem loss 100%' "${on_left[@]}"
 }
-HEADWAY_VERBS_TIMEOUT=1 check "a cut link" cut_link
+HEADWAY_VERBS_TIMEOUT=1 in_full check "a cut link" cut_link

@@ -10,15 +10,15 @@ traced() {
     carries 3000 mpiexec --trace "$SCRATCH/trace" -n 3 "$built/large_buffers" 100000
     says 0 '^Unmatched messages: none' headway trace "$SCRATCH/trace"
 }
-HEADWAY_WAIT=sleep HEADWAY_PROGRESS=manual HEADWAY_VERBS_REGISTER_FROM=16K check "a traced job of 3 sleeping ranks" traced
+HEADWAY_WAIT=sleep HEADWAY_PROGRESS=manual HEADWAY_VERBS_REGISTER_FROM=16K in_full check "a traced job of 3 sleeping ranks" traced
 
-check "the example of strong progress aborts" carries 2000 ends 154 'rank 2 .*666' mpiexec -n 3 "$built/strong_progress"
-limit=200 check "operations finish unattended, and sends are cancelled" \
+in_full check "the example of strong progress aborts" carries 2000 ends 154 'rank 2 .*666' mpiexec -n 3 "$built/strong_progress"
+limit=200 in_full check "operations finish unattended, and sends are cancelled" \
     carries 3000 mpiexec -n 2 "$built/unattended" "$SCRATCH/flags"
-HEADWAY_UNMATCHED_LIMIT=1M check "a flood is bounded" carries 500 mpiexec -n 2 "$built/footprint" flood 1 4000
+HEADWAY_UNMATCHED_LIMIT=1M in_full check "a flood is bounded" carries 500 mpiexec -n 2 "$built/footprint" flood 1 4000
 core=$(sed -n 's/^Cpus_allowed_list:.*[^0-9]\([0-9]*\)$/\1/p' /proc/self/status)
-HEADWAY_PROGRESS=dedicated:$core HEADWAY_WAIT=sleep check "a dedicated core" carries 10 mpiexec -n 2 "$built/requests"
-[ "$DEPTH" != full ] || limit=300 check "every kind of send and receive" carries 1000 mpiexec -n 2 "$built/messages"
+HEADWAY_PROGRESS=dedicated:$core HEADWAY_WAIT=sleep in_full check "a dedicated core" carries 10 mpiexec -n 2 "$built/requests"
+limit=300 in_full check "every kind of send and receive" carries 1000 mpiexec -n 2 "$built/messages"
 
 little_locked_memory() {
     ulimit -l 256
@@ -28,8 +28,8 @@ little_locked_memory() {
     says 0 'locked memory: 256 KiB.*ulimit -l' "${unprivileged[@]}" headway info
     HEADWAY_VERBS_REGISTER_FROM=16K carries 2000 "${unprivileged[@]}" mpiexec -n 2 "$built/large_buffers" 500000
 }
-check "little locked memory" little_locked_memory
+in_full check "little locked memory" little_locked_memory
 
 check "a killed peer" loses 'probably died' 'kill -KILL $PEER'
 
-check "headway bench" carries 500 headway bench latency,rate,bandwidth --sizes 8,1M --time 1
+in_full check "headway bench" carries 500 headway bench latency,rate,bandwidth --sizes 8,1M --time 1

@@ -3,8 +3,8 @@
 
 #include "../c/check.h"
 
-/* The number after `label` in a file such as /proc/self/status. */
-static inline long figure(const char *path, const char *label) {
+/* The number after `label` in a file, or -1 if there is none. */
+static inline long figure_if_any(const char *path, const char *label) {
     char line[256];
     long value = -1;
     FILE *file = fopen(path, "re");
@@ -14,15 +14,25 @@ static inline long figure(const char *path, const char *label) {
     return value;
 }
 
+/* The same in a file such as /proc/self/status, which must have it: -1 would pass for any upper bound. */
+static inline long figure(const char *path, const char *label) {
+    long value = figure_if_any(path, label);
+    check_equal(value >= 0, 1, label, __FILE__, __LINE__);
+    return value;
+}
+
 /* The sum over this process's threads of a figure in their status. */
 static inline long over_threads(const char *label) {
-    long sum = 0;
+    long sum = 0, counted = 0;
     char path[300];
     DIR *tasks = opendir("/proc/self/task");
     for (struct dirent *task; (task = readdir(tasks));) {
         snprintf(path, sizeof path, "/proc/self/task/%s/status", task->d_name);
-        if (task->d_name[0] != '.') sum += figure(path, label);
+        /* A thread may end meanwhile. */
+        long value = task->d_name[0] == '.' ? -1 : figure_if_any(path, label);
+        if (value >= 0) sum += value, counted++;
     }
     closedir(tasks);
+    CHECK(counted > 0);
     return sum;
 }

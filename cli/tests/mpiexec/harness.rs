@@ -55,10 +55,10 @@ pub fn run(script: &str) -> Outcome {
     outcome(&mut Sandbox::new().script(script))
 }
 
-/// The script succeeds with exactly this output, and nothing on standard error.
+/// Each command of the script succeeds, with exactly this output, and nothing on standard error.
 #[track_caller]
 pub fn prints(script: &str, expected: &str) {
-    assert_eq!(run(script), (0, expected.into(), String::new()), "{script}");
+    assert_eq!(run(&format!("set -e; {script}")), (0, expected.into(), String::new()), "{script}");
 }
 
 /// The script fails with `status` and one line that holds `words`.

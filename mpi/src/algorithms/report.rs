@@ -140,7 +140,7 @@ impl Reporter for Witness {
         }
         if odd.is_empty() && question as u32 != FINALIZE {
             return vec![format!(
-                "finds that every rank has entered {call}: check that their counts and types agree"
+                "finds that every rank has entered {call}; if it is stuck, check that their counts and types agree"
             )];
         }
         let line = |((answer, across), ranks): ((Option<u64>, bool), Vec<usize>)| {
