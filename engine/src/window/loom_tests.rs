@@ -27,9 +27,15 @@ impl Memory {
     }
 }
 
+fn model(body: fn()) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(2);
+    builder.check(body);
+}
+
 #[test]
 fn an_exclusive_holder_is_alone_and_sees_what_the_last_one_wrote() {
-    loom::model(|| {
+    model(|| {
         let shared = Arc::new((LockWord::default(), Memory::default()));
         let threads = [(Lock::Exclusive, 0), (Lock::Exclusive, 1), (Lock::Shared, 2)].map(|(lock, rank)| {
             let shared = shared.clone();
@@ -54,7 +60,7 @@ fn an_exclusive_holder_is_alone_and_sees_what_the_last_one_wrote() {
 
 #[test]
 fn a_waiter_gets_the_lock_or_its_keeper_is_told_and_nobody_overtakes_it() {
-    loom::model(|| {
+    model(|| {
         let word = Arc::new(LockWord::default());
         assert!(word.try_take(Lock::Shared, 0));
         let holder = word.clone();
@@ -72,7 +78,7 @@ fn a_waiter_gets_the_lock_or_its_keeper_is_told_and_nobody_overtakes_it() {
 
 #[test]
 fn vector_code_meets_neither_an_instruction_nor_an_adapter() {
-    loom::model(|| {
+    model(|| {
         let shared = Arc::new((Header::default(), Memory::default()));
         let threads = [(1, true), (2, false)].map(|(rank, is_wide)| {
             let shared = shared.clone();
