@@ -59,6 +59,8 @@ fn no_frame_reaches_outside_the_window() {
         windows[0].lock(1, None).unwrap();
         for _ in 0..12 {
             let (len, way) = (4 * random.usize(1..=LEN / 4), random.u8(..4));
+            // At the very end, the least error matters.
+            let offset = (LEN - len).saturating_sub(random.usize(..2) * random.usize(..LEN)) as isize;
             let access = Access {
                 place: Place::contiguous(0, len),
                 operator: (way >= 2).then_some(&REPLACE),
@@ -67,8 +69,7 @@ fn no_frame_reaches_outside_the_window() {
                     .then(|| Buffer::contiguous(results.as_mut_ptr().wrapping_add(LEN), len)),
             };
             // SAFETY: the buffers outlive the engines' work. Once the target has had enough, it is an error.
-            let _ =
-                unsafe { windows[0].access(1, random.usize(..=LEN - len) as isize, 0..len as isize, access) };
+            let _ = unsafe { windows[0].access(1, offset, 0..len as isize, access) };
             (0..10).for_each(|_| engines.iter().for_each(|engine| engine.progress()));
         }
         engines.iter().for_each(|engine| engine.abandon());
