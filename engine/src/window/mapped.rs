@@ -8,7 +8,7 @@ use headway_transport::Buffer;
 use super::frame::Kind;
 use super::guard::Held;
 use super::handle::Window;
-use super::origin::Access;
+use super::outlet::Access;
 use super::part::{Obstacle, Part};
 use crate::core::Driver;
 use crate::error::Result;

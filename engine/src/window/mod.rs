@@ -9,7 +9,7 @@
 //! | `place`, `operator`, `bounds` | Which bytes, what is done to them, and whether they are in the window. |
 //! | `lock_word`, `guard`, `part` | What the ranks of one host share. |
 //! | `epoch`, `common` | What one rank's threads and its lane share. |
-//! | `frame`, `origin`, `keeper`, `target`, `protocol` | What runs in the lane. |
+//! | `frame`, `outlet`, `origin`, `keeper`, `target`, `protocol` | What runs in the lane. |
 //! | `handle`, `quick`, `mapped`, `access`, `sync` | The calls. |
 
 mod access;
@@ -26,6 +26,7 @@ mod loom_tests;
 mod mapped;
 mod operator;
 mod origin;
+mod outlet;
 mod part;
 mod place;
 pub(crate) mod protocol;
@@ -37,6 +38,6 @@ pub use common::Description;
 pub use handle::Window;
 pub use lock_word::Lock;
 pub use operator::{Action, Combine, Operator};
-pub use origin::Access;
+pub use outlet::Access;
 pub use part::Part;
 pub use place::{Place, Shape};

@@ -6,9 +6,9 @@ use std::ops::Range;
 use headway_transport::{Buffer, Network, NoRoom, Peer};
 use zerocopy::IntoBytes;
 
-use super::frame::{Extent, HEAD, Head, Kind, MOST};
-use super::operator::{Operator, WIDEST};
-use super::place::{Blocks, Place};
+use super::frame::{Extent, Head, Kind};
+use super::operator::WIDEST;
+use super::outlet::{Access, Outlet};
 use crate::core::{Core, Request};
 use crate::error::{Error, ErrorKind};
 
@@ -16,18 +16,6 @@ use crate::error::{Error, ErrorKind};
 const UNANSWERED: usize = 4 << 20;
 /// What a request counts for besides its bytes.
 const OVERHEAD: usize = 256;
-
-/// One put, get or accumulate.
-pub struct Access {
-    /// The bytes at the target.
-    pub place: Place,
-    /// `None` for a put or a get.
-    pub operator: Option<&'static Operator>,
-    /// What is put or combined. It is empty for a get.
-    pub operand: Buffer,
-    /// Where the target's former bytes go.
-    pub result: Option<Buffer>,
-}
 
 enum Queued {
     /// A short operand is copied into `short`, since its caller may have made it on the stack.
@@ -110,11 +98,6 @@ pub fn end_part(core: &mut Core, request: Request, error: Option<Error>) {
 fn part_of(request: Request) -> Request {
     request.body().link.update(|parts| parts + 1);
     request
-}
-
-/// The room for blocks and bytes in a request to `peer`.
-pub fn room(network: &mut Network, peer: Peer) -> usize {
-    (network.limits(peer).frame - HEAD).min(MOST)
 }
 
 impl Origin {
@@ -372,56 +355,6 @@ impl Origin {
         if self.completed < self.posted {
             self.after_works.push_back((self.posted, part_of(request)));
         }
-    }
-}
-
-/// The way to one target.
-pub struct Outlet<'a> {
-    pub network: &'a mut Network,
-    pub peer: Peer,
-    pub window: u64,
-    /// Room to work in.
-    pub blocks: &'a mut Vec<Blocks>,
-}
-
-impl Outlet<'_> {
-    fn send(&mut self, head: Head) -> Result<(), NoRoom> {
-        self.network.send_bytes(self.peer, head.as_bytes()).map(drop)
-    }
-
-    /// Sends the request for as many packed bytes from `from` on as fit one, and tells which those are.
-    #[inline]
-    unsafe fn send_request(
-        &mut self,
-        kind: Kind,
-        access: &Access,
-        short: &[u8; WIDEST],
-        from: usize,
-    ) -> Result<Range<usize>, NoRoom> {
-        let Access { place, operator, operand, .. } = access;
-        if kind == Kind::Describe {
-            return self.send(Head::new(self.window, kind, 0, 0)).map(|()| 0..0);
-        }
-        let (unit, room) = (operator.map_or(1, Operator::size), room(self.network, self.peer));
-        let len = place.cut(from, unit, room, kind != Kind::Check, self.blocks);
-        let (mut head, blocks) = Head::naming(self.window, kind, self.blocks);
-        head.operator = operator.map_or(0, |it| it.code);
-        let carried = if operand.is_empty() { 0 } else { operator.map_or(len, |it| it.operand_len(len)) };
-        // SAFETY: the three pieces fill the frame, and the caller vouches for the operand.
-        unsafe {
-            self.network.send(self.peer, HEAD + blocks.len() + carried, |frame| {
-                let (start, rest) = frame.split_at_mut(HEAD);
-                let (middle, end) = rest.split_at_mut(blocks.len());
-                start.write_copy_of_slice(head.as_bytes());
-                middle.write_copy_of_slice(blocks);
-                match operand.len() {
-                    0 => {}
-                    1..=WIDEST => _ = end.write_copy_of_slice(&short[from..from + carried]),
-                    _ => operand.read(from, end),
-                }
-            })
-        }?;
-        Ok(from..from + len)
     }
 }
 
