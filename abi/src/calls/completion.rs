@@ -305,6 +305,10 @@ fn give_some(
 #[inline]
 fn give_all(engine: &Engine, mut requests: impl Requests, mut report: Report) -> Result {
     for place in 0..requests.handles().len() {
+        // The standard leaves the field alone on success, but partitioned programs written for MPICH read it.
+        if requests.handles()[place].is_partitioned() {
+            report.statuses.at(report.len).set_error(MPI_SUCCESS);
+        }
         match requests.handles()[place].operation().transpose() {
             Some(id) => report.add(id.and_then(|id| requests.take(engine, place, id))),
             None => report.add_plain(None),

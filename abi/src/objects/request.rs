@@ -69,6 +69,15 @@ impl RequestHandle {
         REQUESTS.insert(RequestObject::Persistent(request)).map(Self)
     }
 
+    #[inline]
+    pub fn is_partitioned(self) -> bool {
+        !self.is_id()
+            && matches!(
+                REQUESTS.get(self.0),
+                Some(RequestObject::Persistent(Persistent { partitions: Some(_), .. }))
+            )
+    }
+
     /// Gives `act` the partitions of a partitioned request, and whether it is active.
     pub fn with_partitions<T>(self, act: impl FnOnce(&Partitions, bool) -> Result<T>) -> Result<T> {
         let Some(RequestObject::Persistent(request @ Persistent { partitions: Some(partitions), .. })) =

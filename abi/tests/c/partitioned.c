@@ -55,7 +55,9 @@ static void threads_and_cuts(int sent, int received, int unit, int stride) {
                 if (stride == 2) EQUAL(in[at * stride + 1], 0);
             }
         }
+        statuses[1].MPI_ERROR = -1;
         OK(MPI_Waitall(2, requests, statuses));
+        OK(statuses[1].MPI_ERROR);
         for (int n = 0; n < THREADS; n++) pthread_join(threads[n], NULL);
         MPI_Get_count(&statuses[1], MPI_INT, &count);
         CHECK(count == all && statuses[1].MPI_SOURCE == previous && statuses[1].MPI_TAG == 4);

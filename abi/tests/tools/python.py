@@ -25,6 +25,13 @@ world.Sendrecv([array("i", range(rank, rank + 6)), 1, column], after, recvbuf=re
 assert list(received) == [before, before + 2, before + 4]
 column.Free()
 
+pieces = array("i", [0] * 6)
+ends = [world.Psend_init(array("i", range(rank, rank + 6)), 3, after), world.Precv_init(pieces, 2, before, 0)]
+MPI.Prequest.Startall(ends)
+ends[0].Pready_list([2, 0, 1])
+MPI.Request.Waitall(ends)
+assert list(pieces) == list(range(before, before + 6))
+
 try:
     world.send(None, size)
 except MPI.Exception as error:

@@ -7,7 +7,7 @@
 use headway_engine::{Buffer, Context, Pattern, RequestId, SendMode, Status};
 use smallvec::SmallVec;
 
-use super::call::{Call, Waits};
+use super::call::{Call, Waits, finish};
 use super::failure::{Failure, NOTICE_BYTES};
 use super::ledger::notice_tag;
 use super::link::Link;
@@ -39,8 +39,34 @@ struct Pending {
     partner: u32,
 }
 
-impl Call<'_> {
+impl Pending {
     #[inline(always)]
+    fn has_failed(&self, status: &Status) -> bool {
+        let is_short = match self.expect {
+            Expect::Nothing => false,
+            Expect::Exactly(len) => status.bytes != len,
+            Expect::Something => status.bytes == 0,
+        };
+        is_short || status.error.is_some()
+    }
+}
+
+impl Call<'_> {
+    /// Waits in the engine for a `message` of a blocking call, with no future on the way.
+    #[inline]
+    fn block_on(&self, context: &Context, message: Pending) {
+        let status = self.team.engine.wait(message.request).unwrap_or_else(Status::failed);
+        if message.has_failed(&status) {
+            self.object_at_once(context, message, status);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn object_at_once(&self, context: &Context, message: Pending, status: Status) {
+        finish(self.object(context, message, status));
+    }
+
     async fn status_of(&self, request: RequestId) -> Status {
         match self.waits {
             Waits::Block => self.team.engine.wait(request).unwrap_or_else(Status::failed),
@@ -100,15 +126,20 @@ impl Call<'_> {
 // Every buffer here is working memory that outlives its messages, or the program's, which whoever runs
 // the collective vouches for. That is what each `unsafe` block below rests on.
 impl Link<'_> {
+    /// Sees `message` to its end if the call blocks, and otherwise gives it back, for [`wait`](Self::wait).
+    #[inline(always)]
+    fn unless_blocking(&self, message: Option<Pending>) -> Option<Pending> {
+        if self.call.waits == Waits::Yield {
+            return message;
+        }
+        self.call.block_on(self.context, message?);
+        None
+    }
+
     #[inline(always)]
     async fn wait(&self, message: Pending) {
-        let status = self.call.status_of(message.request).await;
-        let is_short = match message.expect {
-            Expect::Nothing => false,
-            Expect::Exactly(len) => status.bytes != len,
-            Expect::Something => status.bytes == 0,
-        };
-        if is_short || status.error.is_some() {
+        let status = self.call.team.engine.completion(message.request).await;
+        if message.has_failed(&status) {
             std::hint::cold_path();
             Box::pin(self.call.object(self.context, message, status)).await;
         }
@@ -154,7 +185,7 @@ impl Link<'_> {
 
     #[inline(always)]
     pub async fn send(&self, to: usize, buffer: Buffer) {
-        if let Some(send) = self.start_send(to, buffer) {
+        if let Some(send) = self.unless_blocking(self.start_send(to, buffer)) {
             self.wait(send).await;
         }
     }
@@ -163,7 +194,7 @@ impl Link<'_> {
     #[inline(always)]
     pub async fn receive(&self, from: usize, buffer: Buffer) {
         let expect = Expect::Exactly(buffer.len());
-        if let Some(receive) = self.start_receive(from, buffer, expect) {
+        if let Some(receive) = self.unless_blocking(self.start_receive(from, buffer, expect)) {
             self.wait(receive).await;
         }
     }
@@ -171,7 +202,7 @@ impl Link<'_> {
     /// Receives a block that goes no further.
     #[inline(always)]
     pub async fn receive_up_to(&self, from: usize, buffer: Buffer) {
-        if let Some(receive) = self.start_receive(from, buffer, Expect::Something) {
+        if let Some(receive) = self.unless_blocking(self.start_receive(from, buffer, Expect::Something)) {
             self.wait(receive).await;
         }
     }
@@ -180,11 +211,23 @@ impl Link<'_> {
     #[inline(always)]
     pub async fn exchange(&self, to: usize, outgoing: Buffer, from: usize, incoming: Buffer) {
         let (send, expect) = (self.start_send(to, outgoing), Expect::Exactly(incoming.len()));
-        if let Some(receive) = self.start_receive(from, incoming, expect) {
+        if let Some(receive) = self.unless_blocking(self.start_receive(from, incoming, expect)) {
             self.wait(receive).await;
         }
-        if let Some(send) = send {
+        if let Some(send) = self.unless_blocking(send) {
             self.wait(send).await;
+        }
+    }
+
+    /// An [`exchange`](Self::exchange) with one `partner`, in a blocking call that is no future.
+    #[inline(always)]
+    pub fn swap(&self, partner: usize, outgoing: Buffer, incoming: Buffer) {
+        let (send, expect) = (self.start_send(partner, outgoing), Expect::Exactly(incoming.len()));
+        if let Some(receive) = self.start_receive(partner, incoming, expect) {
+            self.call.block_on(self.context, receive);
+        }
+        if let Some(send) = send {
+            self.call.block_on(self.context, send);
         }
     }
 
@@ -252,7 +295,9 @@ impl Batch {
     #[inline]
     pub async fn wait(&mut self, link: &Link<'_>) {
         while let Some(message) = self.0.pop() {
-            link.wait(message).await;
+            if let Some(message) = link.unless_blocking(Some(message)) {
+                link.wait(message).await;
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ cases! {
     every_size_goes_round_the_ring, structs_travel_without_padding, bad_envelopes_have_their_classes,
     truncation_spares_the_rest, threads_claim_distinct_messages, a_dropped_claim_releases_its_sender,
     small_messages_allocate_nothing, exchanges_replace_and_start, buffered_sends_respect_their_room,
-    persistent_requests_restart, pinned_memory_travels,
+    persistent_requests_restart, pinned_memory_travels, partitions_go_round_the_ring,
 }
 
 fn every_size_goes_round_the_ring(mpi: &Mpi) -> Result {
@@ -187,4 +187,33 @@ fn pinned_memory_travels(mpi: &Mpi) -> Result {
     assert_eq!(class(mpi.allocate_aligned::<u8>(1, 3)), ErrorClass::Argument);
     assert!(mpi.allocate::<u8>(0)?.is_empty());
     Ok(())
+}
+
+fn partitions_go_round_the_ring(mpi: &Mpi) -> Result {
+    let (world, (previous, next)) = (mpi.world(), ring(mpi.world()));
+    assert_eq!(class(world.prepare_partitioned_send(vec![0_u8; 7], 2, next, 0)), ErrorClass::Count);
+    let mut send = world.prepare_partitioned_send(vec![0_u8; LARGE], 8, next, 0)?;
+    let mut receive = world.prepare_partitioned_receive(vec![0_u8; LARGE], 2, previous, 0)?;
+    for round in 0..2 {
+        let (mut sending, receiving) = (send.start()?, receive.start()?);
+        assert_eq!(class(receiving.arrived(2)), ErrorClass::Argument);
+        let values = pattern(world.rank() + round, LARGE);
+        std::thread::scope(|threads| {
+            for (mut partition, values) in sending.partitions().zip(values.chunks(LARGE / 8)) {
+                threads.spawn(move || {
+                    partition.copy_from_slice(values);
+                    partition.ready();
+                });
+            }
+        });
+        assert_eq!(sending.partitions().count(), 0);
+        (send, receive) = (sending.finish().wait()?, receiving.finish().wait()?);
+        assert!(*receive == pattern(previous + round, LARGE));
+    }
+    // A send that is dropped half way fails its receive.
+    let (mut sending, receiving) = (send.start()?, receive.start()?);
+    sending.partitions().take(3).for_each(|partition| partition.ready());
+    drop(sending);
+    assert_eq!(class(receiving.finish().wait()), ErrorClass::Request);
+    world.barrier()
 }

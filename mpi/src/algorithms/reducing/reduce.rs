@@ -8,7 +8,7 @@ use headway_engine::{Buffer, SHORT};
 use super::operands::{Arithmetic, Vectors};
 use super::slices::{Deliver, Slices, collect};
 use super::{fused, trees};
-use crate::algorithms::call::{Call, Waits, finish};
+use crate::algorithms::call::{Call, Waits};
 use crate::algorithms::label::{Form, Label, Name, Root};
 use crate::algorithms::limits::{SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES, SWAPPED_BYTES};
 use crate::algorithms::link::Link;
@@ -105,7 +105,8 @@ impl Schedule for Allreduce {
 
 impl Team {
     /// Does a blocking [`Allreduce`] if its vector fits a cache line and it comes down to doubling, and otherwise
-    /// nothing. It skips only the choices on the way, which for so few bytes take a third of the time.
+    /// nothing. Its messages are those of [`trees::double`]. It skips the futures and the choices on the
+    /// way, which for so few bytes take a third of the time.
     ///
     /// # Safety
     /// As for [`run`](Self::run). The vectors have `len` bytes, with no gaps.
@@ -117,7 +118,7 @@ impl Team {
         Vectors { input, output, count }: Vectors,
         len: usize,
     ) -> Option<Result> {
-        let doubles = self.size == 2 || self.size > 2 && !self.crowded;
+        let doubles = self.size == 2 || self.size > 2 && self.size.is_power_of_two() && !self.crowded;
         if !doubles || len > SHORT || self.hosts.is_some() || self.remote.is_some() || op.is_user() {
             return None;
         }
@@ -125,14 +126,18 @@ impl Team {
         let blocked = self.ledger.block(Label { name: Name::Allreduce, form: Form::Plain, root: None });
         let (call, mut room) =
             (Call::new(self, blocked.tag, Waits::Block), MaybeUninit::<[u8; SHORT]>::uninit());
-        let combine = |(left, right): (Address, Address)| {
+        let (link, whole) = (call.link(), |vector| Buffer::contiguous(vector, len));
+        let (mut mine, theirs) = (input.0, room.as_mut_ptr().cast::<u8>());
+        for distance in link.distances() {
+            let partner = self.rank ^ distance;
+            link.swap(partner, whole(mine), whole(theirs));
             if !call.has_failed() {
+                let (left, right) = if self.rank < partner { (mine, theirs) } else { (theirs, mine) };
                 // SAFETY: the caller vouches for the vectors, and a whole message has filled `room`.
-                unsafe { kernel.combine(left.0, right.0, output.0, count) };
+                unsafe { kernel.combine(left, right, output.0, count) };
             }
-        };
-        let vectors = (input, Address(room.as_mut_ptr().cast()), output);
-        finish(trees::double(&call.link(), vectors, |vector| Buffer::contiguous(vector.0, len), combine));
+            mine = output.0;
+        }
         Some(call.outcome())
     }
 }
@@ -296,11 +301,7 @@ async fn allreduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) -
         fused::step(link, math, (1 - link.rank, math.buffer(input, count)), (input, output), count).await;
         Ok(())
     } else if !long {
-        let mut scratch = Scratch::new();
-        let theirs = math.slots(&mut scratch, 1, count)?.get(0);
-        let combine = |operands| math.combine(link, operands, output, count);
-        trees::double(link, (input, theirs, output), |vector| math.buffer(vector, count), combine).await;
-        Ok(())
+        trees::double(link, math, vectors).await
     } else if link.size <= SLICED_RANKS {
         let (slice, longest) = even_slices(count, link.size);
         Slices { link, math, input, output, slice, longest, deliver: Deliver::Everyone }.run().await

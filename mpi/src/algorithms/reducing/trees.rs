@@ -68,35 +68,32 @@ impl Intake {
 }
 
 /// Recursive doubling: partners swap whole vectors and both combine them. Every rank gets the result.
-///
-/// `theirs` is room for a vector, `whole` describes one, and `combine` stores two operands' result in `output`.
-#[inline(always)]
-pub(super) async fn double(
-    link: &Link<'_>,
-    (mut mine, theirs, output): (Address, Address, Address),
-    whole: impl Fn(Address) -> Buffer,
-    combine: impl Fn((Address, Address)),
-) {
-    let seats = Seats::new(link.size);
+pub(super) async fn double(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) -> Result {
+    let Vectors { input: mut mine, output, count } = vectors;
+    let (seats, whole) = (Seats::new(link.size), |vector| math.buffer(vector, count));
+    let mut scratch = Scratch::new();
+    let theirs = math.slots(&mut scratch, 1, count)?.get(0);
     let mate = seats.mate(link.rank);
     if let Some(mate) = mate {
         if mate < link.rank {
             link.send(mate, whole(mine)).await;
-            return link.receive(mate, whole(output)).await;
+            link.receive(mate, whole(output)).await;
+            return Ok(());
         }
         link.receive(mate, whole(theirs)).await;
-        combine((mine, theirs));
+        math.combine(link, (mine, theirs), output, count);
         mine = output;
     }
     for round in 0..seats.count.ilog2() {
         let partner = seats.first(seats.of(link.rank) ^ 1 << round);
         link.exchange(partner, whole(mine), partner, whole(theirs)).await;
-        combine(ordered(link, mine, partner, theirs));
+        math.combine(link, ordered(link, mine, partner, theirs), output, count);
         mine = output;
     }
     if let Some(mate) = mate {
         link.send(mate, whole(output)).await;
     }
+    Ok(())
 }
 
 /// A binomial tree: of two partners, the one that is on the root's side goes on.
