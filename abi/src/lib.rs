@@ -53,8 +53,8 @@ mod prelude {
     pub use headway_mpi_internal::raw::{require_room, require_room_to_queue};
 
     pub use crate::args::{
-        Address, Aint, Array, ArrayOut, CStatus, Callback, Count, Form, Number, Out, StatusOut, StatusesOut,
-        Text, TextOut,
+        Address, Aint, Array, ArrayOut, AttributeIn, AttributeOut, CStatus, Callback, Count, Form, Number,
+        Out, StatusOut, StatusesOut, Text, TextOut,
     };
     pub use crate::constants::*;
     pub(crate) use crate::error::fail;

@@ -12,6 +12,7 @@ use std::time::Duration;
 pub use headway_engine::*;
 
 pub use crate::datatype::packing::transfer;
+pub use crate::datatype::section::Section;
 pub use crate::dynamic::{Stop, Work};
 pub use crate::error::{require_room, require_room_to_queue};
 pub use crate::messages::{Destination, Exchange};

@@ -147,12 +147,12 @@ impl Callback {
     }
 
     /// Calls an `MPI_Grequest_query_function`.
-    pub fn query_request(self, state: usize, status: &mut CStatus) -> Result {
+    pub fn query_request(self, state: &mut usize, status: &mut CStatus) -> Result {
         self.with_state(state, (status as *mut CStatus).expose_provenance())
     }
 
     /// Calls an `MPI_Grequest_cancel_function`.
-    pub fn cancel_request(self, state: usize, complete: bool) -> Result {
+    pub fn cancel_request(self, state: &mut usize, complete: bool) -> Result {
         let complete = c_int::from(complete);
         let argument =
             if self.is_fortran() { (&raw const complete).expose_provenance() } else { complete as usize };
@@ -160,29 +160,29 @@ impl Callback {
     }
 
     /// Calls an `MPI_Grequest_free_function`.
-    pub fn free_request(self, state: usize) -> Result {
+    pub fn free_request(self, state: &mut usize) -> Result {
         let mut code = MPI_SUCCESS;
         match self {
             Self(0, _) => {}
-            Self(_, Language::C) => code = call!(self, fn(usize) -> c_int, state),
-            Self(_, Language::Fortran) => call!(self, fn(&usize, &mut c_int), &state, &mut code),
+            Self(_, Language::C) => code = call!(self, fn(usize) -> c_int, *state),
+            Self(_, Language::Fortran) => call!(self, fn(&mut usize, &mut c_int), state, &mut code),
         }
         outcome(code)
     }
 
     /// Calls an `MPIX_Progress_function`, and returns whether it is done.
-    pub fn progress(self, state: usize) -> Result<bool> {
+    pub fn progress(self, mut state: usize) -> Result<bool> {
         let mut done: c_int = 0;
-        self.with_state(state, (&raw mut done).expose_provenance()).map(|()| done != 0)
+        self.with_state(&mut state, (&raw mut done).expose_provenance()).map(|()| done != 0)
     }
 
-    fn with_state(self, state: usize, argument: usize) -> Result {
+    fn with_state(self, state: &mut usize, argument: usize) -> Result {
         let mut code = MPI_SUCCESS;
         match self {
             Self(0, _) => {}
-            Self(_, Language::C) => code = call!(self, fn(usize, usize) -> c_int, state, argument),
+            Self(_, Language::C) => code = call!(self, fn(usize, usize) -> c_int, *state, argument),
             Self(_, Language::Fortran) => {
-                call!(self, fn(&usize, usize, &mut c_int), &state, argument, &mut code)
+                call!(self, fn(&mut usize, usize, &mut c_int), state, argument, &mut code)
             }
         }
         outcome(code)

@@ -4,6 +4,7 @@
 //! extent. That promise is what the `unsafe` blocks here rest on, so a chapter must give a length
 //! that the caller stated and no other.
 
+mod attribute;
 mod callback;
 pub mod envelope;
 mod number;
@@ -11,6 +12,7 @@ mod pointers;
 mod status;
 mod text;
 
+pub use attribute::{AttributeIn, AttributeOut, AttributeValue};
 pub use callback::Callback;
 pub use number::{Aint, Count, Number};
 pub use pointers::{Address, Array, ArrayOut, Out, collect, required};

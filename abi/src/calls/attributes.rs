@@ -1,8 +1,8 @@
 //! Attributes of communicators, datatypes and windows.
 
-use std::ptr::with_exposed_provenance_mut;
 use std::sync::atomic::{AtomicI32, Ordering};
 
+use crate::args::AttributeValue;
 use crate::error::codes;
 use crate::objects::attributes::{Key, Owner};
 use crate::prelude::*;
@@ -25,11 +25,9 @@ fn predefined(key: c_int) -> Result<Option<usize>> {
     Ok(Some(place.as_ptr().expose_provenance()))
 }
 
-fn report(found: Option<usize>, value: Out<Address>, flag: Out<c_int>) -> Result {
+fn report(found: Option<AttributeValue>, value: AttributeOut, flag: Out<c_int>) -> Result {
+    value.set(found.as_ref())?;
     flag.set(found.is_some().into());
-    if let Some(found) = found {
-        value.set(with_exposed_provenance_mut(found));
-    }
     Ok(())
 }
 
@@ -42,14 +40,14 @@ pub fn mpi_comm_free_keyval(key: Out<c_int>) -> Result {
     Key::free(Owner::Communicator, key)
 }
 
-pub fn mpi_comm_set_attr(comm: CommHandle, key: c_int, value: Address) -> Result {
-    comm.share()?.attributes.set(comm.0, Key::find(Owner::Communicator, key)?, value.expose_provenance())
+pub fn mpi_comm_set_attr(comm: CommHandle, key: c_int, value: AttributeIn) -> Result {
+    comm.share()?.attributes.set(comm.0, Key::find(Owner::Communicator, key)?, value.into())
 }
 
-pub fn mpi_comm_get_attr(comm: CommHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+pub fn mpi_comm_get_attr(comm: CommHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
     let attributes = &comm.get()?.attributes;
     let found = match key {
-        MPI_TAG_UB..=MPI_UNIVERSE_SIZE => predefined(key)?,
+        MPI_TAG_UB..=MPI_UNIVERSE_SIZE => predefined(key)?.map(AttributeValue::Address),
         _ => attributes.get(&*Key::find(Owner::Communicator, key)?),
     };
     report(found, value, flag)
@@ -60,18 +58,19 @@ pub fn mpi_comm_delete_attr(comm: CommHandle, key: c_int) -> Result {
 }
 
 pub fn mpi_keyval_create(copy: Callback, delete: Callback, key: Out<c_int>, state: Address) -> Result {
-    mpi_comm_create_keyval(copy, delete, key, state)
+    key.set(Key::create_narrow(copy, delete, state)?);
+    Ok(())
 }
 
 pub fn mpi_keyval_free(key: Out<c_int>) -> Result {
     mpi_comm_free_keyval(key)
 }
 
-pub fn mpi_attr_put(comm: CommHandle, key: c_int, value: Address) -> Result {
+pub fn mpi_attr_put(comm: CommHandle, key: c_int, value: AttributeIn) -> Result {
     mpi_comm_set_attr(comm, key, value)
 }
 
-pub fn mpi_attr_get(comm: CommHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+pub fn mpi_attr_get(comm: CommHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
     mpi_comm_get_attr(comm, key, value, flag)
 }
 
@@ -88,11 +87,11 @@ pub fn mpi_type_free_keyval(key: Out<c_int>) -> Result {
     Key::free(Owner::Datatype, key)
 }
 
-pub fn mpi_type_set_attr(datatype: TypeHandle, key: c_int, value: Address) -> Result {
-    datatype.attributes()?.set(datatype.0, Key::find(Owner::Datatype, key)?, value.expose_provenance())
+pub fn mpi_type_set_attr(datatype: TypeHandle, key: c_int, value: AttributeIn) -> Result {
+    datatype.attributes()?.set(datatype.0, Key::find(Owner::Datatype, key)?, value.into())
 }
 
-pub fn mpi_type_get_attr(datatype: TypeHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+pub fn mpi_type_get_attr(datatype: TypeHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
     report(datatype.attributes()?.get(&*Key::find(Owner::Datatype, key)?), value, flag)
 }
 
@@ -109,15 +108,15 @@ pub fn mpi_win_free_keyval(key: Out<c_int>) -> Result {
     Key::free(Owner::Window, key)
 }
 
-pub fn mpi_win_set_attr(win: WinHandle, key: c_int, value: Address) -> Result {
-    win.share()?.attributes.set(win.0, Key::find(Owner::Window, key)?, value.expose_provenance())
+pub fn mpi_win_set_attr(win: WinHandle, key: c_int, value: AttributeIn) -> Result {
+    win.share()?.attributes.set(win.0, Key::find(Owner::Window, key)?, value.into())
 }
 
-pub fn mpi_win_get_attr(win: WinHandle, key: c_int, value: Out<Address>, flag: Out<c_int>) -> Result {
+pub fn mpi_win_get_attr(win: WinHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
     let window = win.get()?;
     let found = match window.predefined(key) {
         None => window.attributes.get(&*Key::find(Owner::Window, key)?),
-        predefined => predefined,
+        predefined => predefined.map(AttributeValue::Address),
     };
     report(found, value, flag)
 }

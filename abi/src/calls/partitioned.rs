@@ -28,7 +28,8 @@ impl Arguments {
         let Ok(partitions) = u32::try_from(partitions) else {
             return Err(fail!(MPI_ERR_ARG, "the number of partitions, {partitions}, is negative"));
         };
-        let buffer = datatype.buffer(buf, count.count()?.saturating_mul(partitions as usize))?;
+        let copies = if datatype.is_whole_buffer() { 1 } else { partitions as usize };
+        let buffer = datatype.buffer(buf, count.count()?.saturating_mul(copies))?;
         info.get()?;
         let partner = match (rank, tag) {
             (0.., 0..) => Some((rank as usize, tag as u32)),

@@ -35,12 +35,7 @@ pub fn mpi_grequest_start(
     state: Address,
     request: Out<RequestHandle>,
 ) -> Result {
-    request.set(RequestHandle::generalized(Callbacks {
-        query,
-        free,
-        cancel,
-        state: state.expose_provenance(),
-    })?);
+    request.set(RequestHandle::generalized(Callbacks::new(query, free, cancel, state)?)?);
     Ok(())
 }
 

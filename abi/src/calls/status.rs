@@ -49,6 +49,17 @@ pub fn mpi_status_f2c(integers: Array<c_int>, status: Out<CStatus>) -> Result {
     Ok(())
 }
 
+/// The status of `mpi_f08` is C's.
+pub fn mpi_status_c2f08(from: Out<CStatus>, to: Out<CStatus>) -> Result {
+    to.set(from.get());
+    Ok(())
+}
+
+pub use {
+    mpi_status_c2f as mpi_status_f082f, mpi_status_c2f08 as mpi_status_f082c,
+    mpi_status_f2c as mpi_status_f2f08,
+};
+
 fn change(out: Out<CStatus>, changer: impl FnOnce(&mut CStatus)) -> Result {
     let mut status = out.get();
     changer(&mut status);

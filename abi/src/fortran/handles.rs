@@ -31,8 +31,8 @@ pub struct Handles<H>(Vec<H>);
 
 impl<H: Handle> Handles<H> {
     /// A negative length gives no handles, and the call itself reports it.
-    pub fn new(integers: ArrayOut<c_int>, len: c_int) -> Self {
-        let integers = Array::of(integers.as_ptr()).slice(len.max(0) as usize).unwrap_or_default();
+    pub fn new(integers: ArrayOut<c_int>, len: impl Number) -> Self {
+        let integers = Array::of(integers.as_ptr()).slice(len.wide().max(0) as usize).unwrap_or_default();
         Self(integers.iter().map(|&integer| H::from_int(integer)).collect())
     }
 

@@ -1,12 +1,19 @@
 //! What the generated Fortran entry points use to turn their arguments into C's and back.
 //!
 //! Fortran passes everything by reference, handles as integers, strings padded with blanks and with their
-//! lengths last, and sentinels as the addresses of variables in a common block.
+//! lengths last, and sentinels as the addresses of variables in a common block. The modules may pass a buffer
+//! as a `descriptor`, and `sections` then makes an address of it.
+
+#[macro_use]
+mod derived_types;
 
 mod common;
+mod descriptor;
 mod handles;
 mod procedures;
+mod sections;
 mod sentinels;
+mod staging;
 mod text;
 
 use std::cell::Cell;
@@ -16,8 +23,10 @@ use crate::prelude::*;
 #[allow(unused_mut, unused_variables, clippy::let_and_return)]
 mod exports {
     use std::cell::Cell;
+    use std::hint::black_box;
 
     use super::handles::{Handles, OneHandle};
+    use super::sections::{Plan, Symbol, Use, Way, route};
     use super::sentinels::{self, Ignorable, Sentinel};
     use super::text::{self, Room};
     use super::*;
@@ -52,7 +61,8 @@ fn is_set(flag: Option<Out<c_int>>) -> bool {
 }
 
 /// An attribute's value. For a predefined one C gets the address of a number, and Fortran the number.
-fn attribute(key: c_int, value: Address) -> Aint {
+fn attribute(key: c_int, value: usize) -> Aint {
+    let value: Address = std::ptr::with_exposed_provenance_mut(value);
     match key {
         MPI_TAG_UB..=MPI_UNIVERSE_SIZE | MPI_WIN_DISP_UNIT | MPI_WIN_CREATE_FLAVOR | MPI_WIN_MODEL => {
             Array::of(value.cast::<c_int>()).slice(1).map_or(0, |int| int[0] as Aint)

@@ -1,5 +1,6 @@
 //! The procedures that only Fortran has.
 
+use super::descriptor::Standard;
 use crate::prelude::*;
 
 /// The predefined attribute callbacks, for attribute values of type `$word`.
@@ -42,15 +43,28 @@ attribute_callbacks! {
 #[unsafe(no_mangle)]
 extern "C" fn mpi_f_sync_reg_(_buffer: Address) {}
 
-/// How the Fortran standard's `CFI_cdesc_t` begins.
-#[repr(C)]
-struct Descriptor {
-    base: Address,
-    element_len: usize,
+#[unsafe(no_mangle)]
+extern "C" fn mpi_sizeof_described(variable: &Standard, size: Out<c_int>, code: Option<Out<c_int>>) {
+    size.set(variable.element_len as c_int);
+    code.inspect(|code| code.set(MPI_SUCCESS));
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn mpi_sizeof_described(variable: &Descriptor, size: Out<c_int>, code: Out<c_int>) {
-    size.set(variable.element_len as c_int);
-    code.set(MPI_SUCCESS);
+/// `MPI_CONVERSION_FN_NULL`, in both widths, is only an address for [`callback`] to recognise.
+macro_rules! no_conversions {
+    ($($name:ident)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name(
+            _buffer: Address, _type: Address, _count: Address, _file: Address, _position: Address, _state: Address,
+            code: Out<c_int>,
+        ) {
+            code.set(MPI_ERR_CONVERSION);
+        }
+    )*};
+}
+
+no_conversions!(mpi_conversion_fn_null_ mpi_conversion_fn_null_c_);
+
+pub fn callback(address: usize) -> Callback {
+    let nulls = [mpi_conversion_fn_null_ as *const (), mpi_conversion_fn_null_c_ as *const ()];
+    Callback::fortran(if nulls.iter().any(|null| null.addr() == address) { 0 } else { address })
 }

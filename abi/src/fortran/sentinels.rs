@@ -21,6 +21,16 @@ const ARGVS_NULL: usize = offset_of!(Common, argvs_null);
 static mut MPI_F_STATUS_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUS_IGNORE);
 #[unsafe(no_mangle)]
 static mut MPI_F_STATUSES_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUSES_IGNORE);
+#[unsafe(no_mangle)]
+static mut MPI_F08_STATUS_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUS_IGNORE);
+#[unsafe(no_mangle)]
+static mut MPI_F08_STATUSES_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUSES_IGNORE);
+
+/// The address of a detached buffer, as Fortran knows it.
+pub fn detached(address: Address) -> Address {
+    let automatic = (&raw mut COMMON).cast::<u8>().wrapping_add(BUFFER_AUTOMATIC);
+    if address == MPI_BUFFER_AUTOMATIC { automatic } else { address }
+}
 
 pub fn buffer(address: Address) -> Address {
     match common::offset_of(address) {

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use crate::args::AttributeValue;
 use crate::prelude::*;
 
 /// Above every predefined key.
@@ -35,6 +36,8 @@ pub struct Key {
     copy: Callback,
     delete: Callback,
     state: usize,
+    /// Its Fortran callbacks take default integers.
+    narrow: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -43,6 +46,21 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Key {
     pub fn create(owner: Owner, copy: Callback, delete: Callback, state: Address) -> Result<c_int> {
+        Self::of_width(false, owner, copy, delete, state)
+    }
+
+    /// A key of the deprecated `MPI_Keyval_create`.
+    pub fn create_narrow(copy: Callback, delete: Callback, state: Address) -> Result<c_int> {
+        Self::of_width(true, Owner::Communicator, copy, delete, state)
+    }
+
+    fn of_width(
+        narrow: bool,
+        owner: Owner,
+        copy: Callback,
+        delete: Callback,
+        state: Address,
+    ) -> Result<c_int> {
         require_room(0, "make another attribute key")?;
         let mut keys = lock(&KEYS);
         let number = loop {
@@ -52,7 +70,7 @@ impl Key {
                 break number;
             }
         };
-        let key = Arc::new(Self { number, owner, copy, delete, state: state.expose_provenance() });
+        let key = Arc::new(Self { number, owner, copy, delete, state: state.expose_provenance(), narrow });
         keys.known.insert(number, Arc::downgrade(&key));
         keys.held.insert(number, key);
         Ok(number)
@@ -69,6 +87,19 @@ impl Key {
             )),
             None => Err(fail!(MPI_ERR_KEYVAL, "{number} is not an attribute key, or has been freed")),
         }
+    }
+
+    /// What the copy callback passes on. A value that it leaves as it is stays one of the language that set it.
+    fn copy(&self, object: usize, value: AttributeValue) -> Result<Option<AttributeValue>> {
+        let fortran = self.copy.is_fortran();
+        let widened = |word: usize| if fortran && self.narrow { word as c_int as Aint } else { word as Aint };
+        let shown = value.word(fortran);
+        let copy = self.copy.copy_attribute(object, self.number, self.state, shown)?;
+        Ok(copy.map(|copy| match copy {
+            _ if widened(copy) == widened(shown) => value,
+            _ if fortran => AttributeIn::Fortran(widened(copy)).into(),
+            _ => AttributeValue::Address(copy),
+        }))
     }
 
     pub fn free(owner: Owner, number: Out<c_int>) -> Result {
@@ -92,7 +123,7 @@ pub struct Attributes(Mutex<Vec<Attribute>>);
 
 struct Attribute {
     key: Arc<Key>,
-    value: usize,
+    value: AttributeValue,
     /// Its delete callback is running, and may still read it.
     leaving: bool,
 }
@@ -102,11 +133,11 @@ impl Attributes {
         Self(Mutex::new(Vec::new()))
     }
 
-    pub fn get(&self, key: &Key) -> Option<usize> {
-        lock(&self.0).iter().rfind(|one| one.key.number == key.number).map(|one| one.value)
+    pub fn get(&self, key: &Key) -> Option<AttributeValue> {
+        lock(&self.0).iter().rfind(|one| one.key.number == key.number).map(|one| one.value.clone())
     }
 
-    pub fn set(&self, object: usize, key: Arc<Key>, value: usize) -> Result {
+    pub fn set(&self, object: usize, key: Arc<Key>, value: AttributeValue) -> Result {
         let count = lock(&self.0).len();
         require_room(2 * count * size_of::<Attribute>(), "keep another attribute")?;
         self.delete(object, &key)?;
@@ -120,11 +151,12 @@ impl Attributes {
         let mark = |from, to| {
             lock(&self.0).iter_mut().find(|one| is(one, from)).map(|one| {
                 one.leaving = to;
-                one.value
+                one.value.clone()
             })
         };
         let Some(value) = mark(false, true) else { return Ok(()) };
-        let outcome = key.delete.delete_attribute(object, key.number, value, key.state);
+        let outcome =
+            key.delete.delete_attribute(object, key.number, value.word(key.delete.is_fortran()), key.state);
         match outcome {
             Ok(()) => lock(&self.0).retain(|one| !is(one, true)),
             Err(_) => drop(mark(true, false)),
@@ -147,7 +179,7 @@ impl Attributes {
         for key in keys {
             // An earlier callback may have deleted or changed it.
             let Some(value) = self.get(&key) else { continue };
-            if let Some(value) = key.copy.copy_attribute(object, key.number, key.state, value)? {
+            if let Some(value) = key.copy(object, value)? {
                 lock(&duplicate.0).push(Attribute { key, value, leaving: false });
             }
         }

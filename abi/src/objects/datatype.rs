@@ -20,6 +20,9 @@ static HOLDING: Mutex<()> = Mutex::new(());
 /// In a label, beside the handle: the type came from a large-count constructor.
 const LARGE: usize = 1 << 32;
 
+/// In a label: the type describes a whole buffer, however many partitions that has.
+const WHOLE: usize = 1 << 33;
+
 /// Nothing is ever mapped below this address. Null and the standard's sentinels lie there.
 pub const FIRST_PAGE: usize = 4096;
 
@@ -68,6 +71,16 @@ impl TypeHandle {
         Self::hold(&datatype)
     }
 
+    /// A handle for a type just made, of which one element is a whole buffer.
+    pub fn of_whole_buffer(datatype: Datatype) -> Result<Self> {
+        datatype.label().store(WHOLE, Relaxed);
+        Self::hold(&datatype)
+    }
+
+    pub fn is_whole_buffer(self) -> bool {
+        self.get().is_ok_and(|datatype| datatype.label().load(Relaxed) & WHOLE != 0)
+    }
+
     /// The type's handle, or a new one if that was freed. To be [released](Self::release).
     pub fn hold(datatype: &Datatype) -> Result<Self> {
         if let Some(named) = datatype.predefined() {
@@ -80,7 +93,7 @@ impl TypeHandle {
             return Ok(Self(label % LARGE));
         }
         let handle = TYPES.insert(TypeObject::new(datatype.clone()))?;
-        datatype.label().store(label & LARGE | handle, Relaxed);
+        datatype.label().store(label & (LARGE | WHOLE) | handle, Relaxed);
         Ok(Self(handle))
     }
 

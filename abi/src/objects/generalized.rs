@@ -1,7 +1,8 @@
 //! Generalized requests: the program completes them, and its callbacks give their status.
 
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
+use std::ptr::with_exposed_provenance_mut;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU8, AtomicUsize};
 
 use headway_mpi_internal::raw::{RequestId, Status};
 
@@ -12,12 +13,34 @@ use crate::process;
 const COMPLETED: u8 = 1;
 const FREED: u8 = 2;
 
-#[derive(Clone, Copy)]
 pub struct Callbacks {
-    pub query: Callback,
-    pub free: Callback,
-    pub cancel: Callback,
-    pub state: usize,
+    query: Callback,
+    free: Callback,
+    cancel: Callback,
+    state: AtomicUsize,
+    /// The address of Fortran's variable for the state. It may be gone, so it is touched only if a callback
+    /// changes the state, as programs do that count on other libraries to pass it by reference.
+    variable: usize,
+}
+
+impl Callbacks {
+    /// `state` is C's own, or the address of Fortran's.
+    pub fn new(query: Callback, free: Callback, cancel: Callback, state: Address) -> Result<Self> {
+        let variable = state.expose_provenance();
+        let state = if query.is_fortran() { Array::of(state.cast::<usize>()).slice(1)?[0] } else { variable };
+        Ok(Self { query, free, cancel, state: state.into(), variable })
+    }
+
+    fn with_state(&self, call: impl FnOnce(&mut usize) -> Result) -> Result {
+        let before = self.state.load(Acquire);
+        let mut state = before;
+        let result = call(&mut state);
+        if state != before {
+            self.state.store(state, Release);
+            ArrayOut::of(with_exposed_provenance_mut(self.variable)).slice(1)?[0] = state;
+        }
+        result
+    }
 }
 
 pub(super) struct Generalized {
@@ -48,13 +71,15 @@ impl Generalized {
 
     pub fn query(&self) -> Outcome {
         let mut status = CStatus::EMPTY;
-        let result = self.callbacks.query.query_request(self.callbacks.state, &mut status);
+        let result =
+            self.callbacks.with_state(|state| self.callbacks.query.query_request(state, &mut status));
         Outcome { status, result }
     }
 
     pub fn cancel(&self) -> Result {
         self.operation()?;
-        self.callbacks.cancel.cancel_request(self.callbacks.state, self.calls.load(Acquire) & COMPLETED != 0)
+        let complete = self.calls.load(Acquire) & COMPLETED != 0;
+        self.callbacks.with_state(|state| self.callbacks.cancel.cancel_request(state, complete))
     }
 
     /// Ends the request, whose operation has been released.
@@ -75,6 +100,6 @@ impl Generalized {
 
     fn end(&self, remove: impl FnOnce()) -> Result {
         remove();
-        self.callbacks.free.free_request(self.callbacks.state)
+        self.callbacks.with_state(|state| self.callbacks.free.free_request(state))
     }
 }

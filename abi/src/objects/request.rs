@@ -1,9 +1,9 @@
-//! Requests. Most handles are the engine's own ids; persistent and generalized requests are in a table.
+//! Requests. Most handles are the engine's own ids; persistent, generalized and staged ones are in a table.
 
 use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use headway_mpi_internal::raw::{Engine, PartitionedReceive, PartitionedSend, RequestId, Status};
 
@@ -17,6 +17,30 @@ static REQUESTS: HandleTable<RequestObject> = HandleTable::new(HandleKind::Reque
 enum RequestObject {
     Persistent(Persistent),
     Generalized(Generalized),
+    /// Another request, which works on copies of the program's buffers.
+    Staged(RequestHandle, Mutex<Box<dyn Staging>>),
+}
+
+/// Copies that stand in for buffers.
+pub trait Staging: Send {
+    /// Fills them before the operation starts again.
+    fn copy_in(&mut self);
+    /// Gives the program what the complete operation has written.
+    fn copy_out(&mut self);
+}
+
+impl<S: Staging> Staging for Vec<S> {
+    fn copy_in(&mut self) {
+        self.iter_mut().for_each(S::copy_in);
+    }
+
+    fn copy_out(&mut self) {
+        self.iter_mut().for_each(S::copy_out);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 type Starter = Box<dyn FnMut() -> Result<RequestId> + Send>;
@@ -101,6 +125,17 @@ impl RequestHandle {
         Ok(Self(handle))
     }
 
+    /// The request of the collective that `begin` makes on `copies`, unless that fails.
+    pub fn staged(copies: Box<dyn Staging>, begin: impl FnOnce() -> Option<Self>) -> Result<Option<Self>> {
+        let handle = REQUESTS.reserve()?;
+        let begun = begin();
+        match begun {
+            Some(inner) => REQUESTS.occupy(handle, RequestObject::Staged(inner, Mutex::new(copies))),
+            None => REQUESTS.give_back(handle),
+        }
+        Ok(begun.and(Some(Self(handle))))
+    }
+
     /// Completes a generalized request.
     pub fn complete(self) -> Result {
         // A waiter may release the request the moment that it is complete.
@@ -147,24 +182,40 @@ impl RequestHandle {
             _ => match self.object()? {
                 RequestObject::Persistent(request) => request.operation(),
                 RequestObject::Generalized(request) => Some(request.operation()?),
+                RequestObject::Staged(inner, _) => inner.staged_operation()?,
             },
         })
     }
 
+    #[cold]
+    #[inline(never)]
+    fn staged_operation(self) -> Result<Option<RequestId>> {
+        self.operation()
+    }
+
     pub fn start(self) -> Result {
-        let Some(RequestObject::Persistent(request)) = REQUESTS.get(self.0) else {
-            return Err(fail!(
-                MPI_ERR_REQUEST,
-                "{:#x} is not a persistent request, or has been freed",
-                self.0
-            ));
+        let request = match REQUESTS.get(self.0) {
+            Some(RequestObject::Persistent(request)) => request,
+            Some(RequestObject::Staged(inner, copies)) => {
+                if inner.staged_operation()?.is_none() {
+                    lock(copies).copy_in();
+                }
+                return inner.start();
+            }
+            _ => {
+                return Err(fail!(
+                    MPI_ERR_REQUEST,
+                    "{:#x} is not a persistent request, or has been freed",
+                    self.0
+                ));
+            }
         };
         if request.operation().is_some() {
             return Err(
                 fail!(MPI_ERR_REQUEST, "the request is active already; wait for it first").on(request.comm)
             );
         }
-        let started = request.start.lock().unwrap_or_else(PoisonError::into_inner)();
+        let started = lock(&request.start)();
         request.active.store(started.map_err(|failure| failure.on(request.comm))?.0, Release);
         Ok(())
     }
@@ -176,6 +227,10 @@ impl RequestHandle {
             None => status(),
             Some(RequestObject::Persistent(request)) => Ok(request.claim(status()?)),
             Some(RequestObject::Generalized(request)) => Ok(request.query()),
+            Some(RequestObject::Staged(inner, copies)) => {
+                lock(copies).copy_out();
+                inner.peek(engine, id)
+            }
         }
     }
 
@@ -202,6 +257,14 @@ impl RequestHandle {
                 let handle = std::mem::replace(self, MPI_REQUEST_NULL);
                 Ok(request.release(|| handle.remove()))
             }
+            &RequestObject::Staged(mut inner, ref copies) => {
+                lock(copies).copy_out();
+                if !inner.is_id() {
+                    return inner.release_object(outcome);
+                }
+                std::mem::replace(self, MPI_REQUEST_NULL).remove();
+                Ok(outcome)
+            }
         }
     }
 
@@ -215,6 +278,7 @@ impl RequestHandle {
                 request.operation().map_or(Ok(()), |id| Ok(engine.cancel(id)?))
             }
             RequestObject::Generalized(request) => request.cancel(),
+            RequestObject::Staged(inner, _) => inner.cancel(),
         }
     }
 
@@ -234,6 +298,11 @@ impl RequestHandle {
                 operation.map_or(Ok(()), |id| Ok(engine.detach(id, object)?))
             }
             RequestObject::Generalized(request) => request.free(|| self.remove()),
+            RequestObject::Staged(inner, _) if inner.staged_operation()?.is_some() => Err(fail!(
+                MPI_ERR_REQUEST,
+                "a collective on an array section is under way; wait for it first"
+            )),
+            RequestObject::Staged(inner, _) => inner.free().map(|()| self.remove()),
         }
     }
 

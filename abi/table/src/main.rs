@@ -14,7 +14,7 @@ fn main() -> io::Result<()> {
                 ("mpi.h", c::header(&table)),
                 ("mpi-ext.h", c::extension_header(&table)),
                 ("mpif.h", fortran::header(&table)),
-                ("mpi.f90", fortran::module(&table)),
+                ("mpi.f90", fortran::modules(&table)),
             ],
             folder,
         ),

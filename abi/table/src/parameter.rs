@@ -38,6 +38,8 @@ pub struct Parameter {
     /// Its length, if it is an array.
     pub length: Option<Length>,
     pub only_in_c: bool,
+    /// No copy of Fortran's variable can stand for it.
+    pub pinned: bool,
 }
 
 impl Parameter {
@@ -49,7 +51,7 @@ impl Parameter {
             Some('&') => Access::Updates,
             _ => Access::Reads,
         };
-        let mut parts = rest.trim_end_matches(['*', '&', '~', ']']).split('[');
+        let mut parts = rest.trim_end_matches(['*', '&', '~', '!', ']']).split('[');
         let base = parts.next().unwrap_or_default();
         let length = parts.next().map(|length| match length {
             "" => Length::Unstated,
@@ -66,7 +68,7 @@ impl Parameter {
             "functions.txt: `{word}` must state its length"
         );
         let only_in_c = word.ends_with('~') || kind == Kind::Variadic;
-        Self { name: name.unwrap_or(base), kind, access, length, only_in_c }
+        Self { name: name.unwrap_or(base), kind, access, length, only_in_c, pinned: word.ends_with('!') }
     }
 
     /// Whether the table's word means a wider type in a large-count function.
@@ -76,6 +78,14 @@ impl Parameter {
 
     pub fn is_array(&self) -> bool {
         self.length.is_some()
+    }
+
+    pub fn is_buffer(&self) -> bool {
+        matches!(self.kind, Kind::In | Kind::Out)
+    }
+
+    pub fn starts_request(&self) -> bool {
+        self.kind == Kind::Handle("Request") && self.access == Access::Writes
     }
 
     /// Whether the call only reads it.
@@ -114,7 +124,7 @@ impl Parameter {
     pub fn is_checked(&self) -> bool {
         let optional = match self.kind {
             Kind::Status => self.access == Access::Writes,
-            Kind::Argc | Kind::Argv | Kind::Text => true,
+            Kind::Argc | Kind::Argv | Kind::Text | Kind::Attribute(_) => true,
             _ => false,
         };
         let pointer = self.access != Access::Reads || matches!(self.kind, Kind::Status | Kind::Detached);
@@ -127,6 +137,8 @@ impl Parameter {
         match self.kind {
             _ if self.is_checked() => format!("Option<Out<{base}>>"),
             Kind::Text if !reads => "TextOut".into(),
+            Kind::Attribute(_) if reads => "AttributeIn".into(),
+            Kind::Attribute(_) => "AttributeOut".into(),
             Kind::Status if self.is_array() => "StatusesOut".into(),
             Kind::Status => "StatusOut".into(),
             Kind::Errcodes => "ArrayOut<c_int>".into(),

@@ -31,9 +31,15 @@ fn export(function: &Function) -> String {
     let name = &function.name;
     let result = function.result.unwrap_or(Kind::Int).rust();
     let declared = join(function, |one| format!("{}: {}", one.name, one.rust()));
-    let from_c = declared.replace(": Callback", ": usize");
+    let from_c = join(function, |one| match one.kind {
+        Kind::Callback(_) => format!("{}: usize", one.name),
+        Kind::Attribute(_) if one.is_read() => format!("{}: Address", one.name),
+        Kind::Attribute(_) => format!("{}: Option<Out<usize>>", one.name),
+        _ => format!("{}: {}", one.name, one.rust()),
+    });
     let passed = join(function, |one| match one.kind {
         Kind::Callback(_) => format!("Callback::c({})", one.name),
+        Kind::Attribute(_) => format!("{}::C({})", one.rust(), one.name),
         _ => one.name.to_owned(),
     });
     let work = work(function);
@@ -53,7 +59,7 @@ fn export(function: &Function) -> String {
     for prefix in ["", "P"] {
         text += &format!(
             "#[unsafe(no_mangle)]\n\
-             extern \"C\" fn {prefix}{name}({from_c}) -> {result} {{ c_{name}({passed}) }}\n"
+             pub extern \"C\" fn {prefix}{name}({from_c}) -> {result} {{ c_{name}({passed}) }}\n"
         );
     }
     text
@@ -92,8 +98,11 @@ fn work(function: &Function) -> String {
     if function.result.is_some() {
         return call;
     }
-    let starts = |one: &Parameter| one.kind == Kind::Handle("Request") && one.access == Access::Writes;
-    let check = if function.parameters.iter().any(starts) { "require_room_to_queue()?;" } else { "" };
+    let check = if function.parameters.iter().any(Parameter::starts_request) {
+        "require_room_to_queue()?;"
+    } else {
+        ""
+    };
     format!(
         "enter(&{name:?}, {}, #[inline(always)] move || {{ {check} {call} }})",
         owner(function, &["Comm", "Win", "File", "Session"])

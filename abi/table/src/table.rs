@@ -71,6 +71,11 @@ impl Function {
         self.name.starts_with("MPIX_")
     }
 
+    /// Whether it is the large-count form of another function.
+    pub fn is_large(&self) -> bool {
+        self.name.ends_with("_c")
+    }
+
     pub fn is_tool(&self) -> bool {
         self.name.starts_with("MPI_T_")
     }

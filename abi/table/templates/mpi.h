@@ -26,6 +26,7 @@ typedef struct MPI_Status {
     int MPI_ERROR;
     int MPI_internal[5];
 } MPI_Status;
+typedef MPI_Status MPI_F08_status;
 
 @HANDLES@
 typedef struct MPI_T_enum_t *MPI_T_enum;
@@ -39,6 +40,8 @@ typedef struct MPI_T_event_instance_t *MPI_T_event_instance;
 /* What Fortran passes for MPI_STATUS_IGNORE and MPI_STATUSES_IGNORE. */
 extern MPI_Fint *MPI_F_STATUS_IGNORE;
 extern MPI_Fint *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUSES_IGNORE;
 
 /* Reductions: input, input and result, length, datatype. */
 typedef void MPI_User_function(void *, void *, int *, MPI_Datatype *);

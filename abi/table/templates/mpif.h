@@ -4,11 +4,11 @@
       integer, parameter :: MPI_STATUS_SIZE=8
       integer, parameter :: MPI_SOURCE=1, MPI_TAG=2, MPI_ERROR=3
       integer(8), parameter :: MPI_DISPLACEMENT_CURRENT=-1
-      logical, parameter :: MPI_SUBARRAYS_SUPPORTED=.false.
-      logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING=.false.
+      logical, parameter :: MPI_SUBARRAYS_SUPPORTED=@IN_MODULE@
+      logical, parameter :: MPI_ASYNC_PROTECTS_NONBLOCKING=@IN_MODULE@
 @CONSTANTS@
+@BINDING@
 ! The library knows these by their addresses.
-      integer MPI_STATUS_IGNORE(8), MPI_STATUSES_IGNORE(8,1)
       integer MPI_BOTTOM, MPI_IN_PLACE, MPI_BUFFER_AUTOMATIC
       integer MPI_ERRCODES_IGNORE(1)
       integer MPI_UNWEIGHTED(1), MPI_WEIGHTS_EMPTY(1)
@@ -18,9 +18,3 @@
       common /mpi_sentinels/ MPI_BUFFER_AUTOMATIC, MPI_ERRCODES_IGNORE
       common /mpi_sentinels/ MPI_UNWEIGHTED, MPI_WEIGHTS_EMPTY
       common /mpi_sentinels/ MPI_ARGV_NULL, MPI_ARGVS_NULL
-      external MPI_NULL_COPY_FN, MPI_DUP_FN, MPI_NULL_DELETE_FN
-      external MPI_COMM_NULL_COPY_FN, MPI_COMM_DUP_FN
-      external MPI_TYPE_NULL_COPY_FN, MPI_TYPE_DUP_FN
-      external MPI_WIN_NULL_COPY_FN, MPI_WIN_DUP_FN
-      external MPI_COMM_NULL_DELETE_FN, MPI_TYPE_NULL_DELETE_FN
-      external MPI_WIN_NULL_DELETE_FN

@@ -157,6 +157,7 @@ contains
     integer(word) :: state
     integer :: code
     deleted = deleted + int(state)
+    state = 0
     code = MPI_SUCCESS
   end subroutine
 
@@ -170,6 +171,7 @@ contains
   subroutine callbacks()
     integer :: op, key, copy, handler, request, number, status(MPI_STATUS_SIZE)
     integer(word) :: value
+    integer(word), volatile :: state
     logical :: flag
     call MPI_Op_create(append_digit, .false., op, e)
     number = 2
@@ -184,12 +186,13 @@ contains
     call check(flag .and. value == 2_word**41 .and. deleted == 1, 'an attribute')
     call MPI_Comm_get_attr(world, MPI_TAG_UB, value, flag, e)
     call check(flag .and. value >= 2**30 .and. value <= huge(0), 'MPI_TAG_UB')
-    call MPI_Grequest_start(query, release, cancel, 10_word, request, e)
+    state = 10
+    call MPI_Grequest_start(query, release, cancel, state, request, e)
     call MPI_Cancel(request, e)
     call check(e == MPI_SUCCESS, 'a generalized cancel')
     call MPI_Grequest_complete(request, e)
     call MPI_Wait(request, status, e)
-    call check(status(MPI_TAG) == 10 .and. deleted == 11, 'a generalized request')
+    call check(status(MPI_TAG) == 10 .and. deleted == 11 .and. state == 0, 'a generalized request')
     call MPI_Comm_create_errhandler(note_error, handler, e)
     call MPI_Comm_set_errhandler(world, handler, e)
     call MPI_Send(number, 1, MPI_INTEGER, ranks, 0, world, e)

@@ -1,16 +1,29 @@
-! A module for Python to load, which uses every sentinel. -DHEADER chooses mpif.h.
+! A module for Python to load, which uses every sentinel. -DHEADER chooses mpif.h, and -DF08 mpi_f08.
+#ifdef F08
+#define HANDLE(kind) type(kind)
+#else
+#define HANDLE(kind) integer
+#endif
 subroutine use_sentinels() bind(c)
+    use, intrinsic :: iso_c_binding, only: c_ptr
 #ifdef HEADER
     implicit none
     include 'mpif.h'
+#elif defined F08
+    use mpi_f08
+    implicit none
 #else
     use mpi
     implicit none
 #endif
-    integer :: e, rank, ranks, absolute, graph, children, requests(2), incoming, outgoing, bytes
+    integer :: e, rank, ranks, incoming, outgoing, bytes
+    HANDLE(MPI_Datatype) :: absolute
+    HANDLE(MPI_Comm) :: graph, children
+    HANDLE(MPI_Request) :: requests(2)
+    type(c_ptr) :: detached
     integer, volatile :: x, y
     integer(MPI_ADDRESS_KIND) :: place(1)
-    integer, parameter :: world = MPI_COMM_WORLD
+    HANDLE(MPI_Comm), parameter :: world = MPI_COMM_WORLD
     logical :: weighted
     character(1000) :: child(1)
 
@@ -30,12 +43,12 @@ subroutine use_sentinels() bind(c)
     call MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0, e)
     call MPI_Bsend(x, 1, MPI_INTEGER, rank, 5, world, e)
     call MPI_Recv(y, 1, MPI_INTEGER, rank, 5, world, MPI_STATUS_IGNORE, e)
-    call MPI_Buffer_detach(place, bytes, e)
-    if (any(MPI_STATUS_IGNORE /= 0)) error stop 'MPI_STATUS_IGNORE'
+    call MPI_Buffer_detach(detached, bytes, e)
+    if (any(transfer(MPI_STATUS_IGNORE, [0]) /= 0)) error stop 'MPI_STATUS_IGNORE'
     call MPI_Irecv(y, 1, MPI_INTEGER, rank, 5, world, requests(1), e)
     call MPI_Isend(x, 1, MPI_INTEGER, rank, 5, world, requests(2), e)
     call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, e)
-    if (any(MPI_STATUSES_IGNORE /= 0)) error stop 'MPI_STATUSES_IGNORE'
+    if (any(transfer(MPI_STATUSES_IGNORE, [0]) /= 0)) error stop 'MPI_STATUSES_IGNORE'
 
     call MPI_Dist_graph_create_adjacent(world, 1, [rank], MPI_UNWEIGHTED, 1, [rank], MPI_UNWEIGHTED, &
                                         MPI_INFO_NULL, .false., graph, e)

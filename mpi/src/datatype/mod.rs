@@ -21,6 +21,7 @@ mod kinds;
 pub(crate) mod packing;
 mod predefined;
 mod runs;
+pub(crate) mod section;
 mod signature;
 mod statics;
 #[cfg(test)]

@@ -1,14 +1,14 @@
-//! `mpif.h` and the module `mpi`.
+//! `mpif.h`, and the source of the modules.
 
-use super::{functions, has_ierror};
-use crate::kind::{HANDLES, Kind, handle_type};
-use crate::parameter::Parameter;
-use crate::table::{Function, Table};
+use super::binding::{Binding, generic};
+use super::interface::{deprecated, interface, scalar};
+use crate::kind::{HANDLES, handle_type};
+use crate::table::Table;
 
 /// The text of `mpif.h`, which is valid in fixed and in free form.
 pub fn header(table: &Table) -> String {
-    let mut text = declarations(table);
-    for function in functions(table) {
+    let mut text = declarations(table, Binding::Mpi, false);
+    for function in Binding::Mpi.functions(table) {
         let Some(result) = function.result else { continue };
         for prefix in ["", "P"] {
             text += &format!("      {}, external :: {prefix}{}\n", scalar(result), function.name);
@@ -17,92 +17,72 @@ pub fn header(table: &Table) -> String {
     text
 }
 
-/// The source of the module.
-pub fn module(table: &Table) -> String {
-    let interfaces: String =
-        functions(table).flat_map(|function| ["", "P"].map(|prefix| interface(function, prefix))).collect();
-    let constants = table.constants.iter().filter(|one| one.successor.is_some());
-    let removed: String = constants.map(|one| deprecated(&one.name)).collect();
+/// The source of `mpi`, `mpi_f08` and the module of the types that they share.
+pub fn modules(table: &Table) -> String {
+    let handles: String = HANDLES
+        .iter()
+        .map(|(_, stem)| include_str!("../../templates/handle.f90").replace("@TYPE@", &handle_type(stem)))
+        .collect();
+    let removed = table.constants.iter().filter(|one| one.successor.is_some());
+    let (mut interfaces, mut generics) = (String::new(), String::new());
+    for prefix in ["", "P"] {
+        interfaces
+            .extend(Binding::Mpi.functions(table).map(|function| interface(Binding::Mpi, function, prefix)));
+        for function in Binding::F08.functions(table) {
+            let body = interface(Binding::F08, function, prefix);
+            generics += &format!("  interface {prefix}{}\n{body}  end interface\n", generic(function));
+        }
+    }
     include_str!("../../templates/mpi.f90")
-        .replace("@REMOVED@\n", &removed)
-        .replace("@DECLARATIONS@\n", &declarations(table))
+        .replace("@HANDLES@\n", &handles)
+        .replace("@DECLARATIONS@\n", &declarations(table, Binding::Mpi, true))
+        .replace("@REMOVED@\n", &String::from_iter(removed.map(|one| deprecated(&one.name))))
         .replace("@INTERFACES@\n", &interfaces)
+        .replace("@CALLBACKS@\n", &callbacks())
+        .replace("@F08_DECLARATIONS@\n", &declarations(table, Binding::F08, true))
+        .replace("@GENERICS@\n", &generics)
 }
 
-/// Has the compiler warn of each use of a name. Older compilers refuse the directive.
-fn deprecated(name: &str) -> String {
-    format!("#if __GNUC__ >= 11\n      !GCC$ attributes deprecated :: {name}\n#endif\n")
+/// The abstract interfaces that are alike for several kinds of object, and their predefined procedures.
+fn callbacks() -> String {
+    let fill = |template: &str, stem: &str, old: &str, object: &str| {
+        template
+            .replace("@TYPE@", &handle_type(stem))
+            .replace("@STEM@", stem)
+            .replace("@OLD@", old)
+            .replace("@OBJECT@", object)
+    };
+    let attributes = [("Comm", "oldcomm", "comm"), ("Type", "oldtype", "datatype"), ("Win", "oldwin", "win")]
+        .map(|(stem, old, object)| fill(include_str!("../../templates/attribute.f90"), stem, old, object));
+    let handlers = ["Comm", "File", "Session", "Win"]
+        .map(|stem| fill(include_str!("../../templates/errhandler.f90"), stem, "", &stem.to_lowercase()));
+    attributes.concat() + &handlers.concat()
 }
 
-fn declarations(table: &Table) -> String {
+fn declarations(table: &Table, binding: Binding, in_module: bool) -> String {
     let mut constants = String::new();
     for constant in &table.constants {
-        let name = &constant.name;
-        let is_handle = HANDLES.iter().any(|(_, stem)| handle_type(stem) == constant.c_type);
-        if (is_handle || constant.c_type == "int")
-            && !name.starts_with("MPI_T_")
-            && !name.starts_with("MPI_F_")
-        {
-            // C's string lengths count a terminator.
-            let value = constant.value - i64::from(name.starts_with("MPI_MAX_"));
-            constants += &format!("      integer, parameter :: {name}={value}\n");
+        let (name, c_type) = (&constant.name, constant.c_type);
+        let is_handle = HANDLES.iter().any(|(_, stem)| handle_type(stem) == c_type);
+        let only_c = name.starts_with("MPI_T_") || name.starts_with("MPI_F_");
+        if only_c || !(is_handle || c_type == "int") {
+            continue;
         }
+        // C's string lengths count a terminator.
+        let value = constant.value - i64::from(name.starts_with("MPI_MAX_"));
+        constants += &match binding {
+            Binding::F08 if is_handle => {
+                format!("      type({c_type}), parameter :: {name}={c_type}({value})\n")
+            }
+            _ => format!("      integer, parameter :: {name}={value}\n"),
+        };
     }
-    include_str!("../../templates/mpif.h").replace("@CONSTANTS@\n", &constants)
-}
-
-fn interface(function: &Function, prefix: &str) -> String {
-    let (mut names, mut lines) = (Vec::new(), String::new());
-    for parameter in function.parameters.iter().filter(|one| !one.only_in_c) {
-        lines += &declaration(parameter);
-        names.push(parameter.name);
-    }
-    if has_ierror(function) {
-        lines += "      integer :: ierror\n";
-        names.push("ierror");
-    }
-    if function.successor.is_some() {
-        lines += &deprecated(&format!("{prefix}{}", function.name));
-    }
-    let (result, unit) = function
-        .result
-        .map_or((String::new(), "subroutine"), |kind| (format!("{} ", scalar(kind)), "function"));
-    let names: Vec<_> = names.chunks(5).map(|line| line.join(", ")).collect();
-    format!(
-        "    {result}{unit} {prefix}{}({})\n{lines}    end {unit}\n",
-        function.name,
-        names.join(", &\n        ")
-    )
-}
-
-fn declaration(parameter: &Parameter) -> String {
-    let name = parameter.name;
-    let intent = if parameter.is_read() { ", intent(in)" } else { "" };
-    let line = match parameter.kind {
-        Kind::Callback(_) => format!("external :: {name}"),
-        // An address is returned in an integer or in a `type(c_ptr)`.
-        Kind::In | Kind::Out | Kind::Detached | Kind::Pointer => {
-            format!("!GCC$ attributes no_arg_check :: {name}\n      type(*) :: {name}(*)")
-        }
-        Kind::Status if parameter.is_array() => format!("integer :: {name}(8, *)"),
-        Kind::Status => format!("integer :: {name}(8)"),
-        Kind::Ranges => format!("integer :: {name}(3, *)"),
-        Kind::Errcodes => format!("integer :: {name}(*)"),
-        Kind::Argv => format!("character(*) :: {name}(*)"),
-        Kind::Argvs => format!("character(*) :: {name}(count, *)"),
-        kind => {
-            format!("{}{intent} :: {name}{}", scalar(kind), if parameter.is_array() { "(*)" } else { "" })
-        }
+    let own = match binding {
+        Binding::Mpi => include_str!("../../templates/untyped.h"),
+        Binding::F08 => "      type(MPI_Status) MPI_STATUS_IGNORE, MPI_STATUSES_IGNORE(1)\n",
     };
-    format!("      {line}\n")
-}
-
-fn scalar(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Bool => "logical",
-        Kind::Text | Kind::Label => "character(*)",
-        Kind::Double => "double precision",
-        Kind::Aint | Kind::Count | Kind::Offset | Kind::Word(8) | Kind::Attribute(8) => "integer(8)",
-        _ => "integer",
-    }
+    include_str!("../../templates/mpif.h")
+        .replace("@CONSTANTS@\n", &constants)
+        .replace("@IN_MODULE@", if in_module { ".true." } else { ".false." })
+        .replace("@BINDING@\n", own)
 }
