@@ -44,8 +44,10 @@ impl Window {
         };
         let (mut operands, mut olds) = (stage(operand), result.as_ref().map(stage).unwrap_or_default());
         // Every other long accumulate runs backwards, and so begins where the last has left the cache warm.
+        // Scattered results must be unpacked in order.
         let turns = place.len.div_ceil(turn);
-        let runs_backwards = turns > 1 && self.ran_forwards.fetch_not(Relaxed);
+        let is_in_order = result.as_ref().is_some_and(|it| it.start().is_none());
+        let runs_backwards = turns > 1 && !is_in_order && self.ran_forwards.fetch_not(Relaxed);
         for from in (0..turns).map(|index| turn * if runs_backwards { turns - 1 - index } else { index }) {
             let len = turn.min(place.len - from);
             // SAFETY: the promise made to `access`. Scattered buffers pass through stages of a turn's length.
