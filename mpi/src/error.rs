@@ -102,6 +102,20 @@ pub enum ErrorClass {
     Other = 16,
     /// A fault in Headway.
     Internal = 17,
+    /// Permission is denied, or a file is not open for reading.
+    Access = 20,
+    /// A file's access mode contradicts itself.
+    AccessMode = 21,
+    /// A name cannot be that of a file.
+    BadFile = 23,
+    /// A data representation has failed to convert values.
+    Conversion = 25,
+    /// A data representation of that name exists.
+    DuplicateRepresentation = 27,
+    /// A file exists that should not.
+    FileExists = 28,
+    /// A file is busy.
+    FileInUse = 29,
     /// An info key is empty or too long.
     InfoKey = 31,
     /// An info key is absent.
@@ -110,14 +124,24 @@ pub enum ErrorClass {
     InfoValue = 33,
     /// An info object is invalid.
     Info = 34,
+    /// A file operation has failed, for a cause of no other class.
+    Io = 35,
     /// A service name is not published.
     Name = 38,
     /// Memory ran out.
     NoMemory = 39,
     /// The ranks of a collective call disagree on an argument.
     NotSame = 40,
+    /// The storage device is full.
+    NoSpace = 41,
+    /// A file does not exist.
+    NoSuchFile = 42,
     /// A port name is invalid, or nobody accepts on it.
     Port = 43,
+    /// A quota is used up.
+    Quota = 44,
+    /// A file or its file system cannot be written.
+    ReadOnly = 45,
     /// Memory cannot be attached to a window, or is not attached.
     WindowAttach = 46,
     /// An operation reaches outside its target's part of a window.
@@ -130,6 +154,8 @@ pub enum ErrorClass {
     Service = 51,
     /// Processes cannot be started.
     Spawn = 53,
+    /// A data representation is unknown.
+    Representation = 54,
     /// Headway lacks the operation.
     Unsupported = 55,
     /// A window is of the wrong sort for the call.

@@ -4,7 +4,7 @@
 //!
 //! The crate knows nothing of C, or of how messages travel. Read its source in this order: `startup`,
 //! `communicator`, `messages`, `requests`, then `datatype`, `op`, `algorithms`, `collective`,
-//! `window`, `topology` and `dynamic`.
+//! `window`, `file`, `topology` and `dynamic`.
 
 mod algorithms;
 pub mod collective;
@@ -12,6 +12,7 @@ mod communicator;
 pub mod datatype;
 mod dynamic;
 mod error;
+pub mod file;
 mod group;
 mod info;
 mod memory;

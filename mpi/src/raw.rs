@@ -28,6 +28,14 @@ pub mod collective {
     pub use crate::algorithms::*;
 }
 
+/// Files as the standard has them.
+pub mod file {
+    pub use crate::file::access::Access;
+    pub use crate::file::disk::Direction;
+    pub use crate::file::representation::{Batch, Converter, Elements, register};
+    pub use crate::file::untyped::Untyped;
+}
+
 /// Every trait here, for `use ...::methods::*`.
 pub mod methods {
     pub use super::{RawBuffering as _, RawCommunicator as _, RawDatatype as _, RawMpi as _, RawOp as _};

@@ -55,7 +55,7 @@ pub const TABLE: &[Row] = &[
         name: "io_uring",
         values: "on or off",
         default: "on",
-        meaning: "Whether tcp uses io_uring where the kernel allows it. Otherwise it uses epoll.",
+        meaning: "Whether tcp and nonblocking file I/O use io_uring where the kernel allows it. Otherwise they use epoll and plain reads and writes.",
         store: |s, v| Keyword::parse(v).map(|v| s.io_uring = v),
     },
     Row {

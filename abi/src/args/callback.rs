@@ -135,8 +135,9 @@ impl Callback {
         outcome(code)
     }
 
-    /// Calls an `MPI_Comm_errhandler_function`, or the like for another kind of object.
-    pub fn handle_error(self, mut object: usize, mut code: c_int) {
+    /// Calls an `MPI_Comm_errhandler_function`, or the like for another kind of object. Returns the code as the
+    /// handler has left it.
+    pub fn handle_error(self, mut object: usize, mut code: c_int) -> c_int {
         // SAFETY: as in `call!`, which cannot spell a variadic type.
         unsafe {
             transmute::<usize, unsafe extern "C" fn(&mut usize, &mut c_int, ...)>(self.0)(
@@ -144,6 +145,7 @@ impl Callback {
                 &mut code,
             );
         }
+        code
     }
 
     /// Calls an `MPI_Grequest_query_function`.
@@ -168,6 +170,68 @@ impl Callback {
             Self(_, Language::Fortran) => call!(self, fn(&mut usize, &mut c_int), state, &mut code),
         }
         outcome(code)
+    }
+
+    /// Calls an `MPI_Datarep_extent_function`.
+    pub fn stored_extent(self, datatype: TypeHandle, state: usize) -> Result<isize> {
+        let (mut extent, mut code) = (0, MPI_SUCCESS);
+        match self.1 {
+            Language::C => {
+                code = call!(self, fn(TypeHandle, &mut isize, usize) -> c_int, datatype, &mut extent, state)
+            }
+            Language::Fortran => {
+                call!(
+                    self,
+                    fn(&TypeHandle, &mut isize, &usize, &mut c_int),
+                    &datatype,
+                    &mut extent,
+                    &state,
+                    &mut code
+                );
+            }
+        }
+        outcome(code).map(|()| extent)
+    }
+
+    /// Calls an `MPI_Datarep_conversion_function` of either width, with a count that fits an `int`. It returns
+    /// `false` for `MPI_CONVERSION_FN_NULL`.
+    pub fn convert(
+        self,
+        memory: Address,
+        datatype: TypeHandle,
+        count: usize,
+        stored: Address,
+        position: usize,
+        state: usize,
+    ) -> Result<bool> {
+        let mut code = MPI_SUCCESS;
+        match self {
+            Self(0, _) => return Ok(false),
+            Self(_, Language::C) => {
+                code = call!(
+                    self,
+                    fn(Address, TypeHandle, usize, Address, usize, usize) -> c_int,
+                    memory,
+                    datatype,
+                    count,
+                    stored,
+                    position,
+                    state
+                );
+            }
+            Self(_, Language::Fortran) => call!(
+                self,
+                fn(Address, &TypeHandle, &usize, Address, &usize, &usize, &mut c_int),
+                memory,
+                &datatype,
+                &count,
+                stored,
+                &position,
+                &state,
+                &mut code
+            ),
+        }
+        outcome(code).map(|()| true)
     }
 
     /// Calls an `MPIX_Progress_function`, and returns whether it is done.

@@ -41,10 +41,28 @@ pub fn mpi_win_call_errhandler(win: WinHandle, code: c_int) -> Result {
     call(&handler, win.0, code)
 }
 
+pub fn mpi_file_create_errhandler(function: Callback, errhandler: Out<ErrhandlerHandle>) -> Result {
+    mpi_comm_create_errhandler(function, errhandler)
+}
+
+pub fn mpi_file_set_errhandler(file: FileHandle, errhandler: ErrhandlerHandle) -> Result {
+    let new = Handler::hold(errhandler)?;
+    file.with_handler(|handler| *handler = new)
+}
+
+pub fn mpi_file_get_errhandler(file: FileHandle, errhandler: Out<ErrhandlerHandle>) -> Result {
+    errhandler.set(file.with_handler(|handler| handler.hand_out())??);
+    Ok(())
+}
+
+pub fn mpi_file_call_errhandler(file: FileHandle, code: c_int) -> Result {
+    call(&file.with_handler(|handler| handler.clone())?, file.0, code)
+}
+
 fn call(handler: &Handler, object: usize, code: c_int) -> Result {
     match handler.action() {
         Action::Return => {}
-        Action::Call(callback) => callback.handle_error(object, code),
+        Action::Call(callback) => _ = callback.handle_error(object, code),
         Action::Abort => return Err(fail!(code, "the program raised this error itself")),
     }
     Ok(())

@@ -11,6 +11,7 @@ pub mod environment;
 pub mod epochs;
 pub mod errors;
 pub mod exchanges;
+pub mod file;
 pub mod groups;
 pub mod info;
 pub mod memory;

@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use super::{Failure, Result, codes, fail};
 use crate::constants::*;
-use crate::handles::{CommHandle, ErrhandlerHandle, WinHandle};
+use crate::handles::{CommHandle, ErrhandlerHandle, FileHandle, WinHandle};
 use crate::objects::comm;
 use crate::objects::errhandler::{Action, Handler};
 use crate::process;
@@ -19,6 +19,7 @@ use crate::process;
 pub enum Route {
     Comm(CommHandle),
     Window(WinHandle),
+    File(FileHandle),
     Handler(ErrhandlerHandle),
 }
 
@@ -31,6 +32,12 @@ impl From<CommHandle> for Route {
 impl From<WinHandle> for Route {
     fn from(win: WinHandle) -> Self {
         Self::Window(win)
+    }
+}
+
+impl From<FileHandle> for Route {
+    fn from(file: FileHandle) -> Self {
+        Self::File(file)
     }
 }
 
@@ -84,7 +91,11 @@ fn raise(name: &str, route: Route, failure: Failure) -> c_int {
     match action(&route) {
         (_, Action::Return) => {}
         (_, Action::Abort) => process::abort(codes::exit_status(code), &codes::explain(code)),
-        (object, Action::Call(callback)) => callback.handle_error(object, code),
+        // As in MPICH, a file's handler can change the code that the call returns.
+        (object, Action::Call(callback)) if matches!(route, Route::File(_)) => {
+            return callback.handle_error(object, code);
+        }
+        (object, Action::Call(callback)) => _ = callback.handle_error(object, code),
     }
     code
 }
@@ -97,6 +108,10 @@ fn action(route: &Route) -> (usize, Action) {
             Ok(window) => return (win.0, window.handler().action()),
             Err(_) => comm::handler_for(MPI_COMM_NULL),
         },
+        Route::File(file) => {
+            let chosen = file.with_handler(|handler| (file.0, handler.action()));
+            return chosen.unwrap_or_else(|_| action(&MPI_FILE_NULL.into()));
+        }
         Route::Handler(handle) => match Handler::hold(handle) {
             Ok(handler) => (MPI_COMM_NULL, handler),
             Err(_) => comm::handler_for(MPI_COMM_NULL),

@@ -29,6 +29,7 @@ pub struct Handler(ErrhandlerHandle);
 
 impl Handler {
     pub const FATAL: Self = Self(MPI_ERRORS_ARE_FATAL);
+    pub const RETURN: Self = Self(MPI_ERRORS_RETURN);
 
     pub fn hold(handle: ErrhandlerHandle) -> Result<Self> {
         handle.change_holders(|holders| {

@@ -4,6 +4,7 @@ pub mod attributes;
 pub mod comm;
 pub mod datatype;
 pub mod errhandler;
+pub mod file;
 pub mod generalized;
 pub mod group;
 pub mod info;

@@ -2,7 +2,7 @@
 
 use headway_mpi_internal::raw::Status;
 
-use super::{comm, window};
+use super::{comm, file, window};
 use crate::prelude::*;
 
 /// A failed operation has a status too.
@@ -25,9 +25,11 @@ impl From<Status> for Outcome {
 #[cold]
 #[inline(never)]
 fn failure(error: headway_mpi_internal::raw::Error, context: u32) -> Failure {
-    match window::owner_of(context) {
-        Some(win) => Failure::from(error).on(win),
-        None => Failure::from(error).on(comm::owner_of(context)),
+    let failure = Failure::from(error);
+    match (window::owner_of(context), file::claim(context, &failure)) {
+        (Some(win), _) => failure.on(win),
+        (_, Some(file)) => failure.on(file),
+        _ => failure.on(comm::owner_of(context)),
     }
 }
 

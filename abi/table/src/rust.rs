@@ -116,6 +116,10 @@ fn argument(parameter: &Parameter) -> String {
 
 /// The object whose handler gets the function's errors: the first that it is given of the kinds `stems`.
 fn owner(function: &Function, stems: &[&str]) -> String {
+    // Opening and deleting a file have none, and their errors go to the handler of MPI_FILE_NULL.
+    let is_on_files = function.chapter == "File I/O" && function.name != "MPI_File_create_errhandler";
+    let (stems, nobody) =
+        if is_on_files { (&["File"][..], "MPI_FILE_NULL") } else { (stems, "MPI_COMM_NULL") };
     let given = |one: &&Parameter| {
         matches!(one.kind, Kind::Handle(stem) if stems.contains(&stem)) && one.access != Access::Writes
     };
@@ -124,16 +128,13 @@ fn owner(function: &Function, stems: &[&str]) -> String {
             format!("{}.map_or({}_NULL, Cell::get)", one.name, one.kind.c().to_uppercase())
         }
         Some(one) => one.name.to_owned(),
-        None => "MPI_COMM_NULL".into(),
+        None => nobody.into(),
     }
 }
 
 fn handler_of_unbuilt(function: &Function) -> String {
     let given = |one: &Parameter| one.kind == Kind::Handle("Errhandler") && one.access == Access::Reads;
-    if function.chapter == "File I/O" {
-        // The standard's default for files, and no call that could change it is built.
-        "Route::Handler(MPI_ERRORS_RETURN)".into()
-    } else if function.chapter == "Sessions" && function.parameters.iter().any(given) {
+    if function.chapter == "Sessions" && function.parameters.iter().any(given) {
         "Route::Handler(errhandler)".into()
     } else {
         format!("Route::Comm({})", owner(function, &["Comm"]))

@@ -2,7 +2,6 @@
 #include "../c/check.h"
 
 int main(int argc, char **argv) {
-    MPI_File file;
     MPI_Session session;
     const char *way = argv[argc - 1];
     if (strcmp(way, "early") == 0) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -13,7 +12,6 @@ int main(int argc, char **argv) {
         if (strcmp(way, "unbuilt") == 0) MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
     }
     if (strcmp(way, "unbuilt-returns") == 0) {
-        FAILS(MPI_File_open(MPI_COMM_WORLD, "x", 0, MPI_INFO_NULL, &file), MPI_ERR_UNSUPPORTED_OPERATION);
         FAILS(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_ERR_UNSUPPORTED_OPERATION);
         EQUAL(MPI_T_init_thread(MPI_THREAD_SINGLE, &argc), MPI_T_ERR_NOT_SUPPORTED);
         MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);

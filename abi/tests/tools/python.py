@@ -1,5 +1,7 @@
 """What most mpi4py programs do: objects, buffers, collectives, errors, attributes and windows."""
 
+import os
+import tempfile
 from array import array
 
 from mpi4py import MPI
@@ -50,3 +52,11 @@ window.Accumulate(array("q", [rank + 1]), 0, op=MPI.SUM)
 window.Fence()
 assert memoryview(window.tomemory()).cast("q")[0] == (size * (size + 1) // 2 if rank == 0 else 0)
 window.Free()
+
+path = world.bcast(os.path.join(tempfile.gettempdir(), f"headway-file-{os.getpid()}"))
+file = MPI.File.Open(world, path, MPI.MODE_CREATE | MPI.MODE_RDWR | MPI.MODE_DELETE_ON_CLOSE)
+file.Write_ordered(array("i", [rank]))
+ranks = array("i", [-1] * size)
+file.Iread_at_all(0, ranks).Wait()
+assert list(ranks) == list(range(size))
+file.Close()

@@ -87,6 +87,21 @@ names! {
     WinAllocateShared "Win_allocate_shared"
     WinFence "Win_fence"
     WinFree "Win_free"
+    FileOpen "File_open"
+    FileClose "File_close"
+    FileSync "File_sync"
+    FileSetSize "File_set_size"
+    FilePreallocate "File_preallocate"
+    FileSetInfo "File_set_info"
+    FileSetView "File_set_view"
+    FileSetAtomicity "File_set_atomicity"
+    FileSeekShared "File_seek_shared"
+    FileReadAll "File_read_all"
+    FileReadAtAll "File_read_at_all"
+    FileReadOrdered "File_read_ordered"
+    FileWriteAll "File_write_all"
+    FileWriteAtAll "File_write_at_all"
+    FileWriteOrdered "File_write_ordered"
 }
 
 /// Which of a [`Name`]'s three functions is meant.

@@ -13,6 +13,7 @@ use super::messages::{Batch, readable, writable};
 use super::moving::allgather::allgather;
 use super::moving::blocks::Blocks;
 use super::moving::broadcast::broadcast;
+use super::schedule::Schedule;
 use super::team::Team;
 use crate::error::{Error, Result};
 
@@ -82,6 +83,18 @@ impl Meeting {
             Some((ranks, place)) => call.link().among(ranks, *place),
             None => call.link(),
         }
+    }
+
+    /// Runs a collective of the whole team as a step.
+    ///
+    /// # Safety
+    /// As for [`Team::run`].
+    pub async unsafe fn step(&self, schedule: &impl Schedule) {
+        let call = self.begin_step();
+        if let Err(why) = schedule.run(&call).await {
+            call.fail(why);
+        }
+        self.end_step(call);
     }
 
     /// Every rank's bytes, which are of one length, in the order of the ranks.

@@ -26,6 +26,7 @@ mod signature;
 mod statics;
 #[cfg(test)]
 mod tests;
+mod tiling;
 
 use std::fmt;
 use std::ptr::NonNull;

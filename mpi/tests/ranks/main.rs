@@ -4,6 +4,7 @@
 mod collectives;
 mod communicators;
 mod endings;
+mod files;
 mod heap;
 mod messages;
 mod requests;
@@ -44,6 +45,7 @@ fn main() -> Result {
         topologies::CASES,
         collectives::CASES,
         windows::CASES,
+        files::CASES,
         endings::CASES,
     ];
     // Each case has an MPI of its own, so stopping and starting again is tested throughout.

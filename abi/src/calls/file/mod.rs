@@ -1,0 +1,5 @@
+//! Files.
+
+pub mod access;
+pub mod manage;
+pub mod representations;
