@@ -121,8 +121,11 @@ impl Engine {
     }
 
     fn help(&self, is_retired: &dyn Fn() -> bool) {
-        crate::thread::prefer_short_turns();
         let crowding = self.job.as_ref().map_or(1, Job::ranks_per_cpu).div_ceil(LOOKERS).max(1) as u32;
+        if crowding == 1 {
+            // In a crowd that would shorten the turns of the ranks too.
+            crate::thread::prefer_short_turns();
+        }
         let (first, longest) = (LOOKS.0 * crowding, LOOKS.1 * crowding);
         let (parker, mut look) = (self.doorbell.helper(), first);
         while !is_retired() {

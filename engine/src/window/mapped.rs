@@ -13,8 +13,10 @@ use super::part::{Obstacle, Part};
 use crate::core::Driver;
 use crate::error::Result;
 
-/// The most bytes that are accumulated before the guard is let go.
-const TURN: usize = 64 << 10;
+/// The most bytes that are accumulated in one go.
+const TURN: usize = 32 << 10;
+/// After so many turns on contiguous data the guard is let go: some microseconds.
+const HELD_TURNS: usize = 8;
 
 impl Window {
     /// Does it to a part that is mapped.
@@ -48,7 +50,10 @@ impl Window {
         let turns = place.len.div_ceil(turn);
         let is_in_order = result.as_ref().is_some_and(|it| it.start().is_none());
         let runs_backwards = turns > 1 && !is_in_order && self.ran_forwards.fetch_not(Relaxed);
-        for from in (0..turns).map(|index| turn * if runs_backwards { turns - 1 - index } else { index }) {
+        let is_contiguous = place.shape.is_none() && operands.is_empty() && olds.is_empty();
+        let mut held = None;
+        for index in 0..turns {
+            let from = turn * if runs_backwards { turns - 1 - index } else { index };
             let len = turn.min(place.len - from);
             // SAFETY: the promise made to `access`. Scattered buffers pass through stages of a turn's length.
             unsafe {
@@ -61,7 +66,9 @@ impl Window {
                 };
                 let staged = olds.as_mut_ptr().cast::<u8>();
                 let mut old = result.as_ref().map(|it| it.start().map_or(staged, |start| start.add(from)));
-                let held = self.admission(part, is_wide)?;
+                if held.is_none() {
+                    held = Some(self.admission(part, is_wide)?);
+                }
                 place.runs(from..from + len, |offset, len| {
                     match is_wide {
                         true => operator.apply(part.at(offset), len, next, old.unwrap_or_default()),
@@ -70,7 +77,7 @@ impl Window {
                     (next, old) = (next.wrapping_add(len), old.map(|old| old.wrapping_add(len)));
                     true
                 });
-                drop(held);
+                held.take_if(|_| !is_contiguous || (index + 1) % HELD_TURNS == 0);
                 if let Some(result) = result.as_ref().filter(|it| it.start().is_none()) {
                     result.write(from, olds[..len].assume_init_ref());
                 }
