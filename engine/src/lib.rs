@@ -34,7 +34,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use headway_matching::Pattern;
 pub use headway_settings::{Progress, Settings, Wait};
 pub use headway_sync::spawn_thread;
-pub use headway_transport::{Block, Buffer, Identity, Layout, Mailbox, Mapping, Peer, SHORT, Simulation};
+pub use headway_transport::{
+    Block, Buffer, Identity, Layout, Mailbox, Mapping, Peer, SHORT, Simulation, mark_defined,
+};
 pub use partitioned::{Pairing, PartitionedReceive, PartitionedSend};
 pub use progress::{CallbackId, Runs};
 pub use reporter::Reporter;

@@ -1,4 +1,4 @@
-//! Telling memcheck about bytes that another process wrote, which it cannot see.
+//! Telling memcheck about bytes that another process or io_uring wrote, which it cannot see.
 
 /// Marks `len` bytes from `start` as initialised. Outside valgrind it does nothing.
 pub fn mark_defined(start: *const u8, len: usize) {

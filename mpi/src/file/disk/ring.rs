@@ -6,6 +6,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 
+use headway_engine::mark_defined;
 use io_uring::types::Fd;
 use io_uring::{IoUring, opcode};
 use rustix::io::Errno;
@@ -63,6 +64,9 @@ impl Ring {
                     left -= 1;
                 }
             }
+        }
+        if direction == Direction::Read {
+            pieces.iter().zip(&moved).for_each(|(piece, &len)| mark_defined(piece.memory, len));
         }
         self.0 = Some(ring);
         Ok(moved)
