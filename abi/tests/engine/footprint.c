@@ -46,8 +46,11 @@ static void crowd(void) {
 
 /* The other ranks send rank 0 far more than it may hold, by blocking sends, while it takes nothing. */
 static void flood(long limit, int len) {
-    long count = 3 * limit / (len + 128) / (size - 1), before = figure("/proc/self/status", "RssAnon:");
+    /* What a connection takes is not held for messages. */
     int flag;
+    for (int n = 0; n < 100; n++) MPI_Bcast(out, len, MPI_BYTE, n % size, MPI_COMM_WORLD);
+    long count = 3 * limit / (len + 128) / (size - 1), before = figure("/proc/self/status", "RssAnon:");
+    MPI_Barrier(MPI_COMM_WORLD);
     for (long n = 0; rank > 0 && n < count; n++) {
         memcpy(out, &n, sizeof n);
         MPI_Send(out, len, MPI_BYTE, 0, 0, MPI_COMM_WORLD);

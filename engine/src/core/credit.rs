@@ -45,8 +45,8 @@ pub fn cost(len: usize) -> usize {
 impl Budget {
     /// Shares `limit` out in a job of `ranks`.
     pub fn new(limit: usize, ranks: u32) -> Self {
-        // A sixteenth is for spare blocks and the allocator's own overhead.
-        let usable = limit - limit / 16;
+        // The rest is for spare blocks, the allocator's own overhead, and the buffers that a flood fills.
+        let usable = limit - (limit / 4).min(2 << 20).max(limit / 16);
         let pool = usable.saturating_sub(limit / 2 + cost(EAGER_LIMIT) + FETCHING);
         let first_window = (pool / 4 / ranks as usize).min(WIDEST);
         Self { usable, pool, granted: first_window * ranks as usize, first_window, ..Self::default() }
