@@ -51,7 +51,7 @@ impl Pattern {
     #[inline(always)]
     pub fn matches(self, key: u64) -> bool {
         self.0 == key || {
-            std::hint::cold_path();
+            headway_sync::cold_path();
             self.0 == key | SHAPES[self.shape()]
         }
     }

@@ -19,7 +19,7 @@ mod watch;
 pub use biased::{BiasedLock, Owned, Shared};
 pub use inbox::Inbox;
 pub use parker::Parker;
-pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, lock, spin_loop, yield_now};
+pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, cold_path, lock, spin_loop, yield_now};
 pub use thread::spawn_thread;
 pub use thread_id::thread_id;
 pub use watch::Watch;

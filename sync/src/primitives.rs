@@ -14,6 +14,11 @@ pub use std::{
     thread::yield_now,
 };
 
+/// Tells the compiler that this branch is seldom taken. `std::hint` has it only from Rust 1.95.
+#[cold]
+#[inline(always)]
+pub fn cold_path() {}
+
 /// Locks `mutex`, also after a thread has panicked under it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

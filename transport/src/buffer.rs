@@ -196,7 +196,7 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         if len == 8 {
             return to.copy_from_nonoverlapping(from, 8);
         }
-        std::hint::cold_path();
+        headway_sync::cold_path();
         if len > SHORT {
             to.copy_from_nonoverlapping(from, len);
         } else if len > 32 {

@@ -61,10 +61,9 @@ fn offset_in_copies(address: usize) -> Option<usize> {
     let search = |blocks: &[usize]| blocks.iter().find_map(|&block| offset_in(block, address));
     let lock = || COPIES.lock().unwrap_or_else(PoisonError::into_inner);
     let changes = loader_changes();
-    if let (found_at, blocks) = &*lock()
-        && *found_at == changes
-    {
-        return search(blocks);
+    match &*lock() {
+        (found_at, blocks) if *found_at == changes => return search(blocks),
+        _ => {}
     }
     // Not under the lock: this waits for the loader, which may be running a constructor that calls MPI.
     let blocks = copies();

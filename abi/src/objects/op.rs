@@ -37,7 +37,7 @@ impl OpHandle {
         if self == MPI_SUM {
             return Some(Change::SUM);
         }
-        std::hint::cold_path();
+        headway_sync::cold_path();
         match self {
             MPI_REPLACE => Some(Change::REPLACE),
             MPI_NO_OP => Some(Change::NONE),

@@ -33,10 +33,16 @@ pub struct Table {
 
 impl Table {
     pub fn new() -> Arc<Self> {
-        cfg_select! {
-            loom => Arc::new(Self { chunks: [AtomicPtr::new(null_mut())], used: AtomicU64::new(0), pool: AtomicU64::new(0) }),
-            // SAFETY: zeros are an empty table. It is made in place, being larger than a small thread's stack.
-            _ => unsafe { Arc::new_zeroed().assume_init() },
+        #[cfg(loom)]
+        return Arc::new(Self {
+            chunks: [AtomicPtr::new(null_mut())],
+            used: AtomicU64::new(0),
+            pool: AtomicU64::new(0),
+        });
+        #[cfg(not(loom))]
+        // SAFETY: zeros are an empty table. It is made in place, being larger than a small thread's stack.
+        unsafe {
+            Arc::new_zeroed().assume_init()
         }
     }
 

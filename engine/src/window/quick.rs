@@ -16,7 +16,7 @@ impl Window {
     fn open_at(&self, rank: u32, displacement: isize) -> Option<(&Part, usize)> {
         let part = self.common.part_in_run(rank)?;
         if !self.common.epochs.is_from(Mode::Fenced) {
-            std::hint::cold_path();
+            headway_sync::cold_path();
             part.is_open.load(Relaxed).then_some(())?;
         }
         Some((part, (displacement as usize).checked_mul(part.unit)?))

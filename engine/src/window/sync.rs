@@ -21,7 +21,7 @@ impl Window {
         let part = self.common.part_in_run(rank).filter(|part| part.is_mapped && !part.header().is_dead())?;
         let epochs = &self.common.epochs;
         if !epochs.is_from(Mode::All) {
-            std::hint::cold_path();
+            headway_sync::cold_path();
             (epochs.is(Mode::Locks) && part.is_open.load(Relaxed)).then_some(())?;
         }
         self.pass_unattended()?;

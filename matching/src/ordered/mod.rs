@@ -84,7 +84,10 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
                 self.bin_all_messages(shape);
                 self.binned_messages.push(key, message)
             }
-            None => &mut self.fresh_messages.push_back_mut((key, message)).1,
+            None => {
+                self.fresh_messages.push_back((key, message));
+                &mut self.fresh_messages.back_mut().expect("it has just been pushed").1
+            }
         }
     }
 

@@ -140,7 +140,7 @@ impl Link<'_> {
     async fn wait(&self, message: Pending) {
         let status = self.call.team.engine.completion(message.request).await;
         if message.has_failed(&status) {
-            std::hint::cold_path();
+            headway_sync::cold_path();
             Box::pin(self.call.object(self.context, message, status)).await;
         }
     }

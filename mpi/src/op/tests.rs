@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::number::{Number, Real, Sum};
+use super::number::Sum;
 use super::wide::{Half, Quad};
 use super::{Located, Op, loops};
 use crate::datatype::Element;
@@ -92,6 +92,7 @@ proptest! {
     #[cfg(target_arch = "x86_64")]
     #[test]
     fn the_x87_unit_agrees_with_software(a: (bool, u8, u64), b: (bool, u8, u64)) {
+        use super::number::{Number, Real};
         use super::wide::{LongDouble, SoftwareX87};
         let bits = |(negative, exponent, fraction): (bool, u8, u64)| {
             u128::from(negative) << 79 | (0x3ff0 + u128::from(exponent % 32)) << 64 | u128::from(fraction | 1 << 63)

@@ -45,7 +45,7 @@ macro_rules! software {
 software! {
     Half(u16) = ieee::Half;
     Quad(u128) = ieee::Quad;
-    #[cfg(test)]
+    #[cfg(all(test, target_arch = "x86_64"))]
     SoftwareX87(u128) = ieee::X87DoubleExtended;
 }
 

@@ -32,11 +32,13 @@ impl Lent {
 /// line changes, and keeps taking the line from its writer. `pause` would do too, but lasts several looks.
 #[inline(always)]
 fn between_looks() {
-    cfg_select! {
-        // SAFETY: every x86-64 processor has SSE2.
-        target_arch = "x86_64" => unsafe { std::arch::x86_64::_mm_lfence() },
-        _ => std::hint::spin_loop(),
-    }
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe {
+        std::arch::x86_64::_mm_lfence()
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::spin_loop();
 }
 
 /// The bytes read from the ring with this `index` since this was last asked.

@@ -164,7 +164,7 @@ impl Context {
             if let Some(id) = self.post_quick(pattern, start, buffer.len()) {
                 return Ok(id);
             }
-            std::hint::cold_path();
+            headway_sync::cold_path();
             if let Some(id) = self.take_quick(pattern, start, buffer.len()) {
                 return Ok(id);
             }

@@ -73,7 +73,7 @@ impl Context {
         prepare: impl FnOnce(&mut FreeList) -> Option<()>,
     ) -> Option<()> {
         if len > SHORT || tag > MAX_TAG {
-            std::hint::cold_path();
+            headway_sync::cold_path();
             return None;
         }
         let member = *self.members.get(to as usize)?;

@@ -84,7 +84,7 @@ pub unsafe fn send_quick(mut line: Line<'_>, context: u32, key: u64, bytes: *con
             copy(bytes, room.add(ENVELOPE), 8);
             return line.commit(ENVELOPE + 8);
         }
-        std::hint::cold_path();
+        headway_sync::cold_path();
         copy(bytes, room.add(ENVELOPE), len);
         line.commit(ENVELOPE + len);
     }
