@@ -104,16 +104,15 @@ impl Lane {
     pub fn check(&mut self, now: Instant) {
         self.core.recall_idle_credit();
         self.protocols.all().for_each(|protocol| protocol.check(&mut self.core, &mut self.network));
-        self.core.moves.all.iter().for_each(|(_, it)| self.network.monitor(it.peer));
+        self.core.moves.all.if_added_to().for_each(|it| self.network.monitor(it.peer));
         self.check_peers(now);
-        self.stall(Driver::Starter);
     }
 
     /// Looks for peers that have died or left, and frees what was kept for guests that did so a while ago.
     pub fn check_peers(&mut self, now: Instant) {
         self.core.focus = None;
         self.network.check(now, &mut Dispatch { core: &mut self.core, protocols: &mut self.protocols });
-        self.serve(Driver::Starter);
+        self.stall(Driver::Starter);
         while self.core.lost_guests.len() > REMEMBERED
             && let Some(peer) = self.core.lost_guests.pop_front()
         {

@@ -89,7 +89,9 @@ impl Engine {
         let requests = Table::new();
         let first_host = job.as_ref().filter(|_| size > 1).map(|job| job.get(CROWDED));
         let crowded = first_host.transpose().map_err(cannot_start)?.is_some_and(|said| said == [1]);
-        let pacing = Pacing::new(settings.wait, job.as_ref().is_none_or(Job::crowded));
+        // The ranks of a job inside this process are taken to share a CPU.
+        let ranks_per_cpu = job.as_ref().map_or(2, Job::ranks_per_cpu);
+        let pacing = Pacing::new(settings.wait, ranks_per_cpu);
         network.tune(settings.single_copy, pacing.is_crowded);
         let peers = Peers::new(size, Budget::new(settings.unmatched_limit, size));
         let mut core = Core::new(peers, directory.clone(), requests.clone());
@@ -108,7 +110,7 @@ impl Engine {
             pacing,
             watch: Watch::default(),
             helpers: Helpers::default(),
-            clock: Clock::new(&settings),
+            clock: Clock::new(&settings, ranks_per_cpu),
             job,
             directory,
             size,

@@ -1,6 +1,7 @@
 /* What a rank does while nothing happens, and how a program changes that. Run it with the default settings. */
 #include <mpi-ext.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "process.h"
@@ -14,6 +15,26 @@ static void is_quiet(void) {
     double start = MPI_Wtime();
     sleep(1);
     CHECK(wake_ups() - before - 1 <= 10 * (MPI_Wtime() - start));
+}
+
+static long page_faults(void) {
+    struct rusage use;
+    getrusage(RUSAGE_SELF, &use);
+    return use.ru_minflt;
+}
+
+/* A rank that waits wakes once for each check, its helper not at all, and neither lists what is posted. */
+static void waits_quietly(void) {
+    enum { POSTED = 200000 };
+    static MPI_Request never[POSTED];
+    for (int n = 0; n < POSTED; n++) MPI_Irecv(NULL, 0, MPI_INT, 0, 2, MPI_COMM_WORLD, &never[n]);
+    long before = wake_ups(), faults = page_faults();
+    double start = MPI_Wtime();
+    if (rank == 0) usleep(1700000);
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK(page_faults() - faults < 100);
+    CHECK(rank == 0 || wake_ups() - before <= 6 + 2.5 * (MPI_Wtime() - start));
+    for (int n = 0; n < POSTED; n++) MPI_Cancel(&never[n]), MPI_Wait(&never[n], MPI_STATUS_IGNORE);
 }
 
 /* How often rank 0 goes to sleep while it waits for a late message. */
@@ -59,6 +80,7 @@ int main(void) {
         }
     }
 
+    waits_quietly();
     OK(MPIX_Headway_set("progress", "manual"));
     await_threads(1);
     long asleep = sleeps_while_waiting();

@@ -5,41 +5,50 @@ use slotmap::{DefaultKey, Key, KeyData, SlotMap};
 use crate::error::{Error, Result};
 
 /// An id is never 0, and one that is stale or false finds nothing.
-pub struct Slots<T>(SlotMap<DefaultKey, T>);
+pub struct Slots<T> {
+    all: SlotMap<DefaultKey, T>,
+    is_added_to: bool,
+}
 
 impl<T> Default for Slots<T> {
     fn default() -> Self {
-        Self(SlotMap::new())
+        Self { all: SlotMap::new(), is_added_to: false }
     }
 }
 
 impl<T> Slots<T> {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.all.is_empty()
     }
 
     /// Makes sure that the next [`insert`](Self::insert) needs no memory.
     pub fn reserve(&mut self) -> Result<()> {
-        self.0.try_reserve(1).map_err(|_| Error::no_memory("more operations"))
+        self.all.try_reserve(1).map_err(|_| Error::no_memory("more operations"))
     }
 
     #[inline]
     pub fn insert(&mut self, record: T) -> u64 {
-        self.0.insert(record).data().as_ffi()
+        self.is_added_to = true;
+        self.all.insert(record).data().as_ffi()
     }
 
     #[inline]
     pub fn get(&mut self, id: u64) -> Option<&mut T> {
-        self.0.get_mut(KeyData::from_ffi(id).into())
+        self.all.get_mut(KeyData::from_ffi(id).into())
     }
 
     #[inline]
     pub fn remove(&mut self, id: u64) -> Option<T> {
-        self.0.remove(KeyData::from_ffi(id).into())
+        self.all.remove(KeyData::from_ffi(id).into())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (u64, &T)> {
-        self.0.iter().map(|(id, record)| (id.data().as_ffi(), record))
+        self.all.iter().map(|(id, record)| (id.data().as_ffi(), record))
+    }
+
+    /// All records if any has been added since the last call, and otherwise none.
+    pub fn if_added_to(&mut self) -> impl Iterator<Item = &T> {
+        std::mem::take(&mut self.is_added_to).then(|| self.all.values()).into_iter().flatten()
     }
 
     /// The ids of the records that are `wanted`.

@@ -14,8 +14,6 @@ use crate::engine::Engine;
 use crate::lane::Lane;
 use crate::progress::Armed;
 
-/// Entries in a row that earn a grant: at first, and at most once threads have taken it from each other.
-const STREAK: (u32, u32) = (4, 2048);
 /// Entries in a row that send a sleeping helper away, although none of them waited or tested.
 const BUSY: u32 = 256;
 
@@ -84,20 +82,14 @@ impl Engine {
     }
 
     fn entered<'a>(&'a self, mut lane: Shared<'a, Lane>, driver: Driver) -> Guard<'a> {
-        if driver.is_program() {
-            let revoked = lane.revoked;
-            let entries = &mut lane.entries;
-            let is_same = std::mem::replace(&mut entries.thread, thread_id()) == thread_id();
-            entries.streak = if is_same { entries.streak.saturating_add(1) } else { 1 };
-            entries.doublings += u32::from(revoked && STREAK.0 << entries.doublings < STREAK.1);
-            if entries.armed == Some(Armed::Helper) && (driver.attends() || entries.streak >= BUSY) {
-                // The program is back. From now on, arrivals need wake nobody.
-                entries.armed = None;
-                self.helpers.send_away(&self.doorbell);
-                lane.network.disarm();
-            }
-        } else {
-            lane.entries.streak = 0;
+        let revoked = lane.revoked;
+        let entries = &mut lane.entries;
+        entries.note(thread_id(), driver, revoked);
+        if entries.armed == Some(Armed::Helper) && (driver.attends() || entries.streak >= BUSY) {
+            // The program is back. From now on, arrivals need wake nobody.
+            entries.armed = None;
+            self.helpers.send_away(&self.doorbell);
+            lane.network.disarm();
         }
         if !self.deferred.is_empty() {
             self.deferred.take().for_each(|deferred| deferred(&mut lane));
@@ -120,8 +112,7 @@ impl Engine {
         let outside = std::mem::take(&mut lane.core.outside);
         let entries = &lane.entries;
         let must_ring = found_armed && entries.armed.is_some() && lane.core.busy;
-        let is_regular = driver.is_program() && entries.streak >= STREAK.0 << entries.doublings;
-        if is_regular && entries.armed.is_none() && !self.is_dedicated() {
+        if entries.earn_grant() && !self.is_dedicated() {
             lane.grant();
         }
         drop(lane);

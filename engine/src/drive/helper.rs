@@ -14,10 +14,12 @@ use headway_settings::{Progress, format_cores};
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use headway_transport::Presence;
 
+use super::entry::Guard;
 use crate::core::Driver;
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::{Armed, Mode};
+use crate::thread::Absence;
 
 /// The time between the helper's looks: at first, and after the program has kept polling for a while.
 const LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(4));
@@ -128,6 +130,7 @@ impl Engine {
         }
         let (first, longest) = (LOOKS.0 * crowding, LOOKS.1 * crowding);
         let (parker, mut look) = (self.doorbell.helper(), first);
+        let mut absence = Absence::default();
         while !is_retired() {
             let polls = self.polls.load(Relaxed);
             let prodded = parker.park(Some(look));
@@ -141,20 +144,25 @@ impl Engine {
                 if !is_retired() {
                     parker.park(None);
                 }
-            } else if prodded || self.try_lane(Driver::Helper).is_some() {
+            } else if prodded {
+                self.stand_in(self.lane(Driver::Helper), is_retired);
+                look = first;
+            } else if !(self.pacing.is_crowded && absence.is_unscheduled(polls))
                 // Otherwise the program is inside a call, and has only lost its CPU.
-                self.stand_in(is_retired);
+                && let Some(lane) = self.try_lane(Driver::Helper)
+            {
+                self.stand_in(lane, is_retired);
                 look = first;
             }
         }
     }
 
     /// Drives progress until the program does so again.
-    fn stand_in(&self, is_retired: &dyn Fn() -> bool) {
-        let polls = self.polls.load(Relaxed);
+    fn stand_in(&self, lane: Guard<'_>, is_retired: &dyn Fn() -> bool) {
+        let (polls, mut held) = (self.polls.load(Relaxed), Some(lane));
         let is_needless = || is_retired() || self.polls.load(Relaxed) != polls;
-        while !is_needless() {
-            if self.drive(Driver::Helper, None) {
+        while let Some(lane) = held.take().or_else(|| (!is_needless()).then(|| self.lane(Driver::Helper))) {
+            if self.drive_held(Some(lane), Driver::Helper, None) {
                 continue;
             }
             self.keep_time(Instant::now(), Driver::Helper);
@@ -184,22 +192,27 @@ impl Engine {
     }
 
     fn poll_always(&self, is_retired: &dyn Fn() -> bool) {
-        let (mut idle, mut polls) = (0_u32, 0);
+        let (mut idle, mut polls, mut is_stalled) = (0_u32, 0, false);
         while !is_retired() {
             // The lane is better left to a program that is polling it too.
             let is_attended = std::mem::replace(&mut polls, self.polls.load(Relaxed)) != polls;
-            if !is_attended && self.helpers.queued.load(Relaxed) == 0 && self.drive(Driver::Poller, None) {
-                idle = 0;
-                continue;
+            if !is_attended && self.helpers.queued.load(Relaxed) == 0 {
+                let mut lane = self.try_lane(Driver::Poller);
+                if let Some(lane) = &mut lane
+                    && std::mem::take(&mut is_stalled)
+                {
+                    lane.stall(Driver::Starter);
+                }
+                if self.drive_held(lane, Driver::Poller, None) {
+                    idle = 0;
+                    continue;
+                }
             }
             (0..if is_attended { 256 } else { 8 }).for_each(|_| headway_sync::spin_loop());
             idle += if is_attended { 8 } else { 1 };
             if idle >= POLLER_PATIENCE {
-                idle = 0;
+                (idle, is_stalled) = (0, !is_attended);
                 self.keep_time(Instant::now(), Driver::Poller);
-                if !is_attended && let Some(mut lane) = self.try_lane(Driver::Poller) {
-                    lane.stall(Driver::Starter);
-                }
                 headway_sync::yield_now();
             }
         }

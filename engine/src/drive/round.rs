@@ -28,9 +28,22 @@ impl Engine {
     /// Tells whether anything moved. A thread that spins passes over a lane that another is driving.
     #[inline(always)]
     pub(crate) fn drive(&self, driver: Driver, focus: Option<Request>) -> bool {
-        let lane = if driver.spins() { self.try_lane(driver) } else { Some(self.lane(driver)) };
-        let Some(lane) = lane else { return self.tasks.has_any() && self.run_tasks(driver) };
-        let moved = self.drive_lane(lane, driver, focus);
+        let mut lane = if driver.spins() { self.try_lane(driver) } else { Some(self.lane(driver)) };
+        if driver == Driver::Waiter
+            && let Some(lane) = &mut lane
+            && !lane.core.busy
+            && self.pacing.has_own_core()
+            && !self.tasks.has_any()
+        {
+            lane.network.linger();
+        }
+        self.drive_held(lane, driver, focus)
+    }
+
+    /// The same with the `lane` in hand, or with none to be had. It never lingers.
+    #[inline(always)]
+    pub(super) fn drive_held(&self, lane: Option<Guard<'_>>, driver: Driver, focus: Option<Request>) -> bool {
+        let moved = lane.is_some_and(|lane| self.drive_lane(lane, driver, focus));
         (self.tasks.has_any() && self.run_tasks(driver)) | moved
     }
 
@@ -38,10 +51,6 @@ impl Engine {
     fn drive_lane(&self, mut lane: Guard<'_>, driver: Driver, focus: Option<Request>) -> bool {
         if driver.attends() {
             self.note_poll();
-        }
-        if driver == Driver::Waiter && !lane.core.busy && self.pacing.has_own_core() && !self.tasks.has_any()
-        {
-            lane.network.linger();
         }
         let moved = lane.pass(driver, focus);
         if moved && let Some(errand) = lane.core.errand.take() {

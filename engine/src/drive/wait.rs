@@ -23,6 +23,9 @@ const CALLBACK_INTERVAL: Duration = Duration::from_micros(500);
 /// The polls of the straight line.
 const BRIEF_POLLS: usize = 8;
 
+/// The looks at a word in shared memory between two polls.
+const LOOKS: usize = 16;
+
 /// Wakes one waiting thread, wherever it sleeps.
 struct Sleeper {
     parker: Arc<Parker>,
@@ -121,6 +124,40 @@ impl Engine {
         }
     }
 
+    /// Drives progress until `done`, which a peer brings about by a store to shared memory. Nothing would wake this
+    /// thread for that, or tell it of that peer's death, so it returns `false` once a wait would sleep.
+    #[inline]
+    pub fn spin_until(&self, mut done: impl FnMut() -> bool) -> bool {
+        if done() {
+            return true;
+        }
+        let mut pace = Pace::default();
+        self.doorbell.show(Presence::Free);
+        let is_done = loop {
+            self.drive_held(self.try_lane(Driver::Waiter), Driver::Waiter, None);
+            let looks = if self.pacing.has_own_core() { LOOKS } else { 1 };
+            if (0..looks)
+                .inspect(|&look| {
+                    if look > 0 {
+                        headway_sync::spin_loop()
+                    }
+                })
+                .any(|_| done())
+            {
+                break true;
+            }
+            // Other traffic does not put the end off.
+            if let advice @ Advice { now: Some(_), .. } = pace.idle(&self.pacing) {
+                self.follow(Advice { sleep: false, ..advice }, &|_| {}, &mut || false, &mut false);
+                if advice.is_long {
+                    break done();
+                }
+            }
+        };
+        self.doorbell.show(Presence::Away);
+        is_done
+    }
+
     #[inline(never)]
     fn follow(
         &self,
@@ -134,7 +171,7 @@ impl Engine {
             self.prod(requests);
         }
         if advice.sleep && !done() {
-            self.sleep(requests, stands_back);
+            self.sleep(requests, done, stands_back);
         }
     }
 
@@ -157,7 +194,7 @@ impl Engine {
     ///
     /// A waiter `stands_back` from the watch if other threads drove progress through its last sleep.
     /// Otherwise each of their messages would wake it. The helper takes over when they stop.
-    fn sleep(&self, requests: Requests<'_>, stands_back: &mut bool) {
+    fn sleep(&self, requests: Requests<'_>, done: &mut dyn FnMut() -> bool, stands_back: &mut bool) {
         let (parker, doorbell) = (Arc::default(), self.doorbell.clone());
         let sleeper = Arc::new(Sleeper { parker, is_watcher: AtomicBool::new(false), doorbell });
         let lane = self.lane(Driver::Waiter).without_grant();
@@ -179,11 +216,15 @@ impl Engine {
         self.doorbell.show(Presence::Asleep);
         let stays_awake = || self.tasks.has_ready(Driver::Waiter) || self.pacing.is(Wait::Poll);
         if is_watcher {
-            self.sleep_on_the_network(lane, Armed::Waiter, stays_awake);
-            self.with_lane(Driver::Starter, |lane| {
-                lane.entries.armed = None;
-                lane.network.disarm();
-            });
+            let mut next = Some(lane);
+            while let Some(lane) = next {
+                self.sleep_on_the_network(lane, Armed::Waiter, stays_awake);
+                self.with_lane(Driver::Starter, |lane| {
+                    lane.entries.armed = None;
+                    lane.network.disarm();
+                });
+                next = self.after_idle_check(requests, done, polls);
+            }
             self.watch.give_up(self.doorbell.helper());
             *stands_back = self.polls.load(Relaxed).wrapping_sub(polls) > 16;
         } else {
@@ -196,6 +237,26 @@ impl Engine {
         }
         self.doorbell.show(Presence::Free);
         self.keep_time(Instant::now(), Driver::Waiter);
+    }
+
+    /// If the watcher has woken only for a check, makes that, and gives the lane to sleep on with. It neither spins
+    /// nor ends the helper's rest, which would cost an idle rank several times as much.
+    fn after_idle_check(
+        &self,
+        requests: Requests<'_>,
+        done: &mut dyn FnMut() -> bool,
+        polls: u64,
+    ) -> Option<Guard<'_>> {
+        if !self.clock.is_due(Instant::now(), 0) || self.polls.load(Relaxed) != polls {
+            return None;
+        }
+        self.do_what_is_due(Driver::Waiter);
+        let is_idle = !self.drive(Driver::Executor, None) && !done();
+        let lane = self.lane(Driver::Waiter).without_grant();
+        let mut sleeps_on =
+            is_idle && self.helpers.wants_waiter_to_watch(false) && !self.pacing.is(Wait::Poll);
+        requests(&mut |request| sleeps_on &= !request.is_complete());
+        sleeps_on.then_some(lane)
     }
 
     /// Arms, lets the lane go, and sleeps unless there is work or `stays_awake`. The caller has the watch,

@@ -8,12 +8,15 @@ use headway_sync::atomic::Ordering::Relaxed;
 
 /// How often dead peers are looked for.
 const CHECK: Duration = Duration::from_millis(400);
+/// So many ranks can share a CPU and look that often. More look less often, by this factor at most.
+const CHECKERS: (usize, usize) = (32, 4);
 /// Stands for "never".
 const FAR: Duration = Duration::from_secs(1 << 30);
 
 /// Times are nanoseconds since `epoch`. They are written in the lane, and read anywhere as hints.
 pub struct Clock {
     epoch: Instant,
+    period: Duration,
     next_check: AtomicU64,
     /// The earliest timer or time limit.
     next_alarm: AtomicU64,
@@ -23,10 +26,12 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, ranks_per_cpu: usize) -> Self {
+        let period = CHECK * ranks_per_cpu.div_ceil(CHECKERS.0).clamp(1, CHECKERS.1) as u32;
         Self {
             epoch: Instant::now(),
-            next_check: AtomicU64::new(CHECK.as_nanos() as u64),
+            period,
+            next_check: AtomicU64::new(period.as_nanos() as u64),
             next_alarm: AtomicU64::new(settings.timeout.unwrap_or(FAR).min(FAR).as_nanos() as u64),
             sleeps_are_timed: settings.sleep_timer,
             time_limit: settings.timeout,
@@ -52,7 +57,7 @@ impl Clock {
     /// Whether an alarm is due, or a check that was due so many `periods` ago.
     #[inline]
     pub fn is_due(&self, now: Instant, periods: u64) -> bool {
-        let check = self.next_check.load(Relaxed) + periods * CHECK.as_nanos() as u64;
+        let check = self.next_check.load(Relaxed) + periods * self.period.as_nanos() as u64;
         self.stamp(now) >= check.min(self.next_alarm.load(Relaxed))
     }
 
@@ -64,7 +69,7 @@ impl Clock {
     /// Whether a check is due. If so, the caller makes it.
     pub fn take_check(&self, now: Instant) -> bool {
         self.stamp(now) >= self.next_check.load(Relaxed) && {
-            self.next_check.store(self.stamp(now + CHECK), Relaxed);
+            self.next_check.store(self.stamp(now + self.period), Relaxed);
             true
         }
     }

@@ -1,16 +1,18 @@
 //! What the threads of a rank share about progress, outside the lane.
 //!
-//! `pace` times a wait, `threads` says who else drives, and `clock` what is due. `tasks` and `callbacks` are the
-//! work that they advance for the layers above.
+//! `pace` times a wait, `threads` says who else drives, `entries` who enters freely, and `clock` what is due.
+//! `tasks` and `callbacks` are the work that they advance for the layers above.
 
 mod callbacks;
 mod clock;
+mod entries;
 mod pace;
 mod tasks;
 mod threads;
 
 pub use callbacks::{CallbackId, Callbacks};
 pub use clock::Clock;
+pub use entries::{Armed, Entries};
 pub use pace::{Advice, Pace, Pacing};
 pub use tasks::{Runs, Tasks};
-pub use threads::{Armed, Entries, Helpers, Mode};
+pub use threads::{Helpers, Mode};

@@ -19,6 +19,10 @@ const SHARED: Duration = Duration::from_nanos(1500);
 const SWITCH: Duration = Duration::from_micros(2);
 /// A yield that takes this long has given a whole time slice to a thread that computes.
 const SLICE: Duration = Duration::from_micros(700);
+/// What a rank of a crowd may take to look at its messages and yield again. A round of such turns is no time slice.
+const TURN: Duration = Duration::from_micros(40);
+/// The fewest yields before a rank of a crowd sleeps.
+const YIELDS: u32 = 4;
 /// For how many times as long, and at most how long, waits then sleep instead: a sleeper is woken promptly.
 const WARINESS: (u32, Duration) = (16, Duration::from_millis(100));
 /// On a crowded host: how many times as long as it has run a rank may yield, and how many microseconds of
@@ -39,6 +43,8 @@ pub struct Pacing {
     policy: AtomicU8,
     /// Whether the host's ranks outnumber its cores.
     pub is_crowded: bool,
+    /// How long a yield must take to show a thread that computes.
+    long_yield: Duration,
     /// Whether the last yield let another thread run.
     shares_core: AtomicBool,
     /// Until when not to yield, in microseconds since `epoch`.
@@ -55,11 +61,12 @@ pub struct Pacing {
 }
 
 impl Pacing {
-    pub fn new(policy: Wait, is_crowded: bool) -> Self {
+    pub fn new(policy: Wait, ranks_per_cpu: usize) -> Self {
         let policy = AtomicU8::new(policy as u8);
         Self {
             policy,
-            is_crowded,
+            is_crowded: ranks_per_cpu > 1,
+            long_yield: SLICE.max(TURN * ranks_per_cpu as u32),
             shares_core: AtomicBool::new(false),
             wary_until: AtomicU64::new(0),
             resumed: AtomicU64::new(0),
@@ -91,7 +98,7 @@ impl Pacing {
         let after = Instant::now();
         let away = after - now;
         self.shares_core.store(away >= SWITCH, Relaxed);
-        if away >= SLICE && !(self.is_crowded && self.can_afford(now, away)) {
+        if away >= self.long_yield && !(self.is_crowded && self.can_afford(now, away)) {
             let until = after + WARINESS.1.min(WARINESS.0 * away);
             self.wary_until.store(self.micros(until), Relaxed);
         }
@@ -138,6 +145,8 @@ pub struct Advice {
     pub now: Option<Instant>,
     pub prod: bool,
     pub sleep: bool,
+    /// Whether it would sleep, if the policy let it.
+    pub is_long: bool,
 }
 
 /// One wait's time since anything last moved.
@@ -153,6 +162,7 @@ struct Times {
     began: Instant,
     yielded: Instant,
     next_prod: Duration,
+    yields: u32,
 }
 
 impl Pace {
@@ -176,7 +186,7 @@ impl Pace {
     #[inline(never)]
     fn look_at_the_clock(&mut self, pacing: &Pacing) -> Advice {
         let now = Instant::now();
-        let times = self.times.get_or_insert(Times { began: now, yielded: now, next_prod: STALL });
+        let times = self.times.get_or_insert(Times { began: now, yielded: now, next_prod: STALL, yields: 0 });
         let waited = now - times.began;
         let is_wary = pacing.is_wary(now);
         let spin = match (is_wary, pacing.is_crowded) {
@@ -185,18 +195,20 @@ impl Pace {
             _ if self.has_slept => SPIN_AGAIN,
             _ => SPIN,
         };
-        let sleep = pacing.is(Wait::Sleep) || (pacing.is(Wait::Adaptive) && waited >= spin);
+        // In a crowd one yield may outlast the spin, and a sleep costs as much as several.
+        let has_spun = waited >= spin && (is_wary || !pacing.is_crowded || times.yields >= YIELDS);
+        let sleep = pacing.is(Wait::Sleep) || (pacing.is(Wait::Adaptive) && has_spun);
         let prod = waited >= times.next_prod;
         if prod {
             times.next_prod = 4 * waited;
         }
         let interval = if pacing.shares_core.load(Relaxed) { SHARED } else { ALONE };
         if !sleep && !is_wary && (pacing.is_crowded || now - times.yielded >= interval) {
-            times.yielded = pacing.give_way(now);
+            (times.yielded, times.yields) = (pacing.give_way(now), times.yields + 1);
         }
         // The pauses grow, but stay far below the time already waited.
         self.pauses = if pacing.is_crowded { 0 } else { (waited.as_micros() as u32 / 64).min(8) };
-        Advice { now: Some(now), prod: prod || sleep, sleep }
+        Advice { now: Some(now), prod: prod || sleep, sleep, is_long: sleep || has_spun }
     }
 }
 
@@ -205,7 +217,7 @@ impl Pace {
 fn only_a_rank_that_computes_can_afford_to_lose_time_slices() {
     let away = Duration::from_millis(3);
     for (ran, expected) in [(Duration::from_micros(20), 0), (Duration::from_millis(1), 100)] {
-        let pacing = Pacing::new(Wait::Adaptive, true);
+        let pacing = Pacing::new(Wait::Adaptive, 2);
         let afforded =
             (0..100).filter(|&turn| pacing.can_afford(pacing.epoch + ran + turn * (ran + away), away));
         assert_eq!(afforded.count(), expected);

@@ -7,23 +7,6 @@ use headway_sync::atomic::Ordering::{Relaxed, Release};
 use headway_sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 use headway_transport::Doorbell;
 
-/// Who sleeps on the network.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Armed {
-    Waiter,
-    Helper,
-}
-
-/// What the lane remembers of the threads that take it the slow way.
-#[derive(Default)]
-pub struct Entries {
-    pub armed: Option<Armed>,
-    pub thread: usize,
-    pub streak: u32,
-    /// How often the streak that is needed has been doubled.
-    pub doublings: u32,
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
     Manual,

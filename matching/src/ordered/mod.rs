@@ -241,6 +241,11 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         !self.fresh_receives.items().is_empty() || !self.binned_receives.is_empty()
     }
 
+    /// How many receives wait.
+    pub fn receive_count(&self) -> usize {
+        self.fresh_receives.items().len() + self.shapes.iter().sum::<usize>()
+    }
+
     /// The waiting receives, in no order.
     pub fn receives(&self) -> impl Iterator<Item = (Pattern, R)> {
         let binned = self.binned_receives.places().map(|place| self.binned_receives.get(place));

@@ -74,8 +74,8 @@ impl Reservation {
             context.engine.with_tagged(|tagged, core| {
                 let has_lost = core.has_losses && members.iter().any(|it| core.peers.loss(it.peer).is_some());
                 if let Some(matcher) = tagged.matchers.get(context.id) {
-                    (matcher.members, matcher.needs_care) = (members.clone(), has_lost || !core.allows_quick);
-                    matcher.has_unmonitored = members.iter().any(|it| it.peer.0 != context.engine.rank());
+                    matcher.members = members.clone();
+                    matcher.set(has_lost || !core.allows_quick, matcher.monitored);
                 }
             });
         }

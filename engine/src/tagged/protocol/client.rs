@@ -49,10 +49,8 @@ impl Protocol for Tagged {
     }
 
     fn after_losses(&mut self, core: &mut Core) {
-        for matcher in self.matchers.iter() {
-            matcher.needs_care |= matcher.members.iter().any(|member| core.peers.loss(member.peer).is_some());
-        }
-        self.fail_hopeless_receives(core);
+        self.note_lost_members(core);
+        self.fail_hopeless_receives(core, |_| true);
     }
 
     fn cancel(&mut self, core: &mut Core, request: Request) {
@@ -75,7 +73,7 @@ impl Protocol for Tagged {
     fn check(&mut self, core: &mut Core, network: &mut Network) {
         if core.has_losses {
             // A receive that was posted without the lane has not been checked.
-            self.fail_hopeless_receives(core);
+            self.fail_hopeless_receives(core, |matcher| matcher.is_shared);
         }
         self.monitor_awaited_peers(core, network);
         std::mem::take(&mut self.matchers.closed).into_iter().for_each(|id| self.close(core, id));
@@ -95,11 +93,11 @@ impl Protocol for Tagged {
         self.urged.clear();
         for matcher in self.matchers.iter() {
             matcher.make_ordered();
-            matcher.needs_care = true;
+            matcher.set(true, matcher.monitored);
         }
         self.fail_assemblies(core, None, why);
         self.fail_unlent_sends(core, None, why);
-        self.fail_hopeless_receives(core);
+        self.fail_hopeless_receives(core, |_| true);
     }
 
     fn report(&mut self, core: &mut Core) -> Vec<Vec<String>> {

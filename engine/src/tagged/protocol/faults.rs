@@ -3,14 +3,14 @@
 use headway_matching::Pattern;
 use headway_transport::{Network, Peer};
 
-use super::matcher::Member;
+use super::matcher::{Matcher, Member, Monitored};
 use super::post::wanted;
 use super::state::Tagged;
 use crate::core::{Core, Request};
 use crate::error::{Error, Result};
 
 /// With more entries than this for each member, it costs less to monitor all members than to search again and again.
-const DEEP: usize = 64;
+const DEEP: usize = 16;
 
 /// The peers that could send what `pattern` asks for, this rank aside.
 fn senders<'a>(core: &Core, members: &'a [Member], pattern: Pattern) -> impl Iterator<Item = Peer> + use<'a> {
@@ -47,35 +47,55 @@ impl Tagged {
         }
     }
 
-    pub(super) fn fail_hopeless_receives(&mut self, core: &mut Core) {
+    pub(super) fn note_lost_members(&mut self, core: &Core) {
+        let has_lost =
+            |it: &&mut Matcher| it.members.iter().any(|member| core.peers.loss(member.peer).is_some());
+        let bereaved = self.matchers.iter().filter(has_lost).map(|matcher| {
+            matcher.set(true, matcher.monitored);
+            matcher.id
+        });
+        // A wildcard may have counted on the member that is lost.
+        bereaved.collect::<Vec<_>>().into_iter().for_each(|id| _ = self.matchers.for_receive(id));
+    }
+
+    pub(super) fn fail_hopeless_receives(&mut self, core: &mut Core, among: impl Fn(&Matcher) -> bool) {
         let waiting = self
             .matchers
             .iter()
-            .filter(|matcher| matcher.needs_care)
+            .filter(|matcher| matcher.needs_care && among(matcher))
             .flat_map(|matcher| matcher.contents(false).0);
         waiting.collect::<Vec<_>>().into_iter().for_each(|(_, request)| self.fail_if_hopeless(core, request));
     }
 
-    /// Makes sure that the death of any peer that an operation depends on will be noticed.
+    /// Makes sure that the death of any peer that an operation depends on will be noticed. The network remembers
+    /// whom it monitors, so this looks only where operations have started since the last call.
     pub(super) fn monitor_awaited_peers(&mut self, core: &Core, network: &mut Network) {
-        let mut last = None;
-        for matcher in self.matchers.iter().filter(|matcher| matcher.has_unmonitored) {
-            let (receives, messages) = matcher.contents(true);
-            let everybody = senders(core, &matcher.members, Pattern::new(None, None));
-            if receives.len() + messages.len() > DEEP * matcher.members.len() {
-                everybody.for_each(|peer| network.monitor(peer));
-                matcher.has_unmonitored = false;
-            }
-            for (pattern, _) in receives {
-                // For a wildcard, one living sender is hope enough.
-                let living =
-                    senders(core, &matcher.members, pattern).find(|&peer| core.peers.loss(peer).is_none());
-                if let Some(peer) = living.filter(|_| std::mem::replace(&mut last, living) != living) {
-                    network.monitor(peer);
-                }
-            }
-        }
-        self.outgoing.iter().for_each(|(_, send)| network.monitor(send.address.peer));
+        let mut stale = std::mem::take(&mut self.matchers.stale);
+        stale.retain(|&id| {
+            self.matchers.get(id).is_some_and(|matcher| {
+                let monitored = monitor_senders(core, network, matcher);
+                matcher.set(matcher.needs_care, monitored);
+                monitored == Monitored::Stale
+            })
+        });
+        self.matchers.stale = stale;
+        self.outgoing.if_added_to().for_each(|send| network.monitor(send.address.peer));
         self.assemblies.iter().for_each(|assembly| network.monitor(assembly.peer));
     }
+}
+
+fn monitor_senders(core: &Core, network: &mut Network, matcher: &mut Matcher) -> Monitored {
+    let deep = DEEP * matcher.members.len();
+    let contents = (matcher.ordered.receive_count() <= deep).then(|| matcher.contents(matcher.is_exact));
+    let Some((receives, _)) = contents.filter(|(receives, messages)| receives.len() + messages.len() <= deep)
+    else {
+        senders(core, &matcher.members, Pattern::new(None, None)).for_each(|peer| network.monitor(peer));
+        return Monitored::Everybody;
+    };
+    // For a wildcard, one living sender is hope enough.
+    let living =
+        |pattern| senders(core, &matcher.members, pattern).find(|&peer| core.peers.loss(peer).is_none());
+    receives.into_iter().filter_map(|(pattern, _)| living(pattern)).for_each(|peer| network.monitor(peer));
+    // Threads post to a shared matcher without a word to the lane.
+    if matcher.is_shared { Monitored::Stale } else { Monitored::Senders }
 }

@@ -33,6 +33,17 @@ pub struct Open {
     pub owed: AtomicU64,
 }
 
+/// Whose death the network will notice.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Monitored {
+    /// The senders that the waiting receives name. The next receive takes the general path, which ends this.
+    #[default]
+    Senders,
+    /// Perhaps not those of the latest receives.
+    Stale,
+    Everybody,
+}
+
 /// Runs a table operation with plain stores, unless other threads may be posting.
 macro_rules! with_access {
     ($matcher:expr, |$access:ident| $operation:expr) => {
@@ -52,11 +63,12 @@ macro_rules! with_access {
 pub struct Matcher {
     pub id: u32,
     pub is_exact: bool,
-    is_shared: bool,
-    /// Whether receives must take the general path, whatever the matcher.
+    pub is_shared: bool,
+    /// Whether the straight line is open to receives. Only [`set`](Self::set) changes it and the next two.
+    is_quick: bool,
+    /// Whether receives must take the general path for good, as after the loss of a member.
     pub needs_care: bool,
-    /// Whether the death of some member might go unnoticed.
-    pub has_unmonitored: bool,
+    pub monitored: Monitored,
     pub ordered: Ordered<Request, Arrival>,
     exact: Option<Owner<Arrival>>,
     pub open: Arc<Open>,
@@ -80,10 +92,15 @@ impl Matcher {
         Self { id, ..Self::default() }
     }
 
+    pub fn set(&mut self, needs_care: bool, monitored: Monitored) {
+        (self.needs_care, self.monitored) = (needs_care, monitored);
+        self.is_quick = !needs_care && monitored != Monitored::Senders;
+    }
+
     /// Leaves a receive, if that takes only a few stores.
     #[inline(always)]
     pub fn try_leave(&mut self, pattern: Pattern, request: Request) -> bool {
-        if self.needs_care {
+        if !self.is_quick {
             return false;
         }
         if !self.is_exact {
@@ -105,7 +122,7 @@ impl Matcher {
     ) -> bool {
         let wanted = |Arrival { summary, payload }: &Arrival| matches!(payload, Payload::Short(bytes) if summary.send == 0 && take(summary, bytes));
         // A short payload owns nothing, and forgetting it spares the copy out of its place.
-        !self.needs_care
+        self.is_quick
             && !self.is_exact
             && self.ordered.take_message_if(pattern, wanted).map(std::mem::forget).is_some()
     }

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::matcher::Matcher;
+use super::matcher::{Matcher, Monitored};
 use crate::core::Request;
 use crate::error::{Error, ErrorKind, Result};
 
@@ -23,12 +23,35 @@ pub struct Matchers {
     free: VecDeque<u32>,
     /// Matchers whose context has gone while receives still wait.
     pub closed: Vec<u32>,
+    /// Those that are [stale](Monitored::Stale), and some that have gone.
+    pub stale: Vec<u32>,
 }
 
 impl Matchers {
     #[inline(always)]
     pub fn get(&mut self, id: u32) -> Option<&mut Matcher> {
         self.all.get_mut((id % INDICES) as usize)?.as_deref_mut().filter(|matcher| matcher.id == id)
+    }
+
+    /// The matcher `id`, to leave a receive or a probe in.
+    #[inline(always)]
+    pub fn for_receive(&mut self, id: u32) -> Option<&mut Matcher> {
+        if self.get(id)?.monitored == Monitored::Senders {
+            self.make_stale(id);
+        }
+        self.get(id)
+    }
+
+    #[cold]
+    fn make_stale(&mut self, id: u32) {
+        if self.stale.len() > 2 * self.all.len() {
+            // Contexts come and go, and no check has come between.
+            let mut stale = std::mem::take(&mut self.stale);
+            stale.retain(|&id| self.peek(id).is_some());
+            self.stale = stale;
+        }
+        self.stale.push(id);
+        self.get(id).into_iter().for_each(|matcher| matcher.set(matcher.needs_care, Monitored::Stale));
     }
 
     /// The receive in context `id` for a message with this `key`.

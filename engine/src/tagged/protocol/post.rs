@@ -19,7 +19,8 @@ impl Tagged {
     #[inline]
     pub fn post(&mut self, core: &mut Core, request: Request) {
         let (context, pattern) = wanted(request);
-        let matcher = self.matchers.get(context).filter(|_| !core.is_stopped).ok_or_else(Error::stopped);
+        let matcher =
+            self.matchers.for_receive(context).filter(|_| !core.is_stopped).ok_or_else(Error::stopped);
         match matcher.and_then(|matcher| matcher.post(pattern, request)) {
             Ok(Some(arrival)) => self.meet(core, request, arrival),
             Ok(None) => {
@@ -68,9 +69,11 @@ impl Tagged {
                 }
                 core.complete(request);
             }
-            Ok(None) => {
-                self.matchers.get(body.context.get()).into_iter().for_each(|it| it.probes.push(request))
-            }
+            Ok(None) => self
+                .matchers
+                .for_receive(body.context.get())
+                .into_iter()
+                .for_each(|it| it.probes.push(request)),
             Err(why) => core.fail(request, why),
         }
     }
