@@ -28,7 +28,7 @@ export ONLY
 
 build:
 	$(if $(verbs_lacks),@echo "Building without the verbs transport. It needs: $(verbs_lacks)")
-	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi -p headway-abi-table $(FEATURES)
+	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi -p headway-abi-table -p headway-loader $(FEATURES)
 
 features:
 	@echo $(FEATURES)

@@ -6,6 +6,7 @@
 
 mod bench;
 mod compile;
+mod exec;
 mod info;
 mod installation;
 mod mpiexec;
@@ -28,6 +29,8 @@ const USAGE: u8 = 2;
 enum Command {
     /// Run a job on this host (the same as mpiexec; see `headway run --help`)
     Run,
+    /// Run a command so that it loads Headway, as in `srun headway exec ./solver`
+    Exec,
     /// Measure latency, message rate, bandwidth, overlap and the cost of waiting
     Bench(bench::Options),
     /// Show the transports, settings and limits on this machine
@@ -42,6 +45,7 @@ fn main() -> ExitCode {
     let by_name = by_name(&arguments).or_else(|| by_name(arguments.get(1..)?));
     by_name.unwrap_or_else(|| match Command::parse() {
         Command::Run => mpiexec::main(&[]),
+        Command::Exec => exec::main(&[]),
         Command::Bench(options) => bench::main(&options),
         Command::Info(options) => info::main(&options),
         Command::Trace(options) => trace::main(&options),
@@ -55,6 +59,7 @@ fn by_name(arguments: &[OsString]) -> Option<ExitCode> {
     let name = Path::new(path).file_stem()?.to_str()?;
     match name {
         "mpiexec" | "mpirun" | "run" => Some(mpiexec::main(rest)),
+        "exec" => Some(exec::main(rest)),
         _ => compile::Language::of_wrapper(name).map(|language| compile::main(name, language, rest)),
     }
 }

@@ -8,6 +8,7 @@
 
 pub mod cpus;
 mod error;
+mod loader;
 mod plan;
 mod pmi;
 mod rank;
@@ -15,6 +16,7 @@ mod supervisor;
 mod system;
 
 pub use error::LaunchError;
+pub use loader::Loader;
 pub use plan::{BindTo, Plan, Program};
 pub use rank::Job;
 pub use supervisor::{Children, SpawnState, run};

@@ -48,6 +48,14 @@ pub enum BindTo {
     None,
 }
 
+impl Program {
+    /// The value that its ranks get for a variable.
+    pub fn variable(&self, name: &str) -> Option<OsString> {
+        let given = self.environment.iter().rfind(|(given, _)| given == name);
+        given.map(|(_, value)| value.clone()).or_else(|| std::env::var_os(name))
+    }
+}
+
 impl Plan {
     /// A job in which every rank runs `program`.
     pub fn of(program: Program) -> Self {

@@ -14,7 +14,7 @@ use super::hosts;
 /// What the command line asks for.
 #[derive(Debug, PartialEq)]
 pub enum Order {
-    Run(Plan),
+    Run { plan: Plan, redirects: bool },
     Help,
     Version,
 }
@@ -34,6 +34,7 @@ struct Parser<'a> {
     ranks_per_host: Option<u32>,
     /// Whether the user has said that this host is the one.
     local: bool,
+    leaves_loader: bool,
 }
 
 /// The error is one line that gives the cure.
@@ -52,7 +53,8 @@ pub fn parse(arguments: &[OsString], environment: Environment) -> Result<Order, 
             _ => parser.take_program(word),
         };
         if !more {
-            return parser.finish(environment).map(Order::Run);
+            let redirects = !parser.leaves_loader;
+            return parser.finish(environment).map(|plan| Order::Run { plan, redirects });
         }
     }
 }
@@ -124,6 +126,7 @@ impl<'a> Parser<'a> {
                 self.parsed(name, wanted, |text| (text == "fork").then_some(()))?;
             }
             Flag::Local => self.local = true,
+            Flag::NoRedirect => self.leaves_loader = true,
             Flag::Needless => {}
         }
         if self.words.len() > before {

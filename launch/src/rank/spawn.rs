@@ -8,7 +8,7 @@ use headway_settings::Settings;
 
 use super::Job;
 use crate::supervisor::{self, Parent, Streams};
-use crate::{BindTo, Children, LaunchError, Plan, Program, variables};
+use crate::{BindTo, Children, LaunchError, Loader, Plan, Program, variables};
 
 impl Job {
     /// Starts `programs` on this host as a new `MPI_COMM_WORLD`, and returns at once. Their ranks get
@@ -21,7 +21,9 @@ impl Job {
         let trace = Settings::from_env()
             .ok()
             .and_then(|settings| std::path::absolute(settings.trace?.join(name)).ok());
+        let loader = Loader::of_this_library();
         for program in &mut programs {
+            loader.iter().for_each(|loader| loader.redirect(program));
             let trace = trace.iter().map(|folder| ("HEADWAY_TRACE".into(), folder.into()));
             let others = (variables::OTHER_RANKS.into(), self.ranks_on_host().to_string().into());
             program.environment.splice(..0, trace.chain([others]));
