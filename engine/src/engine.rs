@@ -31,7 +31,6 @@ pub struct Engine {
     pub(crate) job: Option<Job>,
     pub(crate) directory: Arc<Directory>,
     pub(crate) size: u32,
-    pub(crate) crowded: bool,
     pub(crate) settings: Mutex<Settings>,
 }
 
@@ -61,9 +60,9 @@ impl Engine {
         self.directory.host_of(peer)
     }
 
-    /// Whether the ranks on the job's first host outnumber its cores. All ranks get the same answer.
+    /// Whether the job is on one host, and outnumbers its cores. All ranks get the same answer.
     pub fn crowded(&self) -> bool {
-        self.crowded
+        self.directory.is_crowded()
     }
 
     /// The settings in force.

@@ -35,7 +35,8 @@ pub use headway_matching::Pattern;
 pub use headway_settings::{Progress, Settings, Wait};
 pub use headway_sync::spawn_thread;
 pub use headway_transport::{
-    Block, Buffer, Identity, Layout, Mailbox, Mapping, Peer, SHORT, Simulation, mark_defined,
+    Assembly, Block, Buffer, Identity, Layout, Mailbox, Mapping, Notice, Peer, SHORT, Simulation,
+    mark_defined,
 };
 pub use partitioned::{Pairing, PartitionedReceive, PartitionedSend};
 pub use progress::{CallbackId, Runs};

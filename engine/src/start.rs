@@ -1,12 +1,13 @@
 //! How an engine starts, and what can be set while it runs.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crossbeam_utils::CachePadded;
 use headway_launch::Job;
 use headway_settings::{Row, Settings};
 use headway_sync::{BiasedLock, Inbox, Watch};
-use headway_transport::{Network, Region, Roster, Simulation};
+use headway_transport::{Assembly, Network, Region, Roster, Simulation};
 
 use crate::core::{Budget, Core, Driver, Peers, Setup, Table};
 use crate::engine::Engine;
@@ -14,9 +15,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lane::Lane;
 use crate::progress::{Callbacks, Clock, Entries, Helpers, Pacing, Tasks};
 use crate::protocols::Protocols;
-
-/// Where rank 0 publishes [`Engine::crowded`].
-const CROWDED: &str = "crowded";
+use crate::status::Status;
 
 struct JobRoster(Job);
 
@@ -25,6 +24,14 @@ fn transport_error(why: headway_launch::LaunchError) -> headway_transport::Error
 }
 
 impl Roster for JobRoster {
+    fn job(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one(self.0.name())
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.0.crowded()
+    }
+
     fn rank(&self) -> u32 {
         self.0.rank()
     }
@@ -41,6 +48,10 @@ impl Roster for JobRoster {
         self.0.put(key, value).map_err(transport_error)
     }
 
+    fn post(&self, key: &str, value: &[u8]) -> Result<(), headway_transport::Error> {
+        self.0.post(key, value).map_err(transport_error)
+    }
+
     fn barrier(&self) -> Result<(), headway_transport::Error> {
         self.0.barrier().map_err(transport_error)
     }
@@ -54,20 +65,43 @@ fn cannot_start(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Start, why)
 }
 
+fn join_job() -> Result<Job> {
+    let job = Job::join().map_err(cannot_start)?;
+    if let Some(launcher) = job.launcher_pid().and_then(|pid| rustix::process::Pid::from_raw(pid as i32)) {
+        // Under Yama this lets the launcher's other children copy to and from here. It fails without Yama.
+        let _ = rustix::process::set_ptracer(rustix::process::PTracer::ProcessID(launcher));
+    }
+    Ok(job)
+}
+
 impl Engine {
     /// Joins the job that this process was started in. All its ranks call this together.
     pub fn start(settings: Settings) -> Result<Arc<Self>> {
-        let job = Job::join().map_err(cannot_start)?;
-        if let Some(launcher) = job.launcher_pid().and_then(|pid| rustix::process::Pid::from_raw(pid as i32))
-        {
-            // Under Yama this lets the launcher's other children copy to and from here. It fails without Yama.
-            let _ = rustix::process::set_ptracer(rustix::process::PTracer::ProcessID(launcher));
-        }
-        if job.size() > 1 && job.rank() == 0 {
-            job.put(CROWDED, &[job.crowded().into()]).map_err(cannot_start)?;
-        }
+        let job = join_job()?;
         let network = Network::join(Arc::new(JobRoster(job.clone())), &settings).map_err(cannot_start)?;
         Self::on(network, job.size(), Some(job), settings)
+    }
+
+    /// Starts with no help from the job's other ranks, which may never start. Before it reaches any,
+    /// it must [`attend`](Self::attend) the assembly, or post its [notice](Assembly::notice).
+    pub fn start_alone(settings: Settings) -> Result<(Arc<Self>, Assembly)> {
+        let job = join_job()?;
+        let (network, assembly) =
+            Network::open(Arc::new(JobRoster(job.clone())), &settings).map_err(cannot_start)?;
+        Ok((Self::on(network, job.size(), Some(job), settings)?, assembly))
+    }
+
+    /// Waits until all ranks of the job have started, and makes progress meanwhile.
+    pub fn attend(self: &Arc<Self>, assembly: Assembly) -> Result<()> {
+        let (engine, id) = (self.clone(), self.start_external()?);
+        let attend = move || {
+            let outcome =
+                assembly.attend(|step| engine.with_lane(Driver::Starter, |lane| step(&mut lane.network)));
+            let status = outcome.map_or_else(|why| Status::failed(cannot_start(why)), |()| Status::empty());
+            let _ = engine.complete_external(id, status);
+        };
+        headway_sync::spawn_thread("headway-attend", attend).map_err(cannot_start)?;
+        self.wait(id)?.into_result().map(drop)
     }
 
     /// The engines of a simulated job inside this process. With manual progress, one thread can drive
@@ -87,9 +121,6 @@ impl Engine {
     fn on(mut network: Network, size: u32, job: Option<Job>, settings: Settings) -> Result<Arc<Self>> {
         let (doorbell, directory) = (network.doorbell().clone(), network.directory().clone());
         let requests = Table::new();
-        let first_host = job.as_ref().filter(|_| size > 1).map(|job| job.get(CROWDED));
-        let crowded = first_host.transpose().map_err(cannot_start)?.is_some_and(|said| said == [1]);
-        // The ranks of a job inside this process are taken to share a CPU.
         let ranks_per_cpu = job.as_ref().map_or(2, Job::ranks_per_cpu);
         let pacing = Pacing::new(settings.wait, ranks_per_cpu);
         network.tune(settings.single_copy, pacing.is_crowded);
@@ -114,7 +145,6 @@ impl Engine {
             job,
             directory,
             size,
-            crowded,
             settings: Mutex::new(settings.clone()),
         });
         engine.set_progress(&settings.progress)?;

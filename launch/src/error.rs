@@ -39,7 +39,7 @@ pub enum LaunchError {
     #[error("{0:?} cannot be published: a key is 1 to 48 letters, digits or -_./: and a value at most 4 KiB")]
     BadEntry(String),
     /// The process has told its launcher that it is done.
-    #[error("this process has finalized and cannot join its job again")]
+    #[error("the launcher answers no rank that has finalized; start a session before MPI_Finalize, too")]
     Finalized,
     /// A progress core was named that the job may not use.
     #[error("core {core} is outside the allowed set; use one of {}", headway_settings::format_cores(allowed))]

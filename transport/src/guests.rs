@@ -18,7 +18,7 @@ impl Network {
         self.locate(settings).ok().map(|(place, _)| place)
     }
 
-    /// Opens this rank to other jobs, and returns what they need to reach it. That includes the job's secret.
+    /// Opens this rank to other jobs, and returns what they need to reach it. That includes its secret.
     ///
     /// If all who are to use it are at one place, that is the `audience`. For its own place a process begins to
     /// listen on no interface, or only on loopback if it does not share memory.

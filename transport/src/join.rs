@@ -1,24 +1,16 @@
 //! Start-up: which transports a rank opens.
+//!
+//! A rank [opens](Network::open) them with no help from the others, some of which may never start. If all do,
+//! they [assemble](Assembly::attend), which tells who cannot share memory and passes the cards round.
 
 use std::sync::Arc;
 
 use headway_settings::{Settings, TransportKind};
-use serde::{Deserialize, Serialize};
 
 use crate::directory::host_name;
-use crate::host::{Host, Neighbourhood};
-use crate::shm::{self, Segment, Shm, Socket};
+use crate::shm::{self, Handout, Shm, Socket};
 use crate::tcp::Tcp;
-use crate::{Card, Directory, Error, Network, Peer, Roster, Secret, Transport, fallback, random, verbs};
-
-/// What rank 0 draws for its job.
-#[derive(Serialize, Deserialize)]
-struct JobKeys {
-    job: u64,
-    secret: Secret,
-}
-
-const JOB_KEYS: &str = "job";
+use crate::{Card, Directory, Error, Network, Peer, Roster, Transport, fallback, random, verbs};
 
 /// The transports between hosts, opened.
 struct Others {
@@ -28,64 +20,117 @@ struct Others {
     no_verbs: Option<Error>,
 }
 
-impl Network {
-    /// Opens this rank's transports. All ranks of the job call it together.
-    pub fn join(roster: Arc<dyn Roster>, settings: &Settings) -> Result<Self, Error> {
-        let (me, size) = (roster.rank(), roster.size());
-        let barrier = || if size > 1 { roster.barrier() } else { Ok(()) };
-        let socket = Socket::open()?;
-        let own_ticket = socket.ticket()?;
-        let mut host = Host::report(&*roster, own_ticket)?;
-        let (one_host, is_first) = (host.ranks.len() == size as usize, host.is_first());
-        let only_shm = settings.transport == Some(TransportKind::Shm);
-        if only_shm && !one_host {
-            return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
-        }
-        let wants_shm = only_shm || settings.transport.is_none();
-        // Made now, so that a failure is told by this rank alone while the others wait at the barrier.
-        let segment = (is_first && wants_shm).then(|| Segment::create(host.ranks.len())).transpose()?;
-        let mut keys = JobKeys { job: random()?, secret: random()? };
-        if me == 0 && size > 1 {
-            roster.publish(JOB_KEYS, &keys)?;
-        }
+/// What is left of a rank's start-up once its transports are open.
+pub struct Assembly {
+    roster: Arc<dyn Roster>,
+    settings: Settings,
+    handout: Handout,
+    /// The job's ranks on this host, in order.
+    ranks: Vec<Peer>,
+    /// This rank's card, if some peer needs it.
+    card: Option<Card>,
+    no_verbs: Option<Error>,
+}
+
+/// See [`Assembly::notice`].
+pub struct Notice {
+    roster: Arc<dyn Roster>,
+    card: Option<Card>,
+}
+
+impl Notice {
+    /// Gives it to the launcher.
+    pub fn post(self) -> Result<(), Error> {
+        self.card.map_or(Ok(()), |card| card.post(&*self.roster))
+    }
+}
+
+/// Something to do with the network, wherever that is kept by now.
+pub type Step<'a> = &'a mut dyn FnMut(&mut Network) -> Result<(), Error>;
+
+impl Assembly {
+    /// What lets the ranks that have started reach this one, whether or not the others ever start.
+    pub fn notice(&self) -> Notice {
+        Notice { roster: self.roster.clone(), card: self.card.clone() }
+    }
+
+    /// Waits for all ranks of the job. It gives `take` the steps that need the network, none of which blocks.
+    pub fn attend(self, mut take: impl FnMut(Step) -> Result<(), Error>) -> Result<(), Error> {
+        let Self { roster, settings, handout, ranks, mut card, no_verbs } = self;
+        let barrier = || if roster.size() > 1 { roster.barrier() } else { Ok(()) };
+        let one_host = ranks.len() == roster.size() as usize;
+        card.iter().filter(|_| !one_host).try_for_each(|card| card.publish(&*roster))?;
         barrier()?;
 
-        if me != 0 {
-            keys = roster.look_up(JOB_KEYS)?;
-        }
-        let directory = Arc::new(Directory::new(roster.clone(), keys.job, keys.secret));
-        let publish = |loopback_only| {
-            let others = Others::open(&directory, settings, loopback_only)?;
-            others.card.publish(&*roster).map(|()| others)
-        };
-        host.survey()?;
-        let mut others = (!one_host).then(|| publish(false)).transpose()?;
-        barrier()?;
-
-        let Neighbourhood { neighbours, apart, ticket } = host.neighbourhood()?;
-        if only_shm && !apart.is_empty() {
+        let apart = Vec::from_iter(handout.finish(ranks.len())?.into_iter().map(|index| ranks[index]));
+        let is_split = !apart.is_empty();
+        if is_split && settings.transport == Some(TransportKind::Shm) {
             return Err(Error(
                 "HEADWAY_TRANSPORT=shm cannot join several network namespaces: unset it".into(),
             ));
         }
-        let (sharers, ticket) = if wants_shm { (neighbours, ticket) } else { (vec![Peer(me)], own_ticket) };
-        let needs_others = sharers.len() < size as usize || settings.transport == Some(TransportKind::Verbs);
-        let mut network =
-            Self::new(Shm::open(socket, segment, sharers, Peer(me), ticket)?, directory.clone());
-        network.card.host = host_name();
-        // On one host, only the survey tells where to listen, and whether at all.
-        if one_host && needs_others {
-            others = Some(publish(apart.is_empty())?);
+        take(&mut |network| {
+            network.directory().set_apart(apart.clone());
+            // On one host, only now is it known whether to listen beyond loopback.
+            if one_host && is_split {
+                network.listen(&settings, false)?;
+                card = Some(network.card.clone());
+            }
+            Ok(())
+        })?;
+        let Some(card) = card else { return Ok(()) };
+        if one_host {
+            card.publish(&*roster)?;
             barrier()?;
         }
-        directory.set_apart(apart);
-        if let Some(others) = others {
-            if settings.transport.is_none() && is_first {
-                fallback::tell(&*roster, &others.card, others.no_verbs.as_ref());
-            }
+        if settings.transport.is_none() && ranks[0] == Peer(roster.rank()) {
+            fallback::tell(&*roster, &card, no_verbs.as_ref());
+        }
+        Ok(())
+    }
+}
+
+impl Network {
+    /// Opens this rank's transports and attends the assembly. All ranks of the job call it together.
+    pub fn join(roster: Arc<dyn Roster>, settings: &Settings) -> Result<Self, Error> {
+        let (mut network, assembly) = Self::open(roster, settings)?;
+        assembly.attend(|step| step(&mut network))?;
+        Ok(network)
+    }
+
+    /// Opens this rank's transports, and waits for no other rank.
+    pub fn open(roster: Arc<dyn Roster>, settings: &Settings) -> Result<(Self, Assembly), Error> {
+        let ranks = Vec::from_iter(roster.ranks_here().into_iter().map(Peer));
+        let one_host = ranks.len() == roster.size() as usize;
+        let only_shm = settings.transport == Some(TransportKind::Shm);
+        if only_shm && !one_host {
+            return Err(Error("HEADWAY_TRANSPORT=shm cannot join several hosts: unset it".into()));
+        }
+        if ranks.len() > shm::MAX_WRITERS {
+            return Err(Error(format!(
+                "{} ranks on one host: the limit is {}",
+                ranks.len(),
+                shm::MAX_WRITERS
+            )));
+        }
+        let index = ranks.binary_search(&Peer(roster.rank())).expect("a rank is on its own host");
+        let (handout, segment) = Handout::join(roster.job(), ranks.len(), index, roster.is_crowded())?;
+        let directory = Arc::new(Directory::new(roster.clone(), roster.job(), random()?));
+        directory.set_crowded(one_host && handout.is_crowded()?);
+        let mut network =
+            Self::new(Shm::open(segment, Socket::open()?, ranks.clone(), index)?, directory.clone());
+        network.wants_shm = only_shm || settings.transport.is_none();
+        network.card = Card { host: host_name(), secret: directory.secret(), ..Card::default() };
+
+        let (mut card, mut no_verbs) = (None, None);
+        let has_shm_for_all = one_host && (network.wants_shm || ranks.len() == 1);
+        if !has_shm_for_all || settings.transport == Some(TransportKind::Verbs) {
+            let mut others = Others::open(&directory, settings, one_host)?;
+            (card, no_verbs) = (Some(others.card.clone()), others.no_verbs.take());
             network.adopt(others)?;
         }
-        Ok(network)
+        let settings = settings.clone();
+        Ok((network, Assembly { roster, settings, handout, ranks, card, no_verbs }))
     }
 
     fn adopt(&mut self, others: Others) -> Result<(), Error> {
@@ -111,8 +156,8 @@ impl Others {
     fn open(directory: &Arc<Directory>, settings: &Settings, loopback_only: bool) -> Result<Self, Error> {
         let (mut transports, mut no_verbs) = (Vec::new(), None);
         let only_verbs = settings.transport == Some(TransportKind::Verbs);
-        let mut card =
-            Card { host: host_name(), has_rdma_device: fallback::host_has_device(), ..Default::default() };
+        let mut card = Card { host: host_name(), secret: directory.secret(), ..Card::default() };
+        card.has_rdma_device = fallback::host_has_device();
         if only_verbs || settings.transport.is_none() {
             match verbs::open(directory, settings, loopback_only) {
                 Ok(verbs) => {

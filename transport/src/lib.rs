@@ -3,7 +3,7 @@
 //! It knows nothing of tags or requests.
 //!
 //! Read `contract` first: every transport keeps it, and `tests/suite` holds each to it. `bulk` is its part for
-//! long payloads, and `rdma` that for registered memory. [`Network`] joins a process's transports, `host` and `join` open them, and `routing` says which
+//! long payloads, and `rdma` that for registered memory. [`Network`] joins a process's transports, `join` opens them, and `routing` says which
 //! leads to each peer. [`Directory`] says who the peers are, and [`Doorbell`] is where a thread sleeps. Each
 //! transport is one folder, and keeps an *endpoint* for each peer in use; `sim` is one for tests of the layers
 //! above. `connector` makes the authenticated connections between hosts.
@@ -17,7 +17,6 @@ mod doorbell;
 mod error;
 mod fallback;
 mod guests;
-mod host;
 mod join;
 mod local_roster;
 mod network;
@@ -45,7 +44,7 @@ pub use contract::{
 pub use directory::{Card, Directory, Identity, Roster, Secret};
 pub use doorbell::{Doorbell, Presence};
 pub use error::{Error, descriptor_shortage};
-pub use join::describe;
+pub use join::{Assembly, Notice, describe};
 pub use local_roster::LocalRoster;
 pub use network::{Network, Refusals};
 pub use place::Place;

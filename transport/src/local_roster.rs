@@ -1,11 +1,13 @@
 //! A job whose ranks are threads of one process, for tests and benchmarks.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::sync::{Arc, Barrier, Mutex, PoisonError};
 
 use crate::{Error, Roster};
 
 struct Job {
+    number: u64,
     hosts: Vec<u32>,
     values: Mutex<HashMap<String, Vec<u8>>>,
     barrier: Barrier,
@@ -20,13 +22,17 @@ pub struct LocalRoster {
 impl LocalRoster {
     /// The rosters of a job whose ranks are said to be on these `hosts`.
     pub fn job(hosts: Vec<u32>) -> Vec<Arc<dyn Roster>> {
-        let size = hosts.len();
-        let job = Arc::new(Job { hosts, values: Mutex::default(), barrier: Barrier::new(size) });
+        let (number, size) = (RandomState::new().hash_one(std::process::id()), hosts.len());
+        let job = Arc::new(Job { number, hosts, values: Mutex::default(), barrier: Barrier::new(size) });
         (0..size as u32).map(|rank| Arc::new(Self { rank, job: job.clone() }) as Arc<dyn Roster>).collect()
     }
 }
 
 impl Roster for LocalRoster {
+    fn job(&self) -> u64 {
+        self.job.number
+    }
+
     fn rank(&self) -> u32 {
         self.rank
     }

@@ -43,6 +43,8 @@ pub struct Network {
     /// This rank's own.
     pub(crate) card: Card,
     pub(crate) place: Option<(Place, bool)>,
+    /// Whether neighbours are reached through shared memory.
+    pub(crate) wants_shm: bool,
     pub(crate) has_guests: bool,
     /// How many there have been since one last led to a check.
     pub(crate) introductions: usize,
@@ -60,6 +62,7 @@ impl Network {
             refusals: Refusals::default(),
             card: Card::default(),
             place: None,
+            wants_shm: true,
             has_guests: false,
             introductions: 0,
             directory,

@@ -22,7 +22,7 @@ impl Network {
     #[cold]
     fn choose_route(&mut self, peer: Peer) -> Route {
         let chosen = match self.others.len() {
-            _ if self.shm.reaches(peer) => Ok(Route::Shm),
+            _ if self.shm.reaches(peer) && !self.avoids_shm(peer) => Ok(Route::Shm),
             0 => Err(Error(NO_ROUTE.into())),
             1 => Ok(Route::Other(0)),
             _ => self.route_by_card(peer),
@@ -30,6 +30,11 @@ impl Network {
         self.routes.looking_up.extend((chosen == Ok(Route::LookingUp)).then_some(peer));
         self.routes.settle(peer, chosen);
         self.routes.get(peer)
+    }
+
+    /// Whether `peer` has a home beside this rank's that is not to be used.
+    fn avoids_shm(&self, peer: Peer) -> bool {
+        self.directory.is_apart(peer) || !self.wants_shm && peer.0 != self.directory.me().rank
     }
 
     /// Chooses between verbs and tcp, as the peer does. A card that is not at hand ends a sleep when it comes.

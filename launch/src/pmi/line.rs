@@ -30,7 +30,7 @@ impl Line {
 
     /// Whether a reply reports success. Hydra leaves `rc` out of some.
     pub(crate) fn succeeded(&self) -> bool {
-        self.get("rc").is_none_or(|rc| rc == "0")
+        self.get("rc").is_none_or(|rc| rc == "0") && self.get("info") != Some("fail")
     }
 }
 

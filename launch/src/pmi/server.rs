@@ -1,6 +1,7 @@
 //! The launcher's side of PMI 1.1, for the ranks of one `MPI_COMM_WORLD`. It does no I/O.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 
 use super::{Line, MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, PARENT_KEY};
 
@@ -34,6 +35,8 @@ pub(crate) struct Server {
     /// For each rank, the number of its program and its stage.
     ranks: Vec<(usize, Stage)>,
     in_barrier: usize,
+    /// Ranks find each other by it, so no other job has it.
+    name: u64,
     store: HashMap<String, String>,
 }
 
@@ -42,7 +45,7 @@ impl Server {
     pub(crate) fn new(appnums: impl Iterator<Item = usize>) -> Self {
         let ranks = Vec::from_iter(appnums.map(|appnum| (appnum, Stage::Started)));
         let store = HashMap::from([(MAPPING_KEY.to_owned(), format!("(vector,(0,1,{}))", ranks.len()))]);
-        Self { ranks, in_barrier: 0, store }
+        Self { ranks, in_barrier: 0, name: RandomState::new().hash_one(std::process::id()), store }
     }
 
     /// Makes these the ranks of a spawn, which can ask for `greeting`.
@@ -77,7 +80,7 @@ impl Server {
             }
             ("get_appnum", ..) => format!("cmd=appnum rc=0 appnum={appnum}"),
             ("get_universe_size", ..) => format!("cmd=universe_size rc=0 size={size}"),
-            ("get_my_kvsname", ..) => "cmd=my_kvsname rc=0 kvsname=job".to_owned(),
+            ("get_my_kvsname", ..) => format!("cmd=my_kvsname rc=0 kvsname={:016x}", self.name),
             ("put", _, Some(key)) => {
                 self.store.insert(key.to_owned(), request.get("value").unwrap_or_default().to_owned());
                 "cmd=put_result rc=0".to_owned()

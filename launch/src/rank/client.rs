@@ -12,7 +12,7 @@ use crate::{LaunchError, variables};
 pub(super) struct Client {
     socket: Socket,
     /// The name of the job's key-value space.
-    space: String,
+    pub(super) space: String,
     /// How many bytes of a value one line carries, written in hexadecimal.
     piece: usize,
     /// Whether the launcher is Headway's `mpiexec`.
@@ -60,19 +60,59 @@ impl Client {
         Ok(mapped.unwrap_or_else(|| (0..size).collect()))
     }
 
-    /// Publishes `value` as numbered pieces, the first of which starts with the length and an `x`.
     pub(super) fn put(&self, key: &str, value: &[u8]) -> Result<(), LaunchError> {
+        self.write(value, |index, text| {
+            let request = format!("cmd=put kvsname={} key={key}.{index} value={text}", self.space);
+            self.socket.call(&request, "put_result").map(drop)
+        })
+    }
+
+    /// Other launchers hold a value back until a barrier, but pass the name of a service on at once.
+    pub(super) fn post(&self, key: &str, value: &[u8]) -> Result<(), LaunchError> {
+        if self.own_launcher {
+            return self.put(key, value);
+        }
+        self.write(value, |index, text| {
+            let request = format!("cmd=publish_name service={}.{key}.{index} port={text}", self.space);
+            self.socket.call(&request, "publish_result").map(drop)
+        })
+    }
+
+    /// Gives `value` as numbered pieces, the first of which starts with the length and an `x`.
+    fn write(
+        &self,
+        value: &[u8],
+        piece: impl Fn(usize, &str) -> Result<(), LaunchError>,
+    ) -> Result<(), LaunchError> {
         let (first, rest) = value.split_at(value.len().min(self.piece));
         let first = format!("{}x{}", value.len(), hex::encode(first));
-        for (index, text) in [first].into_iter().chain(rest.chunks(self.piece).map(hex::encode)).enumerate() {
-            let request = format!("cmd=put kvsname={} key={key}.{index} value={text}", self.space);
-            self.socket.call(&request, "put_result")?;
-        }
-        Ok(())
+        let texts = [first].into_iter().chain(rest.chunks(self.piece).map(hex::encode));
+        // The first goes last, so that whoever finds it finds them all.
+        Vec::from_iter(texts).iter().enumerate().rev().try_for_each(|(index, text)| piece(index, text))
     }
 
     pub(super) fn get(&self, key: &str) -> Result<Option<Vec<u8>>, LaunchError> {
-        let Some(first) = self.get_text(&format!("{key}.0"))? else { return Ok(None) };
+        self.read(key, |index| self.get_text(&format!("{key}.{index}")))
+    }
+
+    /// What has been [posted](Self::post) so far.
+    pub(super) fn find(&self, key: &str) -> Result<Option<Vec<u8>>, LaunchError> {
+        if self.own_launcher {
+            return self.get(key);
+        }
+        self.read(key, |index| {
+            let request = format!("cmd=lookup_name service={}.{key}.{index}", self.space);
+            let reply = self.socket.exchange(&request, &[], "lookup_result")?;
+            Ok(reply.get("port").filter(|_| reply.succeeded()).map(str::to_owned))
+        })
+    }
+
+    fn read(
+        &self,
+        key: &str,
+        piece: impl Fn(usize) -> Result<Option<String>, LaunchError>,
+    ) -> Result<Option<Vec<u8>>, LaunchError> {
+        let Some(first) = piece(0)? else { return Ok(None) };
         let garbled =
             || LaunchError::Refused { request: format!("get {key}"), reply: "a garbled value".into() };
         let (length, text) = first.split_once('x').ok_or_else(garbled)?;
@@ -80,7 +120,7 @@ impl Client {
             length.parse().ok().filter(|&length| length <= super::MAX_VALUE).ok_or_else(garbled)?;
         let mut text = text.to_owned();
         for index in 1..length.div_ceil(self.piece) {
-            text += &self.get_text(&format!("{key}.{index}"))?.ok_or_else(garbled)?;
+            text += &piece(index)?.ok_or_else(garbled)?;
         }
         hex::decode(text).ok().filter(|value| value.len() == length).map(Some).ok_or_else(garbled)
     }

@@ -8,6 +8,7 @@ mod socket;
 mod spawn;
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
@@ -23,6 +24,9 @@ const MAX_REASON: usize = 480;
 /// How long an aborting rank waits for another launcher to read its output, and then to end it.
 const ABORT_PATIENCE: Duration = Duration::from_millis(500);
 
+/// The longest time between two questions for a value that has not been posted yet.
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
+
 /// A process greets its launcher once, however often the engine starts.
 static MEMBER: OnceLock<Result<Member, LaunchError>> = OnceLock::new();
 
@@ -31,6 +35,8 @@ struct Member {
     rank: u32,
     /// The host of each rank.
     hosts: Vec<u32>,
+    /// The launcher's name for the job.
+    name: String,
     /// `None` in a job of one rank with no launcher.
     client: Option<Client>,
     /// The process that joined, as opposed to a child that it forked.
@@ -43,6 +49,9 @@ struct State {
     /// How often the process has left. Keys carry it, since launchers refuse to have one put twice.
     round: u32,
     stage: Stage,
+    has_posted: bool,
+    /// Whether the launcher has been told that this rank is done.
+    has_finalized: bool,
     /// Stands in for the launcher's store where there is no launcher.
     store: HashMap<String, Vec<u8>>,
 }
@@ -52,7 +61,6 @@ enum Stage {
     #[default]
     Joined,
     Left,
-    Finalized,
 }
 
 /// This process's place in its job, and its line to the launcher.
@@ -78,7 +86,9 @@ impl Member {
                 }
             },
         };
-        Ok(Self { rank, hosts, client, pid: std::process::id(), state: Mutex::default() })
+        let drawn = || RandomState::new().hash_one(std::process::id()).to_string();
+        let name = client.as_ref().map_or_else(drawn, |client| client.space.clone());
+        Ok(Self { rank, hosts, name, client, pid: std::process::id(), state: Mutex::default() })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -86,8 +96,28 @@ impl Member {
     }
 
     fn finalize(&self) -> Result<(), LaunchError> {
-        let before = std::mem::replace(&mut self.state().stage, Stage::Finalized);
-        self.client.as_ref().filter(|_| before != Stage::Finalized).map_or(Ok(()), Client::finalize)
+        let again = std::mem::replace(&mut self.state().has_finalized, true);
+        self.client.as_ref().filter(|_| !again).map_or(Ok(()), Client::finalize)
+    }
+
+    /// The line to the launcher, if there is one. Only Headway's own answers a rank that has finalized.
+    fn line(&self) -> Result<Option<&Client>, LaunchError> {
+        match &self.client {
+            Some(client) if !client.own_launcher && self.state().has_finalized => Err(LaunchError::Finalized),
+            client => Ok(client.as_ref()),
+        }
+    }
+}
+
+/// PMI has no way to wait for a value, so this asks less and less often.
+fn await_value(client: &Client, key: &str) -> Result<Vec<u8>, LaunchError> {
+    let mut pause = Duration::from_micros(500);
+    loop {
+        if let Some(value) = client.get(key)?.map_or_else(|| client.find(key), |value| Ok(Some(value)))? {
+            return Ok(value);
+        }
+        std::thread::sleep(pause);
+        pause = (2 * pause).min(LONGEST_PAUSE);
     }
 }
 
@@ -106,14 +136,10 @@ extern "C" fn at_exit() {
 
 impl Job {
     /// Joins the job that the launcher started, or makes a job of one rank if there is no launcher.
-    /// It may be called again, also after [`leave`](Self::leave), but not after
-    /// [`finalize`](Self::finalize) under a launcher.
+    /// It may be called again, also after [`leave`](Self::leave).
     pub fn join() -> Result<Self, LaunchError> {
         let member = MEMBER.get_or_init(Member::connect).as_ref().map_err(Clone::clone)?;
         let mut state = member.state();
-        if state.stage == Stage::Finalized && member.client.is_some() {
-            return Err(LaunchError::Finalized);
-        }
         state.stage = Stage::Joined;
         Ok(Self { member, round: state.round })
     }
@@ -121,6 +147,11 @@ impl Job {
     /// Whether a launcher started this process, rather than it being a job of its own.
     pub fn has_launcher(&self) -> bool {
         self.member.client.is_some()
+    }
+
+    /// What the ranks of this job share, and no other job. It changes when they [`leave`](Self::leave).
+    pub fn name(&self) -> String {
+        format!("{}/{}/{}", self.member.name, self.size(), self.round)
     }
 
     /// This process's rank.
@@ -152,22 +183,36 @@ impl Job {
     /// after the next barrier. A key is put once in the whole job, until the ranks [`leave`](Self::leave).
     pub fn put(&self, key: &str, value: &[u8]) -> Result<(), LaunchError> {
         let key = self.key(key, value.len())?;
-        match &self.member.client {
+        match self.member.line()? {
             Some(client) => client.put(&key, value)?,
             None => drop(self.member.state().store.insert(key, value.to_vec())),
         }
         Ok(())
     }
 
-    /// Sleeps until every rank has called it. Other threads may [`get`](Self::get) meanwhile.
-    pub fn barrier(&self) -> Result<(), LaunchError> {
-        self.member.client.as_ref().map_or(Ok(()), Client::barrier)
+    /// Publishes as [`put`](Self::put) does, but with no need of a barrier. From now on [`get`](Self::get) waits
+    /// for a value that is missing, since its rank may be late.
+    pub fn post(&self, key: &str, value: &[u8]) -> Result<(), LaunchError> {
+        self.member.state().has_posted = true;
+        match self.member.line()? {
+            Some(client) => client.post(&self.key(key, value.len())?, value),
+            None => self.put(key, value),
+        }
     }
 
-    /// What some rank [`put`](Self::put) under `key` before the last barrier.
+    /// Sleeps until every rank has called it. Other threads may [`get`](Self::get) meanwhile.
+    pub fn barrier(&self) -> Result<(), LaunchError> {
+        match &self.member.client {
+            Some(_) if self.member.state().has_finalized => Err(LaunchError::Finalized),
+            client => client.as_ref().map_or(Ok(()), Client::barrier),
+        }
+    }
+
+    /// What some rank [`put`](Self::put) under `key` before the last barrier, or has posted.
     pub fn get(&self, key: &str) -> Result<Vec<u8>, LaunchError> {
         let full = self.key(key, 0)?;
-        let value = match &self.member.client {
+        let value = match self.member.line()? {
+            Some(client) if self.member.state().has_posted => Some(await_value(client, &full)?),
             Some(client) => client.get(&full)?,
             None => self.member.state().store.get(&full).cloned(),
         };
@@ -185,12 +230,14 @@ impl Job {
     pub fn leave(&self) {
         let mut state = self.member.state();
         if state.stage == Stage::Joined {
-            *state = State { round: self.round + 1, stage: Stage::Left, store: HashMap::new() };
+            let (round, has_finalized) = (self.round + 1, state.has_finalized);
+            *state = State { round, stage: Stage::Left, has_finalized, ..State::default() };
         }
     }
 
     /// Tells the launcher that this rank is done for good, so that its exit is no failure.
     pub fn finalize(&self) -> Result<(), LaunchError> {
+        self.leave();
         self.member.finalize()
     }
 

@@ -50,8 +50,9 @@ impl Socket {
         if reply.command() == expected && reply.succeeded() {
             return Ok(reply);
         }
-        // A value may hold the job's secret.
-        let request = request.split(" value=").next().unwrap_or_default().to_owned();
+        // A value may hold a rank's secret.
+        let is_shown = |word: &&str| !word.starts_with("value=") && !word.starts_with("port=");
+        let request = Vec::from_iter(request.split(' ').filter(is_shown)).join(" ");
         Err(LaunchError::Refused { request, reply: reply.0 })
     }
 

@@ -6,14 +6,19 @@ use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
 
-use super::roster::Roster;
+use super::roster::{Roster, in_pieces};
 use crate::{Error, Peer};
+
+/// A process's random secret. Whoever dials it proves that it knows this one.
+pub type Secret = [u8; 32];
 
 /// How to reach one process. An address is empty where the process lacks that transport.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Card {
     /// Its host's name, for messages.
     pub host: String,
+    /// What a process that dials it must know.
+    pub secret: Secret,
     /// Its shared-memory address.
     pub shm: Vec<u8>,
     /// Its tcp address.
@@ -27,7 +32,12 @@ pub struct Card {
 impl Card {
     /// Publishes this as the calling rank's card.
     pub(crate) fn publish(&self, roster: &dyn Roster) -> Result<(), Error> {
-        roster.publish(&format!("card-{}", roster.rank()), self)
+        in_pieces(&format!("card-{}", roster.rank()), self, |key, piece| roster.put(key, piece))
+    }
+
+    /// The same, for ranks that may never come to a barrier.
+    pub(crate) fn post(&self, roster: &dyn Roster) -> Result<(), Error> {
+        in_pieces(&format!("card-{}", roster.rank()), self, |key, piece| roster.post(key, piece))
     }
 
     /// Waits for the card of `rank`.

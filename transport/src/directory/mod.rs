@@ -12,22 +12,19 @@ use std::task::{Poll, Waker};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::cards::Card;
 use self::cards::Cards;
+pub use self::cards::{Card, Secret};
 pub use self::roster::Roster;
 use crate::{Error, Peer};
 
 /// Names a process among all jobs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Identity {
-    /// The job's random number.
+    /// The job's number.
     pub job: u64,
     /// The rank in that job.
     pub rank: u32,
 }
-
-/// A job's random secret. Whoever dials one of its ranks proves that it knows this one.
-pub type Secret = [u8; 32];
 
 #[derive(Default)]
 struct Known {
@@ -47,9 +44,7 @@ struct Known {
 
 struct Guest {
     identity: Identity,
-    /// These two are known once it has been introduced.
-    secret: Secret,
-    /// By its own job's numbers.
+    /// By its own job's numbers. It is known once the guest has been introduced.
     host: Option<u32>,
     /// Whether no connection to it could be made.
     is_unreached: bool,
@@ -68,7 +63,6 @@ impl Known {
 #[derive(Serialize, Deserialize)]
 struct Introduction {
     identity: Identity,
-    secret: Secret,
     host: u32,
     card: Card,
 }
@@ -79,6 +73,7 @@ pub struct Directory {
     me: Identity,
     secret: Secret,
     admits_guests: AtomicBool,
+    is_crowded: AtomicBool,
     known: Mutex<Known>,
     cards: Arc<Cards>,
     /// The ranks on this host that are in other network namespaces, in order.
@@ -94,13 +89,25 @@ impl Directory {
             roster,
             secret,
             admits_guests: AtomicBool::new(false),
+            is_crowded: AtomicBool::new(false),
             known: Mutex::default(),
         }
     }
 
     /// Notes the ranks, in order, that start-up has found on this host but in other network namespaces.
     pub(crate) fn set_apart(&self, ranks: Vec<Peer>) {
+        // Each namespace has had its own say.
+        self.is_crowded.fetch_and(ranks.is_empty(), Relaxed);
         self.apart.get_or_init(|| ranks);
+    }
+
+    pub(crate) fn set_crowded(&self, is_crowded: bool) {
+        self.is_crowded.store(is_crowded, Relaxed);
+    }
+
+    /// Whether the job shares the memory of one host, and outnumbers its cores. All ranks get the same answer.
+    pub fn is_crowded(&self) -> bool {
+        self.is_crowded.load(Relaxed)
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -119,12 +126,12 @@ impl Directory {
 
     /// Who `peer` is, and the secret to dial it with.
     pub fn identity(&self, peer: Peer) -> (Identity, Secret) {
-        let own = (Identity { job: self.me.job, rank: peer.0 }, self.secret);
-        let forgotten = (Identity { job: 0, rank: peer.0 }, Secret::default());
-        if !self.is_guest(peer) {
-            return own;
-        }
-        self.known().guests.get(&peer).map_or(forgotten, |guest| (guest.identity, guest.secret))
+        let identity = match self.is_guest(peer) {
+            false => Some(Identity { job: self.me.job, rank: peer.0 }),
+            true => self.known().guests.get(&peer).map(|guest| guest.identity),
+        };
+        let secret = self.cards.known(peer).map_or(self.secret, |card| card.secret);
+        (identity.unwrap_or(Identity { job: 0, rank: peer.0 }), secret)
     }
 
     /// Whether `peer` is of another job.
@@ -149,8 +156,7 @@ impl Directory {
         Some(*numbers.entry(identity).or_insert_with(|| {
             let peer = Peer(self.roster.size() + *guests_ever);
             *guests_ever += 1;
-            guests
-                .insert(peer, Guest { identity, secret: Secret::default(), host: None, is_unreached: false });
+            guests.insert(peer, Guest { identity, host: None, is_unreached: false });
             peer
         }))
     }
@@ -159,20 +165,19 @@ impl Directory {
     pub(crate) fn introduction(&self, card: Card) -> Result<Vec<u8>, Error> {
         self.admits_guests.store(true, Relaxed);
         let host = self.host_of(Peer(self.me.rank));
-        postcard::to_stdvec(&Introduction { identity: self.me, secret: self.secret, host, card })
+        postcard::to_stdvec(&Introduction { identity: self.me, host, card })
             .map_err(Error::while_trying("write this rank's address"))
     }
 
     /// The peer whose introduction this is, and its card.
     pub(crate) fn introduce(&self, introduction: &[u8]) -> Result<(Peer, Card), Error> {
-        let Introduction { identity, secret, host, card } =
+        let Introduction { identity, host, card } =
             postcard::from_bytes(introduction).map_err(Error::while_trying("read a peer's address"))?;
         self.known().release_if(identity, |guest| guest.is_unreached);
         let peer = self.peer(identity).ok_or_else(|| Error("a peer's address names no rank".into()))?;
         if self.is_guest(peer) {
             let Known { guests, hosts, .. } = &mut *self.known();
-            let before =
-                guests.insert(peer, Guest { identity, secret, host: Some(host), is_unreached: false });
+            let before = guests.insert(peer, Guest { identity, host: Some(host), is_unreached: false });
             if before.is_none_or(|guest| guest.host.is_none()) {
                 hosts.entry((identity.job, host)).or_insert((u32::MAX - 1 - peer.0, 0)).1 += 1;
             }

@@ -1,4 +1,4 @@
-//! A rank's Unix socket. The segment is handed out over it, and it wakes a rank that sleeps on descriptors.
+//! A rank's Unix socket. Descriptors are passed over it, and it wakes a rank that sleeps on descriptors.
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -10,15 +10,13 @@ use rustix::net::{
     self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
     SendAncillaryMessage, SendFlags, SocketAddrUnix, SocketFlags, SocketType,
 };
-use serde::{Deserialize, Serialize};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use super::segment::Segment;
 use crate::{Error, random};
 
 /// A socket's name and a random password. Any process on the host can send to the socket, so a datagram
 /// without the password is ignored.
-#[derive(Clone, Copy, Serialize, Deserialize, FromBytes, IntoBytes, Immutable)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Ticket {
     socket: u64,
@@ -57,47 +55,21 @@ impl Socket {
         Ok(Ticket { socket: self.name, password: random()? })
     }
 
-    /// Gives `segment` to the first `takers` that show `ticket`.
-    pub fn hand_out(&self, segment: &Segment, ticket: Ticket, takers: usize) -> Result<(), Error> {
-        for _ in 0..takers {
-            let (taker, _) = self.receive(ticket)?;
-            self.send(taker, ticket, Some(segment.as_fd()))?;
-        }
-        Ok(())
-    }
-
-    /// Gets the segment from the rank that published `ticket`.
-    pub fn fetch(&self, ticket: Ticket) -> Result<Segment, Error> {
-        self.send(ticket.socket, ticket, None)?;
-        self.take(ticket).map(Segment::from)
-    }
-
     /// Leaves `fd` at the socket that made `ticket`.
     pub fn give(&self, ticket: Ticket, fd: BorrowedFd<'_>) -> Result<(), Error> {
-        self.send(ticket.socket, ticket, Some(fd))
-    }
-
-    /// The next descriptor that comes with `ticket`'s password.
-    pub fn take(&self, ticket: Ticket) -> Result<OwnedFd, Error> {
-        let lacking = || Error("cannot receive shared memory: too many open files; raise `ulimit -n`".into());
-        self.receive(ticket)?.1.ok_or_else(lacking)
-    }
-
-    fn send(&self, to: u64, ticket: Ticket, fd: Option<BorrowedFd<'_>>) -> Result<(), Error> {
-        let mine = Ticket { socket: self.name, ..ticket };
+        let fds = [fd];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = SendAncillaryBuffer::new(&mut space);
-        if fd.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(fd.as_slice()));
-        }
-        let data = [IoSlice::new(mine.as_bytes())];
+        control.push(SendAncillaryMessage::ScmRights(&fds));
+        let (to, data) = (ticket.socket, [IoSlice::new(ticket.as_bytes())]);
         retry_on_intr(|| net::sendmsg_addr(&self.fd, &address(to), &data, &mut control, SendFlags::NOSIGNAL))
             .map(drop)
             .map_err(Error::while_trying("reach another rank on this host"))
     }
 
-    /// The socket name and the descriptor in the next datagram that has `ticket`'s password.
-    fn receive(&self, ticket: Ticket) -> Result<(u64, Option<OwnedFd>), Error> {
+    /// The next descriptor that comes with `ticket`'s password.
+    pub fn take(&self, ticket: Ticket) -> Result<OwnedFd, Error> {
+        let lacking = || Error("cannot receive shared memory: too many open files; raise `ulimit -n`".into());
         loop {
             let mut shown = Ticket::new_zeroed();
             let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
@@ -110,7 +82,7 @@ impl Socket {
                     RecvAncillaryMessage::ScmRights(mut fds) => fds.next(),
                     _ => None,
                 });
-                return Ok((shown.socket, fd));
+                return fd.ok_or_else(lacking);
             }
         }
     }

@@ -11,6 +11,10 @@ use crate::rank::run;
 struct Slow(Arc<dyn Roster>, Arc<RwLock<()>>);
 
 impl Roster for Slow {
+    fn job(&self) -> u64 {
+        self.0.job()
+    }
+
     fn rank(&self) -> u32 {
         self.0.rank()
     }

@@ -42,7 +42,7 @@ struct Rank {
 fn job(size: usize, settings: &Settings) -> Vec<Rank> {
     let open = |roster: Arc<dyn crate::Roster>| {
         let tcp = Tcp::new(Arc::new(Directory::new(roster.clone(), 1, [2; 32])), settings, true).unwrap();
-        Card { tcp: tcp.address(), ..Card::default() }.publish(&*roster).unwrap();
+        Card { secret: [2; 32], tcp: tcp.address(), ..Card::default() }.publish(&*roster).unwrap();
         Rank { tcp, seen: Seen::default() }
     };
     LocalRoster::job(vec![0; size]).into_iter().map(open).collect()

@@ -68,7 +68,7 @@ impl Job {
         let ranks = LocalRoster::job(vec![0; size]).into_iter().map(|roster| {
             let verbs =
                 Verbs::new(Arc::new(Directory::new(roster.clone(), 1, [7; 32])), &settings, true).unwrap();
-            Card { verbs: verbs.address(), ..Card::default() }.publish(&*roster).unwrap();
+            Card { secret: [7; 32], verbs: verbs.address(), ..Card::default() }.publish(&*roster).unwrap();
             verbs
         });
         Self { ranks: ranks.collect(), seen: (0..size).map(|_| Seen::default()).collect() }
