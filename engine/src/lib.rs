@@ -43,6 +43,6 @@ pub use progress::{CallbackId, Runs};
 pub use reporter::Reporter;
 pub use status::Status;
 pub use tagged::context::{Assertions, Context, Contexts, MAX_TAG, Message, Reservation, SendMode};
-pub use tagged::protocol::Member;
+pub use tagged::protocol::{Bid, Member, Members, Series};
 
 pub use crate::core::RequestId;

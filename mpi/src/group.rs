@@ -3,21 +3,22 @@
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use headway_engine::Peer;
+use headway_engine::{Peer, Series};
 
 use crate::error::{Result, error};
 
 /// An ordered set of processes. A process's place in it is its rank.
 ///
-/// Groups are local values: no operation on them communicates, and a clone shares its memory.
+/// Groups are local values: no operation on them communicates, and a clone shares its memory. One over a range of
+/// the job's ranks, with any step, takes no memory for its members.
 #[derive(Clone, Debug, Default)]
 pub struct Group(Arc<Members>);
 
 #[derive(Debug, Default)]
 struct Members {
-    peers: Box<[Peer]>,
+    peers: Series,
     own_rank: Option<usize>,
-    /// The inverse of `peers`, made on first use.
+    /// The inverse of `peers` where their steps are uneven, made on first use.
     ranks: OnceLock<HashMap<Peer, usize>>,
 }
 
@@ -42,29 +43,45 @@ impl Group {
 
     /// The group of `peers`, which are distinct, as seen by the process `own`.
     pub(crate) fn new(peers: impl IntoIterator<Item = Peer>, own: Option<Peer>) -> Self {
-        let peers: Box<[Peer]> = peers.into_iter().collect();
-        let own_rank = peers.iter().position(|&peer| Some(peer) == own);
+        Self::of(peers.into_iter().map(|peer| peer.0).collect(), own)
+    }
+
+    /// The same, for the numbers of the peers.
+    pub(crate) fn of(peers: Series, own: Option<Peer>) -> Self {
+        let own_rank = own.and_then(|own| peers.position(own.0));
         Self(Arc::new(Members { peers, own_rank, ranks: OnceLock::new() }))
     }
 
     /// The processes, in the order of their ranks.
-    #[inline]
-    pub(crate) fn peers(&self) -> &[Peer] {
+    pub(crate) fn peers(&self) -> impl Iterator<Item = Peer> + Clone {
+        self.0.peers.iter().map(Peer)
+    }
+
+    /// The numbers of those.
+    pub(crate) fn series(&self) -> &Series {
         &self.0.peers
     }
 
+    /// The process that has `rank`, which must be one of the group's.
+    pub(crate) fn peer_at(&self, rank: usize) -> Peer {
+        Peer(self.0.peers.at(rank))
+    }
+
     pub(crate) fn rank_of(&self, peer: Peer) -> Option<usize> {
-        self.0.ranks.get_or_init(|| self.peers().iter().copied().zip(0..).collect()).get(&peer).copied()
+        if self.0.peers.is_even() {
+            return self.0.peers.position(peer.0);
+        }
+        self.0.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied()
     }
 
     pub(crate) fn own_peer(&self) -> Option<Peer> {
-        self.rank().map(|rank| self.peers()[rank])
+        self.rank().map(|rank| self.peer_at(rank))
     }
 
     /// The number of processes.
     #[inline]
     pub fn size(&self) -> usize {
-        self.peers().len()
+        self.0.peers.len()
     }
 
     /// The rank of this process, if it is a member.
@@ -80,7 +97,7 @@ impl Group {
 
     /// Compares members and their order.
     pub fn compare(&self, other: &Self) -> Likeness {
-        if self.peers() == other.peers() {
+        if self.series() == other.series() {
             Likeness::Identical
         } else if self.size() == other.size() && self.is_subset_of(other) {
             Likeness::Similar
@@ -91,18 +108,18 @@ impl Group {
 
     /// Whether every member is also in `other`.
     pub fn is_subset_of(&self, other: &Self) -> bool {
-        self.outside(other).next().is_none()
+        self.series() == other.series() || self.outside(other).next().is_none()
     }
 
     /// These processes, then those of `other` that are not among them.
     pub fn union(&self, other: &Self) -> Self {
-        let peers = self.peers().iter().copied().chain(other.outside(self));
+        let peers = self.peers().chain(other.outside(self));
         Self::new(peers, self.own_peer().or(other.own_peer()))
     }
 
     /// Those of these processes that are also in `other`.
     pub fn intersection(&self, other: &Self) -> Self {
-        let peers = self.peers().iter().copied().filter(|&peer| other.rank_of(peer).is_some());
+        let peers = self.peers().filter(|&peer| other.rank_of(peer).is_some());
         Self::new(peers, self.own_peer())
     }
 
@@ -131,11 +148,11 @@ impl Group {
 
     fn peer(&self, rank: usize) -> Result<Peer> {
         let missing = || error!(Rank, "there is no rank {rank} in a group of {}", self.size());
-        self.peers().get(rank).copied().ok_or_else(missing)
+        (rank < self.size()).then(|| self.peer_at(rank)).ok_or_else(missing)
     }
 
     fn outside(&self, other: &Self) -> impl Iterator<Item = Peer> {
-        self.peers().iter().copied().filter(|&peer| other.rank_of(peer).is_none())
+        self.peers().filter(|&peer| other.rank_of(peer).is_none())
     }
 }
 
@@ -149,7 +166,7 @@ mod tests {
     }
 
     fn parts(group: Group) -> (Vec<u32>, Option<usize>) {
-        (group.peers().iter().map(|peer| peer.0).collect(), group.rank())
+        (group.peers().map(|peer| peer.0).collect(), group.rank())
     }
 
     #[test]

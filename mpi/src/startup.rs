@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use headway_engine::{Contexts, Engine, Peer, Settings};
+use headway_engine::{Contexts, Engine, Peer, Series, Settings};
 
 use crate::error::{Result, error};
 use crate::process::Process;
@@ -98,15 +98,15 @@ impl Mpi {
         let own = Peer(engine.rank());
         let (pool, ports, published) = Default::default();
         let process = Arc::new(Process { engine: engine.clone(), pool, ports, published });
-        let predefined = |name, contexts: Contexts, peers: std::ops::Range<u32>| {
+        let predefined = |name, contexts: Contexts, peers: Series| {
             let communicator =
-                Communicator::intra(process.clone(), contexts, Group::new(peers.map(Peer), Some(own)), None);
+                Communicator::intra(process.clone(), contexts, Group::of(peers, Some(own)), None);
             communicator.set_name(name);
             communicator
         };
         Self {
-            world: predefined("MPI_COMM_WORLD", engine.world(), 0..engine.size()),
-            alone: predefined("MPI_COMM_SELF", engine.alone(), own.0..own.0 + 1),
+            world: predefined("MPI_COMM_WORLD", engine.world(), Series::even(0, 1, engine.size())),
+            alone: predefined("MPI_COMM_SELF", engine.alone(), Series::even(own.0, 1, 1)),
             parent: None,
             stopped: AtomicBool::new(false),
         }

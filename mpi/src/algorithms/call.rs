@@ -5,11 +5,13 @@
 
 use std::pin::{Pin, pin};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll, Waker};
 
 use super::failure::Failure;
 use super::team::Team;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 
 /// What a call does when a message is not there yet.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,12 +29,23 @@ pub struct Call<'a> {
     pub(super) waits: Waits,
     /// The first one counts.
     pub(super) failure: OnceLock<Box<Failure>>,
+    /// Whether it has been refused working memory. It has failed then, and reads and writes no buffer any more.
+    pub(super) is_starved: AtomicBool,
+    /// Whether it has failed, and cannot know if the others take part. It then only sends.
+    pub(super) is_deaf: bool,
 }
 
 impl<'a> Call<'a> {
     #[inline(always)]
     pub(super) fn new(team: &'a Team, tag: u32, waits: Waits) -> Self {
-        Self { team, tag, waits, failure: OnceLock::new() }
+        Self {
+            team,
+            tag,
+            waits,
+            failure: OnceLock::new(),
+            is_starved: AtomicBool::new(false),
+            is_deaf: false,
+        }
     }
 
     #[cold]
@@ -44,6 +57,13 @@ impl<'a> Call<'a> {
     #[cold]
     pub(super) fn fail(&self, error: Error) {
         self.note(Failure::new(&self.team.engine, &error, None));
+    }
+
+    /// Notes that there is no memory for `len` working bytes.
+    #[cold]
+    pub(super) fn starve(&self, len: usize) {
+        self.fail(error!(NoMemory, "no memory for a collective's {len} working bytes"));
+        self.is_starved.store(true, Relaxed);
     }
 
     #[inline(always)]

@@ -6,6 +6,8 @@
 pub(super) const FLAT_RANKS: usize = 64;
 /// Up to this many ranks, a message to each costs less than rounds of relaying.
 pub(super) const DIRECT_RANKS: usize = 4;
+/// A rank that sends a block to every other has at most this many under way.
+pub(super) const SENDS_IN_FLIGHT: usize = 32;
 /// Blocks up to this size are worth an extra copy if it saves messages.
 pub(super) const STAGED_BLOCK_BYTES: usize = 2048;
 /// The most that a host's leader collects for an all-to-all.
@@ -26,7 +28,3 @@ pub(super) const CACHED_BYTES: usize = 512 << 10;
 pub(super) const SEGMENT_BYTES: usize = 16 << 10;
 /// The same on a crowded host, where each segment costs turns on a core, and no cache stays warm.
 pub(super) const CROWDED_SEGMENT_BYTES: usize = 256 << 10;
-/// From this size, ranks of one host combine operands as they arrive.
-pub(super) const FUSED_BYTES: usize = 4 << 10;
-/// Up to this size two such ranks swap whole vectors, which saves a round. Beyond it each combines a half.
-pub(super) const SWAPPED_BYTES: usize = 64 << 10;

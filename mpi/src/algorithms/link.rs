@@ -6,13 +6,21 @@ use super::call::Call;
 use super::hosts::Hosts;
 use super::limits::FLAT_RANKS;
 
+/// Which ranks of a communicator are meant, in which order.
+#[derive(Clone, Copy)]
+enum Subset<'a> {
+    All,
+    Listed(&'a [u32]),
+    Host(&'a Hosts, usize),
+    Leaders(&'a Hosts),
+}
+
 /// Some ranks of a communicator, numbered from 0 for an algorithm that runs over them alone.
 #[derive(Clone, Copy)]
 pub(super) struct Link<'a> {
     pub call: &'a Call<'a>,
     pub context: &'a Context,
-    /// Each one's rank in the communicator, unless the numbers are the same.
-    members: Option<&'a [u32]>,
+    members: Subset<'a>,
     /// A number, and the rank that has it in place of the one in `members`.
     stand_in: Option<(u32, u32)>,
     /// This rank's number.
@@ -43,7 +51,7 @@ impl<'a> Call<'a> {
         Link {
             call: self,
             context: &team.context,
-            members: None,
+            members: Subset::All,
             stand_in: None,
             rank: team.rank,
             size: team.size,
@@ -64,7 +72,12 @@ impl<'a> Call<'a> {
 impl<'a> Link<'a> {
     /// Only `members` of the communicator, of which this rank is number `rank`.
     pub fn among(&self, members: &'a [u32], rank: usize) -> Self {
-        Self { members: Some(members), rank, size: members.len(), hosts: None, ..*self }
+        Self { members: Subset::Listed(members), rank, size: members.len(), hosts: None, ..*self }
+    }
+
+    /// The leaders of `hosts`, as that of `host` sees them.
+    fn among_leaders(&self, hosts: &'a Hosts, host: usize) -> Self {
+        Self { members: Subset::Leaders(hosts), rank: host, size: hosts.count(), hosts: None, ..*self }
     }
 
     /// The link whose numbers are the communicator's ranks, for use with [`member`](Self::member).
@@ -73,20 +86,13 @@ impl<'a> Link<'a> {
         self.call.link()
     }
 
-    /// Whether these ranks all share this rank's host.
-    #[inline]
-    pub fn is_on_one_host(&self) -> bool {
-        self.call.team.hosts.as_deref().is_none_or(|hosts| {
-            (0..self.size).all(|rank| hosts.host_of(self.member(rank)) == hosts.host_of(self.call.team.rank))
-        })
-    }
-
     /// The ranks on this rank's host.
     #[inline]
     pub fn host(&self) -> Self {
         let Some(hosts) = self.hosts else { return *self };
-        let host = self.among(hosts.members(hosts.host_of(self.rank)), hosts.place(self.rank));
-        Self { crowded: self.call.team.crowded, ..host }
+        let (host, crowded) = (hosts.host_of(self.rank), self.call.team.crowded);
+        let (members, rank, size) = (Subset::Host(hosts, host), hosts.place(self.rank), hosts.width(host));
+        Self { members, rank, size, hosts: None, crowded, ..*self }
     }
 
     /// The lowest rank of each host, if there are several hosts and this rank is one of those.
@@ -94,7 +100,7 @@ impl<'a> Link<'a> {
     pub fn leaders(&self) -> Option<Self> {
         let hosts = self.hosts?;
         let host = hosts.host_of(self.rank);
-        (hosts.leaders[host] as usize == self.rank).then(|| self.among(&hosts.leaders, host))
+        (hosts.rank(host, 0) == self.rank).then(|| self.among_leaders(hosts, host))
     }
 
     /// Both levels, with `root` leading its own host so that no data takes a detour.
@@ -103,7 +109,7 @@ impl<'a> Link<'a> {
         let Some(hosts) = self.hosts else { return Levels { host: *self, leader: root, leaders: None } };
         let (host, mine, top) = (self.host(), hosts.host_of(self.rank), hosts.host_of(root));
         let leader = if mine == top { hosts.place(root) } else { 0 };
-        let leaders = Self { stand_in: Some((top as u32, root as u32)), ..self.among(&hosts.leaders, mine) };
+        let leaders = Self { stand_in: Some((top as u32, root as u32)), ..self.among_leaders(hosts, mine) };
         Levels { host, leader, leaders: (host.rank == leader).then_some((leaders, top)) }
     }
 
@@ -123,9 +129,11 @@ impl<'a> Link<'a> {
     #[inline(always)]
     pub fn member(&self, rank: usize) -> usize {
         match (self.members, self.stand_in) {
-            (None, _) => rank,
+            (Subset::All, _) => rank,
             (_, Some((number, member))) if number as usize == rank => member as usize,
-            (Some(members), _) => members[rank] as usize,
+            (Subset::Listed(members), _) => members[rank] as usize,
+            (Subset::Host(hosts, host), _) => hosts.rank(host, rank),
+            (Subset::Leaders(hosts), _) => hosts.rank(rank, 0),
         }
     }
 

@@ -1,5 +1,7 @@
 //! Collective calls of several steps on plain bytes, such as those that make communicators.
 
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use headway_engine::Buffer;
@@ -13,6 +15,7 @@ use super::messages::{Batch, readable, writable};
 use super::moving::allgather::allgather;
 use super::moving::blocks::Blocks;
 use super::moving::broadcast::broadcast;
+use super::reducing::reduce::maximise;
 use super::schedule::Schedule;
 use super::team::Team;
 use crate::error::{Error, Result};
@@ -22,7 +25,7 @@ use crate::error::{Error, Result};
 ///
 /// Every rank takes every step, whatever has failed, since other ranks wait for its messages. So a step gives no
 /// error, and its bytes mean nothing until [`outcome`](Self::outcome) has vouched for them. Which messages a step
-/// sends depends on nothing that an earlier one has brought.
+/// sends depends on nothing that an earlier one has brought, unless it is taken only [perhaps](Self::perhaps).
 pub(crate) struct Meeting {
     team: Arc<Team>,
     turn: Turn,
@@ -31,6 +34,8 @@ pub(crate) struct Meeting {
     /// The ranks that take part, and this one's place among them, unless all do.
     among: Option<(Vec<u32>, usize)>,
     failure: OnceLock<Box<Failure>>,
+    /// Whether the next step is taken only perhaps.
+    is_unsure: AtomicBool,
 }
 
 impl Team {
@@ -38,7 +43,15 @@ impl Team {
     pub(crate) fn meeting(self: &Arc<Self>, name: Name) -> Meeting {
         let label = Label { name, form: Form::Plain, root: None };
         let (team, turn) = (self.clone(), self.next_turn(label));
-        Meeting { team, turn, label, waits: Waits::Yield, among: None, failure: OnceLock::new() }
+        Meeting {
+            team,
+            turn,
+            label,
+            waits: Waits::Yield,
+            among: None,
+            failure: OnceLock::new(),
+            is_unsure: AtomicBool::new(false),
+        }
     }
 
     /// Takes the next turn, for futures given to [`finish`].
@@ -53,7 +66,15 @@ impl Team {
         let label = Label { name, form: Form::Plain, root: None };
         let (team, turn) = (self.clone(), self.ledger.turn(tag | AMONG, label, Some(ranks.to_vec())));
         let among = Some((ranks.to_vec(), place));
-        Meeting { team, turn, label, waits: Waits::Block, among, failure: OnceLock::new() }
+        Meeting {
+            team,
+            turn,
+            label,
+            waits: Waits::Block,
+            among,
+            failure: OnceLock::new(),
+            is_unsure: AtomicBool::new(false),
+        }
     }
 }
 
@@ -68,8 +89,16 @@ impl Meeting {
         self.begin_step().outcome()
     }
 
+    /// Marks the next step as one that the ranks take because of what an earlier one has brought. A rank that has
+    /// failed cannot tell if they do, so it must take the step too. It only passes its failure on, and waits for nobody.
+    pub fn perhaps(&self) -> &Self {
+        self.is_unsure.store(true, Relaxed);
+        self
+    }
+
     fn begin_step(&self) -> Call<'_> {
-        Call { failure: self.failure.clone(), ..Call::new(&self.team, self.turn.tag, self.waits) }
+        let is_deaf = self.is_unsure.swap(false, Relaxed) && self.failure.get().is_some();
+        Call { failure: self.failure.clone(), is_deaf, ..Call::new(&self.team, self.turn.tag, self.waits) }
     }
 
     fn end_step(&self, call: Call<'_>) {
@@ -91,9 +120,14 @@ impl Meeting {
     /// As for [`Team::run`].
     pub async unsafe fn step(&self, schedule: &impl Schedule) {
         let call = self.begin_step();
-        if let Err(why) = schedule.run(&call).await {
-            call.fail(why);
-        }
+        schedule.run(&call).await;
+        self.end_step(call);
+    }
+
+    /// Replaces each of `words` with the greatest of all ranks'.
+    pub async fn maximise(&self, words: &mut [u64]) {
+        let call = self.begin_step();
+        maximise(&self.link(&call), words).await;
         self.end_step(call);
     }
 

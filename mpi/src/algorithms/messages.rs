@@ -4,12 +4,15 @@
 //! each of its messages. A rank that gets a wrong length looks for such a notice. So the ranks that depend on this
 //! one fail in turn, for the same cause, and a call that does not fail pays nothing.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use headway_engine::{Buffer, Context, Pattern, RequestId, SendMode, Status};
 use smallvec::SmallVec;
 
 use super::call::{Call, Waits, finish};
 use super::failure::{Failure, NOTICE_BYTES};
 use super::ledger::notice_tag;
+use super::limits::SENDS_IN_FLIGHT;
 use super::link::Link;
 use crate::error::{Error, error};
 
@@ -166,7 +169,15 @@ impl Link<'_> {
 
     #[inline(always)]
     fn start_receive(&self, from: usize, buffer: Buffer, expect: Expect) -> Option<Pending> {
-        let from = self.member(from) as u32;
+        let (from, mut buffer) = (self.member(from) as u32, buffer);
+        if self.call.has_failed() {
+            headway_sync::cold_path();
+            if self.call.is_deaf {
+                return None;
+            } else if self.call.is_starved.load(Relaxed) {
+                buffer = Buffer::empty();
+            }
+        }
         let pattern = Pattern::new(Some(from), Some(self.call.tag));
         // SAFETY: see above.
         self.pending(unsafe { self.context.start_receive(pattern, buffer) }, from, expect)
@@ -195,14 +206,6 @@ impl Link<'_> {
     pub async fn receive(&self, from: usize, buffer: Buffer) {
         let expect = Expect::Exactly(buffer.len());
         if let Some(receive) = self.unless_blocking(self.start_receive(from, buffer, expect)) {
-            self.wait(receive).await;
-        }
-    }
-
-    /// Receives a block that goes no further.
-    #[inline(always)]
-    pub async fn receive_up_to(&self, from: usize, buffer: Buffer) {
-        if let Some(receive) = self.unless_blocking(self.start_receive(from, buffer, Expect::Something)) {
             self.wait(receive).await;
         }
     }
@@ -243,7 +246,7 @@ impl Link<'_> {
             ));
         }
         // A program may pass a block's own place as its source, where it should say "in place".
-        if from.start().is_none() || from.start() != to.start() {
+        if (from.start().is_none() || from.start() != to.start()) && !self.call.is_starved.load(Relaxed) {
             // SAFETY: see above.
             unsafe { from.copy_to(to, len.min(room)) }
         }
@@ -288,6 +291,16 @@ impl Batch {
     pub fn receive_block(&mut self, link: &Link<'_>, from: usize, block: Buffer) {
         if !block.is_empty() {
             self.add(link.start_receive(from, block, Expect::Something));
+        }
+    }
+
+    /// Waits for the oldest of these sends, if there are as many as may be in flight.
+    #[inline]
+    pub async fn make_room(&mut self, link: &Link<'_>) {
+        if self.0.len() >= SENDS_IN_FLIGHT
+            && let Some(message) = link.unless_blocking(Some(self.0.remove(0)))
+        {
+            link.wait(message).await;
         }
     }
 

@@ -15,6 +15,8 @@ mod link;
 mod meeting;
 mod messages;
 mod moving;
+#[cfg(test)]
+mod probe;
 mod reducing;
 mod report;
 mod schedule;
@@ -23,6 +25,8 @@ mod team;
 mod view;
 
 pub(crate) use call::{boxed, finish};
+#[cfg(test)]
+pub(crate) use hosts::Hosts;
 pub(crate) use label::{Form, Label};
 pub use label::{Name, Root};
 pub(crate) use ledger::{AGREEMENT, Prepared, Turn};

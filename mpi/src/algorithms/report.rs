@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
-use headway_engine::{Member, Peer, Reporter};
+use headway_engine::{Members, Peer, Reporter};
 use headway_settings::format_cores;
 
 use super::label::{Label, Root};
@@ -24,8 +24,8 @@ const LONG_PAST: u64 = 3;
 pub(super) struct Witness {
     pub ledger: Arc<Ledger>,
     pub rank: usize,
-    pub local: Arc<[Member]>,
-    pub remote: Option<Arc<[Member]>>,
+    pub local: Members,
+    pub remote: Option<Members>,
     /// The communicator's name.
     pub name: Mutex<String>,
 }
@@ -115,7 +115,7 @@ impl Reporter for Witness {
         let group = |across| self.remote.as_ref().filter(|_| across).unwrap_or(&self.local);
         self.parties(question)
             .into_iter()
-            .map(|(across, rank)| group(across)[rank])
+            .filter_map(|(across, rank)| group(across).get(rank))
             .map(|it| (it.peer, it.context | 1))
             .collect()
     }

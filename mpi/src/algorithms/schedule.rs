@@ -13,9 +13,8 @@ use crate::error::Result;
 
 /// One collective operation with its arguments: what a rank sends, receives and combines.
 pub trait Schedule: Send + Sync + 'static {
-    /// Does this rank's part. Messages that fail are noted in `call` and do not end it early, so
-    /// an error from here always leaves nothing in flight.
-    fn run(&self, call: &Call<'_>) -> impl Future<Output = Result> + Send;
+    /// Does this rank's part. What fails is noted in `call` and does not end it early, since other ranks wait for it.
+    fn run(&self, call: &Call<'_>) -> impl Future<Output = ()> + Send;
 
     /// Whether it calls one of the program's functions.
     fn calls_program(&self) -> bool {
@@ -37,8 +36,8 @@ impl Team {
     pub unsafe fn run(&self, name: Name, schedule: &impl Schedule) -> Result {
         let blocked = self.ledger.block(Label { name, form: Form::Plain, root: schedule.root() });
         let call = Call::new(self, blocked.tag, Waits::Block);
-        let result = finish(schedule.run(&call));
-        call.outcome().and(result)
+        finish(schedule.run(&call));
+        call.outcome()
     }
 
     /// Starts a collective, which the engine advances. `functions` says where the program's may run.
@@ -83,9 +82,9 @@ impl Team {
         schedule: impl Borrow<S> + Send,
     ) -> headway_engine::Result<Status> {
         let call = Call::new(&self, turn.tag, Waits::Yield);
-        let result = schedule.borrow().run(&call).await;
+        schedule.borrow().run(&call).await;
         // The context tells whose error handler a failure belongs to.
         let context = self.remote.as_ref().map_or(self.context.id(), |remote| remote.0.id());
-        Ok(Status { context, error: call.outcome().and(result).err().map(Into::into), ..Status::empty() })
+        Ok(Status { context, error: call.outcome().err().map(Into::into), ..Status::empty() })
     }
 }

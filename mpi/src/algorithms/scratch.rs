@@ -7,7 +7,7 @@ use std::sync::{Mutex, PoisonError};
 
 use headway_engine::Buffer;
 
-use crate::error::{Result, error};
+use super::call::Call;
 
 /// A place in memory that a collective works on, from whichever thread advances it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,23 +50,28 @@ impl Scratch {
         Self { inline: UnsafeCell::new(MaybeUninit::uninit()), block: None }
     }
 
-    /// Makes room for `len` bytes, in place of any room made before.
+    /// Makes room for `len` bytes, in place of any room made before. If there is none, `call`
+    /// [starves](Call::starve), and goes on with an address that it will not use.
     #[inline(always)]
-    pub fn reserve(&mut self, len: usize) -> Result<Address> {
-        if len <= INLINE { Ok(Address(self.inline.get().cast())) } else { self.allocate(len) }
+    pub fn reserve(&mut self, call: &Call<'_>, len: usize) -> Address {
+        if len <= INLINE { Address(self.inline.get().cast()) } else { self.allocate(call, len) }
     }
 
     /// [`reserve`](Self::reserve), as a buffer.
     #[inline]
-    pub fn bytes(&mut self, len: usize) -> Result<Buffer> {
-        Ok(Buffer::contiguous(self.reserve(len)?.0, len))
+    pub fn bytes(&mut self, call: &Call<'_>, len: usize) -> Buffer {
+        Buffer::contiguous(self.reserve(call, len).0, len)
     }
 
-    fn allocate(&mut self, len: usize) -> Result<Address> {
+    fn allocate(&mut self, call: &Call<'_>, len: usize) -> Address {
         let block = Block::kept(len).or_else(|| Block::new(len));
-        let block =
-            block.ok_or_else(|| error!(NoMemory, "no memory for a collective's {len} working bytes"))?;
-        Ok(self.block.insert(block).aligned())
+        #[cfg(test)]
+        let block = block.filter(|_| !call.team.probe.refuses_memory());
+        let Some(block) = block else {
+            call.starve(len);
+            return Address(std::ptr::null_mut());
+        };
+        self.block.insert(block).aligned()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use headway_engine::{Context, Engine, Peer, Reporter};
+use headway_engine::{Context, Engine, Reporter};
 
 use super::hosts::Hosts;
 use super::label::{Form, Label, Name, Root};
@@ -25,6 +25,8 @@ pub struct Team {
     pub(super) crowded: bool,
     pub(super) ledger: Arc<Ledger>,
     witness: Arc<Witness>,
+    #[cfg(test)]
+    pub(crate) probe: super::probe::Probe,
 }
 
 /// A new ledger, and what tells the hang report of it.
@@ -56,41 +58,38 @@ impl Team {
         &self.context
     }
 
-    /// The team of an intracommunicator whose ranks are `peers`.
-    pub(crate) fn new(
-        engine: Arc<Engine>,
-        internal: Context,
-        rank: u32,
-        peers: impl Iterator<Item = Peer>,
-    ) -> Arc<Self> {
-        let peers: Vec<Peer> = peers.collect();
+    /// The team of the intracommunicator whose internal context is `context`.
+    pub(crate) fn new(context: Context, rank: u32) -> Arc<Self> {
+        let (engine, members) = (context.engine(), context.members());
         // Ranks of different jobs share no view of hosts and cores, so they assume nothing.
-        let one_job = peers.iter().all(|peer| peer.0 < engine.size());
-        let host = |(rank, &peer)| if one_job { engine.host_of(peer) } else { rank };
-        let hosts: Vec<u32> = (0..).zip(&peers).map(host).collect();
-        let crowded = one_job && engine.crowded();
-        Arc::new(Self::placed(engine, internal, rank as usize, &hosts, crowded))
+        let one_job = members.iter().all(|member| member.peer.0 < engine.size());
+        let host =
+            |rank| members.get(rank).filter(|_| one_job).map_or(rank as u32, |it| engine.host_of(it.peer));
+        let (hosts, crowded) = (Hosts::new(members.len(), host).map(Arc::new), one_job && engine.crowded());
+        Arc::new(Self::placed(context, rank as usize, hosts, crowded))
     }
 
-    /// A team with a rank on each of `hosts`.
-    pub(crate) fn placed(
-        engine: Arc<Engine>,
-        context: Context,
-        rank: usize,
-        hosts: &[u32],
-        crowded: bool,
-    ) -> Self {
+    /// The team of another communicator with this one's local group.
+    pub(crate) fn twin(&self, context: Context) -> Arc<Self> {
+        Arc::new(Self::placed(context, self.rank, self.hosts.clone(), self.crowded))
+    }
+
+    /// A team whose ranks are on `hosts`, or else on one.
+    pub(crate) fn placed(context: Context, rank: usize, hosts: Option<Arc<Hosts>>, crowded: bool) -> Self {
         let (ledger, witness) = open_ledger(rank, &context, None);
+        let (engine, size) = (context.engine().clone(), context.members().len());
         Self {
             engine,
             context: Arc::new(context),
             rank,
-            size: hosts.len(),
+            size,
             remote: None,
-            hosts: Hosts::new(hosts).map(Arc::new),
+            hosts,
             crowded,
             ledger,
             witness,
+            #[cfg(test)]
+            probe: Default::default(),
         }
     }
 
@@ -104,6 +103,8 @@ impl Team {
             hosts: local.hosts.clone(),
             ledger,
             witness,
+            #[cfg(test)]
+            probe: Default::default(),
             ..*local
         })
     }

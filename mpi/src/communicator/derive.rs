@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use headway_engine::Peer;
-
 use super::founding::{Founding, Wish};
 use super::{Assertions, Communicator};
 use crate::algorithms::{Meeting, Name, boxed, finish};
@@ -40,7 +38,7 @@ impl Communicator {
     /// An intracommunicator of the same ranks that inherits nothing, for the call `name` to keep. *Collective.*
     pub(crate) fn private_duplicate(&self, name: Name) -> Result<Self> {
         let meeting = self.team().blocking_meeting(name);
-        finish(Founding::among(self, &meeting, Wish::default()))?.0.into_intra(None)
+        finish(self.found(&meeting, self.group(), self.group(), None)).map(member)
     }
 
     fn duplication(
@@ -50,10 +48,14 @@ impl Communicator {
     ) -> impl Future<Output = Result<Self>> + Send + use<> {
         let (parent, attributes) = (self.clone(), self.0.attributes.inherited());
         async move {
-            let (founding, far) = Founding::among(&parent, &meeting, Wish::default()).await?;
-            let duplicate = match far.zip(parent.0.remote.as_ref()) {
-                None => founding.into_intra(parent.placed().cloned())?,
-                Some((far, remote)) => founding.into_inter(far, remote.goes_first)?,
+            let duplicate = if let Some(remote) = &parent.0.remote {
+                let (founding, far) = Founding::among(&parent, &meeting, Wish::default()).await?;
+                founding
+                    .into_inter(far.expect("an intercommunicator has a remote group"), remote.goes_first)?
+            } else {
+                member(
+                    parent.found(&meeting, parent.group(), parent.group(), parent.placed().cloned()).await?,
+                )
             };
             duplicate.0.attributes.replace_all(attributes);
             if assertions != Assertions::new() {
@@ -82,25 +84,26 @@ impl Communicator {
 
     /// A split on behalf of the call `name`.
     pub(crate) fn split_as(&self, name: Name, color: Option<u32>, key: i64) -> Result<Option<Self>> {
-        self.split_placed(&self.team().blocking_meeting(name), color, key, None)
-    }
-
-    /// A split whose part for this rank has `topology`, as the last steps of `meeting`.
-    pub(crate) fn split_placed(
-        &self,
-        meeting: &Meeting,
-        color: Option<u32>,
-        key: i64,
-        topology: Option<Arc<Placed>>,
-    ) -> Result<Option<Self>> {
-        let (mut founding, far) = finish(Founding::among(self, meeting, Wish { color, key }))?;
+        let meeting = self.team().blocking_meeting(name);
+        let (mut founding, far) = finish(Founding::among(self, &meeting, Wish { color, key }))?;
         let Some(color) = color else { return Ok(None) };
         founding.near = founding.near.select(color);
         match far.map(|far| far.select(color)).zip(self.0.remote.as_ref()) {
-            None => founding.into_intra(topology).map(Some),
+            None => founding.into_intra().map(Some),
             Some((far, _)) if far.records.is_empty() => Ok(None),
             Some((far, remote)) => founding.into_inter(far, remote.goes_first).map(Some),
         }
+    }
+
+    /// The communicator of `ranks`, with `topology`, as the last steps of `meeting`. Those in it all name the same.
+    pub(crate) fn select(
+        &self,
+        meeting: &Meeting,
+        ranks: impl Iterator<Item = usize>,
+        topology: Option<Arc<Placed>>,
+    ) -> Result<Option<Self>> {
+        let group = Group::new(ranks.map(|rank| self.group().peer_at(rank)), Some(self.own_peer()));
+        finish(self.found(meeting, self.group(), &group, topology))
     }
 
     /// The color with which [`split`](Self::split) makes one communicator for each host, whose ranks can
@@ -112,13 +115,13 @@ impl Communicator {
         }
         // Host numbers mean nothing to another job, but the place of a host's first rank does.
         let peers = sides.into_iter().flatten().flat_map(Group::peers);
-        peers.take_while(|&&peer| !self.engine().is_neighbour(peer)).count() as u32
+        peers.take_while(|&peer| !self.engine().is_neighbour(peer)).count() as u32
     }
 
     /// Whether the ranks of the local group run on more than one host.
     pub fn spans_hosts(&self) -> bool {
-        let host = |peer: &Peer| self.engine().host_of(*peer);
-        self.group().peers().iter().any(|peer| host(peer) != host(&self.own_peer()))
+        let host = |peer| self.engine().host_of(peer);
+        self.group().peers().any(|peer| host(peer) != host(self.own_peer()))
     }
 
     /// The communicator of `group`, for the ranks in it. *Collective.*
@@ -126,9 +129,15 @@ impl Communicator {
     /// Ranks may pass different groups, if those do not overlap. On an intercommunicator each side passes
     /// a part of its own group.
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
-        let ranks = self.ranks_of(group)?;
-        let color = group.rank().map(|_| if self.is_inter() { 0 } else { ranks[0] });
-        self.split_as(Name::CommCreate, color, group.rank().unwrap_or(0) as i64)
+        self.ranks_of(group)?;
+        if self.is_inter() {
+            return self.split_as(
+                Name::CommCreate,
+                group.rank().map(|_| 0),
+                group.rank().unwrap_or(0) as i64,
+            );
+        }
+        finish(self.found(&self.team().blocking_meeting(Name::CommCreate), self.group(), group, None))
     }
 
     /// Like [`create`](Self::create), but only the ranks in `group` need call it. `tag` tells apart calls
@@ -140,16 +149,18 @@ impl Communicator {
             return Ok(None);
         }
         let meeting = self.team().meeting_among(Name::CommCreateGroup, &ranks, tag);
-        let founding = finish(Founding::begin(&self.0.process, group, &meeting, Wish::default()));
-        meeting.outcome()?;
-        founding.into_intra(None).map(Some)
+        finish(self.found(&meeting, group, group, None))
     }
 
     pub(crate) fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
-        let rank = |(place, &peer)| match self.group().rank_of(peer) {
+        let rank = |(place, peer)| match self.group().rank_of(peer) {
             Some(rank) => Ok(rank as u32),
             None => Err(error!(Group, "rank {place} of the group is not in the communicator")),
         };
-        group.peers().iter().enumerate().map(rank).collect()
+        group.peers().enumerate().map(rank).collect()
     }
+}
+
+fn member(founded: Option<Communicator>) -> Communicator {
+    founded.expect("a rank is in its communicator's group")
 }

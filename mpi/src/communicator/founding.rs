@@ -1,17 +1,17 @@
-//! The one way a communicator comes to be.
+//! How a communicator comes to be.
 //!
-//! Each rank reserves a context id of its own choosing and tells the others in a [`Record`]. Senders use
-//! the receiver's id, so nothing is agreed on, and any number of foundings may be under way at once.
+//! Its ranks reserve context [`ids`]. Where each knows the new group beforehand, that is all. A split, a merge and an
+//! intercommunicator also need a [`Record`] of every rank. Any number of foundings may be under way at once.
 
 use std::sync::Arc;
 
-use headway_engine::{Contexts, Member, Peer, Reservation};
+use headway_engine::{Contexts, Members, Peer, Reservation};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use super::{Communicator, Remote, Shared};
+use super::{Communicator, Remote, Shared, ids};
 use crate::Group;
 use crate::algorithms::{Meeting, Team};
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 use crate::process::Process;
 use crate::topology::Placed;
 
@@ -53,7 +53,7 @@ impl Side {
         let wished = |&rank: &usize| self.records[rank].has_color != 0 && self.records[rank].color == color;
         let mut ranks: Vec<_> = (0..self.records.len()).filter(wished).collect();
         ranks.sort_by_key(|&rank| self.records[rank].key);
-        let peers = ranks.iter().map(|&rank| self.group.peers()[rank]);
+        let peers = ranks.iter().map(|&rank| self.group.peer_at(rank));
         let records = ranks.iter().map(|&rank| self.records[rank]).collect();
         Self { group: Group::new(peers, self.group.own_peer()), records }
     }
@@ -62,33 +62,38 @@ impl Side {
         Self { group: self.group.union(&other.group), records: [&self.records[..], &other.records].concat() }
     }
 
-    fn members(&self, context: fn(&Record) -> u32) -> Result<Arc<[Member]>> {
+    fn members(&self, context: fn(&Record) -> u32) -> Result<Members> {
         if let Some(rank) = self.records.iter().position(|record| record.failed != 0) {
-            return Err(error!(
-                NoMemory,
-                "rank {rank} of the new communicator has no room for it; free some"
-            ));
+            return Err(no_room(rank));
         }
-        let member = |(&peer, record)| Member { peer, context: context(record) };
-        Ok(self.group.peers().iter().zip(&self.records).map(member).collect())
+        Ok(Members::new(self.group.series().clone(), self.records.iter().map(context)))
     }
+}
+
+fn no_room(rank: usize) -> Error {
+    error!(NoMemory, "rank {rank} of the new communicator has no room for it; free some")
 }
 
 /// A communicator to be, once the local ranks have shown their records.
 pub(super) struct Founding {
     process: Arc<Process>,
-    reserved: Result<[Reservation; 2]>,
+    /// Only an intercommunicator has the second.
+    reserved: Result<(Reservation, Option<Reservation>)>,
     /// The local ranks. Whoever changes it keeps this process in it.
     pub near: Side,
 }
 
 impl Founding {
-    /// Collects the records of `group`, in a `meeting` of it. They count only if that has a good outcome.
-    pub async fn begin(process: &Arc<Process>, group: &Group, meeting: &Meeting, wish: Wish) -> Self {
-        let reserve = || process.engine.reserve_context();
-        let reserved = reserve().and_then(|first| Ok([first, reserve()?])).map_err(Into::into);
-        let [context, local_context] =
-            reserved.as_ref().map_or([0; 2], |both| both.each_ref().map(Reservation::id));
+    /// Collects the records of the local group of `parent`, in a `meeting` of it. They count only if that has a good
+    /// outcome.
+    pub async fn begin(parent: &Communicator, meeting: &Meeting, wish: Wish, is_inter: bool) -> Self {
+        let (process, group) = (&parent.0.process, parent.group());
+        let first = ids::agree(&process.engine, meeting).await.0;
+        let second = if is_inter { Some(ids::agree(&process.engine, meeting).await.0) } else { None };
+        let reserved = first.and_then(|first| Ok((first, second.transpose()?)));
+        let (context, local_context) = reserved
+            .as_ref()
+            .map_or((0, 0), |(first, second)| (first.id(), second.as_ref().map_or(0, Reservation::id)));
         let record = Record {
             key: wish.key,
             color: wish.color.unwrap_or(0),
@@ -103,7 +108,7 @@ impl Founding {
 
     /// Collects the records of all of `parent`, with those of its remote group if it has one, and ends the `meeting`.
     pub async fn among(parent: &Communicator, meeting: &Meeting, wish: Wish) -> Result<(Self, Option<Side>)> {
-        let founding = Self::begin(&parent.0.process, parent.group(), meeting, wish).await;
+        let founding = Self::begin(parent, meeting, wish, parent.is_inter()).await;
         let mut far = None;
         if let Some(remote) = parent.remote_group() {
             let mut records = vec![0; remote.size() * size_of::<Record>()];
@@ -113,19 +118,19 @@ impl Founding {
         meeting.outcome().map(|()| (founding, far))
     }
 
-    pub fn into_intra(self, topology: Option<Arc<Placed>>) -> Result<Communicator> {
-        let [reserved, _] = self.reserved?;
+    pub fn into_intra(self) -> Result<Communicator> {
+        let (reserved, _) = self.reserved?;
         let contexts = reserved.bind(own_rank(&self.near.group), self.near.members(|record| record.context)?);
-        Ok(Communicator::intra(self.process, contexts, self.near.group, topology))
+        Ok(Communicator::intra(self.process, contexts, self.near.group, None))
     }
 
     pub fn into_inter(self, far: Side, goes_first: bool) -> Result<Communicator> {
-        let ([between, within], rank) = (self.reserved?, own_rank(&self.near.group));
+        let ((between, within), rank) = (self.reserved?, own_rank(&self.near.group));
+        let within = within.expect("it was begun for an intercommunicator");
         let (remote, local) =
             (far.members(|record| record.context)?, self.near.members(|record| record.local_context)?);
         let (between, within) = (between.bind(rank, remote), within.bind(rank, local));
-        let peers = self.near.group.peers().iter().copied();
-        let local_team = Team::new(self.process.engine.clone(), within.internal, rank, peers);
+        let local_team = Team::new(within.internal, rank);
         let team = Team::between(local_team, between.internal, far.group.size());
         let remote = Some(Remote { group: far.group, goes_first });
         Ok(Communicator(Arc::new(Shared {
@@ -160,11 +165,48 @@ impl Shared {
 }
 
 impl Communicator {
+    /// Ends a `meeting` of the ranks `attending`, and gives those in `group` its intracommunicator. Groups that
+    /// overlap must be the same.
+    pub(super) async fn found(
+        &self,
+        meeting: &Meeting,
+        attending: &Group,
+        group: &Group,
+        topology: Option<Arc<Placed>>,
+    ) -> Result<Option<Self>> {
+        /// No context has an odd id.
+        const NONE: u32 = 1;
+        let process = self.0.process.clone();
+        let (reserved, is_agreed) = ids::agree(&process.engine, meeting).await;
+        let (id, mut all) = (reserved.as_ref().map_or(NONE, Reservation::id), Vec::new());
+        if !is_agreed {
+            all.extend(crate::decoded::<u32>(&meeting.perhaps().allgather_bytes(id.as_bytes()).await));
+        }
+        meeting.outcome()?;
+        let Some(rank) = group.rank() else { return Ok(None) };
+        let (reserved, peers) = (reserved?, group.series().clone());
+        let ids = group.peers().map(|peer| attending.rank_of(peer).map_or(NONE, |rank| all[rank]));
+        let members = if is_agreed {
+            Members::alike(peers, id)
+        } else if let Some(rank) = ids.clone().position(|id| id == NONE) {
+            return Err(no_room(rank));
+        } else {
+            Members::new(peers, ids)
+        };
+        let contexts = reserved.bind(rank as u32, members);
+        if group.series() != self.group().series() {
+            return Ok(Some(Self::intra(process, contexts, group.clone(), topology)));
+        }
+        let team = self.team().twin(contexts.internal);
+        let shared = Shared::new(process, contexts.user, team, self.group().clone());
+        Ok(Some(Self(Arc::new(Shared { topology, ..shared }))))
+    }
+
     /// The intercommunicator between this group and the processes `far`, once each rank of both has told
     /// the ids of the two contexts that it has `reserved`.
     pub(crate) fn joined_to(
         &self,
-        reserved: [Reservation; 2],
+        [between, within]: [Reservation; 2],
         near: &[[u32; 2]],
         far: &[(Peer, [u32; 2])],
         goes_first: bool,
@@ -174,7 +216,8 @@ impl Communicator {
         let near = Side { group: self.group().clone(), records: near.iter().map(record).collect() };
         let group = Group::new(far.iter().map(|rank| rank.0), Some(self.own_peer()));
         let far = Side { group, records: far.iter().map(|rank| record(&rank.1)).collect() };
-        Founding { process: self.0.process.clone(), reserved: Ok(reserved), near }.into_inter(far, goes_first)
+        Founding { process: self.0.process.clone(), reserved: Ok((between, Some(within))), near }
+            .into_inter(far, goes_first)
     }
 
     /// The intracommunicator of `group`, to which `contexts` are bound.
@@ -184,8 +227,7 @@ impl Communicator {
         group: Group,
         topology: Option<Arc<Placed>>,
     ) -> Self {
-        let peers = group.peers().iter().copied();
-        let team = Team::new(process.engine.clone(), contexts.internal, own_rank(&group), peers);
+        let team = Team::new(contexts.internal, own_rank(&group));
         Self(Arc::new(Shared { topology, ..Shared::new(process, contexts.user, team, group) }))
     }
 }

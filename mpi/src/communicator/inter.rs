@@ -27,7 +27,7 @@ impl Communicator {
             return Err(error!(Rank, "the leader {leader} is not one of the {} local ranks", self.size()));
         }
         let meeting = self.team().blocking_meeting(Name::IntercommCreate);
-        let founding = finish(Founding::begin(&self.0.process, self.group(), &meeting, Wish::default()));
+        let founding = finish(Founding::begin(self, &meeting, Wish::default(), true));
         // Gives every rank the list for which the leader trades its own.
         let swap = |list: &[u8]| {
             let traded = if self.rank() == leader {
@@ -40,7 +40,7 @@ impl Communicator {
         };
 
         let engine = self.engine();
-        let near: Vec<Identity> = self.group().peers().iter().map(|&peer| engine.identity(peer)).collect();
+        let near: Vec<Identity> = self.group().peers().map(|peer| engine.identity(peer)).collect();
         let names: Vec<Sent> = near.iter().map(|identity| [identity.job, identity.rank.into()]).collect();
         let here = engine.place();
         let mine = here.map_or([0; size_of::<Place>()], |place| zerocopy::transmute!(place));
@@ -94,7 +94,7 @@ impl Communicator {
         let (near, far) = (&founding.near, &far.expect("an intercommunicator has a remote group"));
         let near_first = (near.records[0].key, !remote.goes_first) < (far.records[0].key, remote.goes_first);
         founding.near = if near_first { near.followed_by(far) } else { far.followed_by(near) };
-        founding.into_intra(None)
+        founding.into_intra()
     }
 }
 

@@ -4,7 +4,10 @@ mod assertions;
 mod attributes;
 mod derive;
 mod founding;
+mod ids;
 mod inter;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -164,7 +167,7 @@ impl Communicator {
     }
 
     fn own_peer(&self) -> Peer {
-        self.group().peers()[self.rank()]
+        self.group().peer_at(self.rank())
     }
 }
 

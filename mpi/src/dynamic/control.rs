@@ -115,5 +115,5 @@ pub(super) async fn receive<T: DeserializeOwned>(
 
 /// A context whose one member, rank 0, is `other`.
 pub(super) fn line_to(own: Reservation, other: Member) -> Context {
-    own.bind(0, Arc::new([other])).internal
+    own.bind(0, [other].into_iter().collect()).internal
 }

@@ -66,7 +66,7 @@ impl Ports {
             return Ok(id);
         }
         let reserved = engine.reserve_context()?;
-        let (id, context) = (reserved.id(), reserved.bind(0, Arc::default()).internal);
+        let (id, context) = (reserved.id(), reserved.bind(0, Default::default()).internal);
         context.set_name("the ports of this rank");
         let shortages = report_shortages(engine.clone(), self.open.clone());
         in_background(engine, or(answer_knocks(context, self.open.clone()), shortages))?;

@@ -58,7 +58,8 @@ impl Job {
             (0..).zip(&reserved).map(|(rank, it)| Member { peer: Peer(rank), context: it.id() }).collect();
         let group = |(rank, reserved): (usize, headway_engine::Reservation)| {
             let side = SIDES[side_of(rank)].clone();
-            let contexts = reserved.bind((rank - side.start) as u32, members[side.clone()].into());
+            let contexts =
+                reserved.bind((rank - side.start) as u32, members[side.clone()].iter().copied().collect());
             let group = Group::new(side.map(|rank| Peer(rank as u32)), Some(Peer(rank as u32)));
             Communicator::intra(ranks[rank].world().process().clone(), contexts, group, None)
         };
@@ -130,7 +131,7 @@ impl Drop for Job {
 
 /// The side that a rank has been connected to.
 fn partner(outcome: &Outcome) -> Option<usize> {
-    Some(side_of(outcome.as_ref().ok()?.remote_group()?.peers()[0].index()))
+    Some(side_of(outcome.as_ref().ok()?.remote_group()?.peer_at(0).index()))
 }
 
 fn kind(outcome: &Outcome) -> &'static str {

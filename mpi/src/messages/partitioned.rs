@@ -191,7 +191,8 @@ impl Communicator {
         make: impl FnOnce(Pairing) -> engine::Result<E>,
     ) -> Result<E> {
         let (rank, context) = (self.address(rank, tag)?.rank, self.context());
-        let (member, communicator) = (context.members()[rank as usize], self.name());
+        let member = context.members().get(rank as usize).expect("the rank has been checked");
+        let communicator = self.name();
         let mut serials = self.serials();
         let serial = serials.entry((sends, rank, tag)).or_default();
         let contexts = (context.id(), member.context);

@@ -107,17 +107,19 @@ impl Grid {
         Ok(along.place(from as i128 + steps as i128).map(|to| rank - from * stride + to * stride))
     }
 
-    /// The grid of the axes to `keep`, the number of the slice of that shape that holds `rank`, and its
+    /// The grid of the axes to `keep`, the ranks of the slice of that shape that holds `rank`, and its
     /// rank there.
-    pub(super) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, usize, usize)> {
+    pub(super) fn slice(&self, rank: usize, keep: &[bool]) -> Result<(Self, Vec<usize>, usize)> {
         self.check_one_for_each_axis(keep.len())?;
-        let (mut kept, mut number, mut within) = (Vec::new(), 0, 0);
+        let (mut kept, mut ranks, mut within) = (Vec::new(), vec![0], 0);
         for ((&axis, coordinate), &keep) in self.axes.iter().zip(self.coordinates(rank)?).zip(keep) {
-            let count = if keep { &mut within } else { &mut number };
-            *count = *count * axis.length + coordinate;
+            let along = if keep { 0..axis.length } else { coordinate..coordinate + 1 };
+            ranks =
+                ranks.iter().flat_map(|rank| along.clone().map(move |at| rank * axis.length + at)).collect();
+            within = within * along.len() + (coordinate - along.start);
             kept.extend(keep.then_some(axis));
         }
-        Ok((Self::new(kept)?, number, within))
+        Ok((Self::new(kept)?, ranks, within))
     }
 
     fn check(&self, rank: usize) -> Result {
@@ -156,9 +158,9 @@ mod tests {
     }
 
     #[test]
-    fn slices_are_numbered_by_the_dropped_axes() {
-        let (slice, number, within) = grid().slice(21, &[false, true, false]).unwrap();
-        assert_eq!((slice.axes(), number, within), (&[Axis::line(3)][..], 5, 2));
+    fn a_slice_has_the_ranks_that_differ_only_along_its_axes() {
+        let (slice, ranks, within) = grid().slice(21, &[false, true, false]).unwrap();
+        assert_eq!((slice.axes(), ranks, within), (&[Axis::line(3)][..], vec![13, 17, 21], 2));
     }
 
     #[test]

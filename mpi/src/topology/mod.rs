@@ -54,7 +54,7 @@ impl Communicator {
 
     fn adjoin(&self, meeting: &Meeting, adjacency: Adjacency) -> Result<Self> {
         let placed = Placed::new(Topology::Distributed(adjacency), self.rank())?;
-        Ok(self.split_placed(meeting, Some(0), 0, Some(placed))?.expect("every rank has a place"))
+        Ok(self.select(meeting, 0..self.size(), Some(placed))?.expect("every rank has a place"))
     }
 
     /// A communicator whose graph has the `edges` of all ranks together; any rank may name any edge.
@@ -81,12 +81,10 @@ impl Communicator {
 
     /// Cuts the grid into slices that have the axes to `keep`, and returns this rank's. *Collective.*
     pub fn slice_grid(&self, keep: &[bool]) -> Result<Self> {
-        let (grid, number, rank) = self.grid()?.slice(self.rank(), keep)?;
+        let (grid, ranks, rank) = self.grid()?.slice(self.rank(), keep)?;
         let placed = Placed::new(Topology::Grid(grid), rank)?;
         let meeting = self.team().blocking_meeting(Name::CartSub);
-        Ok(self
-            .split_placed(&meeting, Some(number as u32), 0, Some(placed))?
-            .expect("every rank is in a slice"))
+        Ok(self.select(&meeting, ranks.into_iter(), Some(placed))?.expect("every rank is in a slice"))
     }
 
     /// The rank that this process would have in a grid or graph of `size` processes made from here.
@@ -135,7 +133,7 @@ impl Communicator {
 
     fn arrange(&self, name: Name, size: usize, topology: Topology) -> Result<Option<Self>> {
         let placed = self.place_among(size)?.map(|rank| Placed::new(topology, rank)).transpose()?;
-        self.split_placed(&self.team().blocking_meeting(name), placed.is_some().then_some(0), 0, placed)
+        self.select(&self.team().blocking_meeting(name), 0..size, placed)
     }
 
     fn check_end(&self, rank: usize) -> Result {

@@ -89,10 +89,9 @@ impl Untyped {
             follows: follows.into(),
             ..Wish::default()
         };
-        let peers = (0..size).zip(group.peers().iter().copied());
         let ranks = match flavor {
             Flavor::Shared => (0..size).collect(),
-            _ => engine.neighbours(peers),
+            _ => engine.neighbours((0..size).zip(group.peers())),
         };
         let me = ranks.binary_search(&rank).expect("a rank is its own neighbour");
         let shared = parts::share(&team.meeting_among(name, &ranks, 0), &ranks, me, flavor, wish);
@@ -101,7 +100,7 @@ impl Untyped {
                 id: crate::decoded(&id).next().unwrap_or_default(),
                 rank,
                 size,
-                peer_of: Box::new(move |rank| group.peers()[rank as usize]),
+                peer_of: Box::new(move |rank| group.peer_at(rank as usize)),
                 parts,
                 memory: Box::new(mapping),
                 is_dynamic: flavor == Flavor::Dynamic,

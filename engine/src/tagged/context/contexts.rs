@@ -1,20 +1,19 @@
 //! Contexts: the matching spaces that communicators are made of.
 //!
-//! Every rank picks its own id for a new context, and a sender uses the receiver's. So creating one needs
-//! no agreement, only an exchange of ids, and no message can arrive before its context exists.
+//! Every rank reserves its own id for a new context before it tells the others, so no message can arrive before
+//! its context exists. A sender uses the receiver's id, which is most often the same as its own.
 
 use std::sync::{Arc, Mutex};
 
 use headway_matching::Pattern;
 use headway_sync::atomic::AtomicU64;
 use headway_sync::atomic::Ordering::Relaxed;
-use headway_transport::Peer;
 
 use crate::core::{Core, Driver};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::reporter::Reporter;
-use crate::tagged::protocol::{ALONE, Member, Open, Tagged, WORLD};
+use crate::tagged::protocol::{ALONE, Bid, Members, Open, Series, Tagged, WORLD};
 
 /// The highest tag.
 pub const MAX_TAG: u32 = i32::MAX as u32;
@@ -35,7 +34,7 @@ pub struct Assertions {
 /// A matching space and its members. Operations that are pending when it is dropped still complete.
 pub struct Context {
     pub(super) engine: Arc<Engine>,
-    pub(super) members: Arc<[Member]>,
+    pub(super) members: Members,
     /// This rank in the upper half, as it goes into the key of each message.
     pub(super) source: u64,
     /// The wildcards that assertions forbid, as bits of a pattern.
@@ -58,7 +57,7 @@ pub struct Contexts {
 }
 
 /// A pair of contexts that can take messages, but has no members yet.
-pub struct Reservation(Contexts);
+pub struct Reservation(Contexts, Bid);
 
 impl Reservation {
     /// The id to tell the other members.
@@ -66,9 +65,14 @@ impl Reservation {
         self.0.user.id
     }
 
+    /// The same id, to compare with theirs.
+    pub fn bid(&self) -> Bid {
+        self.1
+    }
+
     /// Finishes the contexts. `rank` is the source that this rank's messages carry, and `members` are
     /// the ranks that it sends to and receives from: for an intercommunicator, the remote group.
-    pub fn bind(mut self, rank: u32, members: Arc<[Member]>) -> Contexts {
+    pub fn bind(mut self, rank: u32, members: Members) -> Contexts {
         for context in [&mut self.0.user, &mut self.0.internal] {
             (context.source, context.members) = (u64::from(rank) << 32, members.clone());
             context.engine.with_tagged(|tagged, core| {
@@ -101,31 +105,42 @@ impl Engine {
 
     /// The contexts of this rank alone. It must be called only once.
     pub fn alone(self: &Arc<Self>) -> Contexts {
-        self.reservation(ALONE).bind(0, Arc::new([Member { peer: Peer(self.rank()), context: ALONE }]))
+        self.reservation(ALONE, Bid::default())
+            .bind(0, Members::alike(Series::even(self.rank(), 1, 1), ALONE))
     }
 
     pub(crate) fn everybody(self: &Arc<Self>, context: u32) -> Contexts {
-        let members = (0..self.size()).map(|rank| Member { peer: Peer(rank), context }).collect();
-        self.reservation(context).bind(self.rank(), members)
+        let members = Members::alike(Series::even(0, 1, self.size()), context);
+        self.reservation(context, Bid::default()).bind(self.rank(), members)
     }
 
     /// Begins a new pair of contexts.
     pub fn reserve_context(self: &Arc<Self>) -> Result<Reservation> {
-        let id = self.with_tagged(|tagged, core| {
-            let id = core.check_running().and_then(|()| tagged.matchers.add_pair())?;
+        self.reserve_context_from(Bid::default())
+    }
+
+    /// The same, with the first id that is free from `floor` on.
+    pub fn reserve_context_from(self: &Arc<Self>, floor: Bid) -> Result<Reservation> {
+        let bid = self.with_tagged(|tagged, core| {
+            let bid = core.check_running().and_then(|()| tagged.matchers.add_pair(floor))?;
             // An earlier context may have had this id, and a name.
-            tagged.trace(|tracer| tracer.named(id, ""));
-            Ok(id)
+            tagged.trace(|tracer| tracer.named(bid.id(), ""));
+            Ok(bid)
         })?;
-        Ok(self.reservation(id))
+        Ok(self.reservation(bid.id(), bid))
+    }
+
+    /// The [pair](Bid::pair) from which on all ids are free.
+    pub fn unreserved_from(&self) -> u32 {
+        self.with_tagged(|tagged, _| tagged.matchers.ids.top())
     }
 
     /// The contexts over the pair of matchers `id`.
-    fn reservation(self: &Arc<Self>, id: u32) -> Reservation {
+    fn reservation(self: &Arc<Self>, id: u32, bid: Bid) -> Reservation {
         let [user, internal] = self.with_tagged(|tagged, core| {
             [0, 1].map(|plane| Context {
                 engine: self.clone(),
-                members: Arc::default(),
+                members: Members::default(),
                 source: 0,
                 forbidden: AtomicU64::new(0),
                 id: id | plane,
@@ -135,7 +150,7 @@ impl Engine {
                 assertions: Mutex::default(),
             })
         });
-        Reservation(Contexts { user, internal })
+        Reservation(Contexts { user, internal }, bid)
     }
 }
 
@@ -154,7 +169,7 @@ impl Context {
 
     /// The ranks that it sends to and receives from.
     #[inline(always)]
-    pub fn members(&self) -> &Arc<[Member]> {
+    pub fn members(&self) -> &Members {
         &self.members
     }
 

@@ -76,7 +76,7 @@ impl Context {
             headway_sync::cold_path();
             return None;
         }
-        let member = *self.members.get(to as usize)?;
+        let member = self.members.get(to as usize)?;
         let lane = &mut *self.engine.enter()?;
         let line = lane.network.reserve_quick(member.peer)?;
         prepare(&mut lane.core.free)?;
@@ -138,7 +138,7 @@ impl Context {
         buffer: &Buffer,
         mode: SendMode,
     ) -> Result<RequestId> {
-        let member = *self.members.get(to as usize).ok_or_else(|| self.no_such_rank(to))?;
+        let member = self.members.get(to as usize).ok_or_else(|| self.no_such_rank(to))?;
         if tag > MAX_TAG {
             return Err(no_such_tag(tag));
         }

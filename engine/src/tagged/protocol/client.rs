@@ -15,7 +15,7 @@ impl Protocol for Tagged {
         core.allows_quick &= self.tracer.is_none();
         self.quick_kind = if self.tracer.is_none() { EAGER.into() } else { u32::MAX };
         for id in [WORLD, ALONE, SHUTDOWN] {
-            assert_eq!(self.matchers.add_pair()?, id);
+            assert_eq!(self.matchers.add_pair(Default::default())?.id(), id);
         }
         Ok(())
     }

@@ -3,7 +3,8 @@
 use headway_matching::Pattern;
 use headway_transport::{Network, Peer};
 
-use super::matcher::{Matcher, Member, Monitored};
+use super::matcher::{Matcher, Monitored};
+use super::members::Members;
 use super::post::wanted;
 use super::state::Tagged;
 use crate::core::{Core, Request};
@@ -13,11 +14,10 @@ use crate::error::{Error, Result};
 const DEEP: usize = 16;
 
 /// The peers that could send what `pattern` asks for, this rank aside.
-fn senders<'a>(core: &Core, members: &'a [Member], pattern: Pattern) -> impl Iterator<Item = Peer> + use<'a> {
+fn senders<'a>(core: &Core, members: &'a Members, pattern: Pattern) -> impl Iterator<Item = Peer> + use<'a> {
     let me = Peer(core.directory.me().rank);
-    let members =
-        pattern.source().map_or(members, |rank| members.get(rank as usize..=rank as usize).unwrap_or(&[]));
-    members.iter().map(|member| member.peer).filter(move |&peer| peer != me)
+    let ranks = pattern.source().map_or(0..members.len(), |rank| rank as usize..rank as usize + 1);
+    ranks.filter_map(|rank| members.get(rank)).map(|member| member.peer).filter(move |&peer| peer != me)
 }
 
 impl Tagged {

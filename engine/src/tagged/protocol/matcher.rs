@@ -9,18 +9,10 @@ use headway_sync::atomic::{AtomicBool, AtomicU64};
 use headway_transport::{Peer, SHORT};
 
 use super::arrival::{Arrival, Payload, Summary};
+use super::members::Members;
 use crate::core::Request;
 use crate::error::{Error, Result};
 use crate::reporter::Reporter;
-
-/// A rank of a context.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Member {
-    /// Its process.
-    pub peer: Peer,
-    /// The [`Reservation::id`](crate::Reservation::id) that it has for the context.
-    pub context: u32,
-}
 
 /// What threads use of a matcher without the lane.
 #[derive(Default)]
@@ -76,7 +68,7 @@ pub struct Matcher {
     poster: usize,
     /// Blocking probes, oldest first.
     pub probes: Vec<Request>,
-    pub members: Arc<[Member]>,
+    pub members: Members,
     pub name: String,
     /// Tells what the tags of an internal context stand for.
     pub reporter: Option<Arc<dyn Reporter>>,

@@ -1,26 +1,19 @@
 //! All of a rank's matchers, found by the id that arrives in a frame.
-//!
-//! An id has a generation in bits 20..32, so that a late message for a freed communicator reaches no
-//! newer one, and the index of its matcher in bits 0..20. A communicator has an even index and the next.
 
-use std::collections::VecDeque;
-
+use super::ids::{Bid, INDICES, Ids, grow};
 use super::matcher::{Matcher, Monitored};
 use crate::core::Request;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 
 /// The ids of the contexts that every rank has from the start.
 pub const WORLD: u32 = 0;
 pub const ALONE: u32 = 2;
 pub const SHUTDOWN: u32 = 4;
 
-const INDICES: u32 = 1 << 20;
-
 #[derive(Default)]
 pub struct Matchers {
     all: Vec<Option<Box<Matcher>>>,
-    /// The next ids of the free pairs, longest free first.
-    free: VecDeque<u32>,
+    pub ids: Ids,
     /// Matchers whose context has gone while receives still wait.
     pub closed: Vec<u32>,
     /// Those that are [stale](Monitored::Stale), and some that have gone.
@@ -60,31 +53,18 @@ impl Matchers {
         self.get(id)?.take_receive(key)
     }
 
-    /// Makes a pair of matchers, and returns the first one's id.
-    pub fn add_pair(&mut self) -> Result<u32> {
-        // Freeing a pair must take no memory.
-        let pairs = self.all.len() / 2 + 1 - self.free.len();
-        if !headway_headroom::has_room(0)
-            || self.all.try_reserve(2).and(self.free.try_reserve(pairs)).is_err()
-        {
+    /// Makes a pair of matchers with the first id that is free from `floor` on.
+    pub fn add_pair(&mut self, floor: Bid) -> Result<Bid> {
+        if !headway_headroom::has_room(0) {
             return Err(Error::no_memory("another communicator"));
         }
-        let id = match self.free.pop_front() {
-            Some(id) => id,
-            None if self.all.len() < INDICES as usize => {
-                self.all.extend([None, None]);
-                self.all.len() as u32 - 2
-            }
-            None => {
-                let message =
-                    format_args!("{} communicators are alive, which is the limit: free some", INDICES / 2);
-                return Err(Error::new(ErrorKind::NoMemory, message));
-            }
-        };
-        for id in [id, id | 1] {
+        let bid = self.ids.find(floor)?;
+        grow(&mut self.all, 2 * bid.pair as usize + 2)?;
+        self.ids.take(bid);
+        for id in [bid.id(), bid.id() | 1] {
             self.all[(id % INDICES) as usize] = Some(Box::new(Matcher::new(id)));
         }
-        Ok(id)
+        Ok(bid)
     }
 
     /// Removes the matcher `id`, or notes it as closed if a receive waits in it.
@@ -98,7 +78,7 @@ impl Matchers {
         let index = (id % INDICES) as usize;
         let matcher = self.all[index].take()?;
         if self.all[index ^ 1].is_none() {
-            self.free.push_back((id & !1).wrapping_add(INDICES));
+            self.ids.free(id);
         }
         Some(matcher)
     }

@@ -10,7 +10,6 @@ use crate::algorithms::limits::{DIRECT_RANKS, STAGED_BLOCK_BYTES};
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
-use crate::error::Result;
 
 /// Gives every rank's block to every rank.
 pub struct Allgather {
@@ -21,11 +20,11 @@ pub struct Allgather {
 }
 
 impl Schedule for Allgather {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let link = call.link();
         let Some(across) = call.across() else {
             allgather(&link, self.own.as_ref(), &self.all).await;
-            return Ok(());
+            return;
         };
         // Each block crosses to the other group once, and its first rank passes them all on.
         let mut batch = Batch::new();
@@ -35,7 +34,6 @@ impl Schedule for Allgather {
         }
         batch.wait(&across).await;
         broadcast(&link, &self.all.whole(across.size), 0).await;
-        Ok(())
     }
 }
 
@@ -55,22 +53,28 @@ pub(in crate::algorithms) async fn allgather(link: &Link<'_>, own: Option<&Buffe
         link.copy(own, &place);
     }
     if link.hosts.is_none() && !link.flat() {
-        return double(link, |first, count| all.join((0..count).map(|next| link.on(first, next)))).await;
+        return double(link, |first, count| {
+            all.join_runs([first..link.size.min(first + count), 0..(first + count).saturating_sub(link.size)])
+        })
+        .await;
     }
     // Each host's leader collects its blocks and hands out everyone's, so a block enters a host once.
     let host = link.host();
     let mut batch = Batch::new();
     if host.rank == 0 {
-        let ranks = link.hosts.map(|hosts| hosts.members(hosts.host_of(link.rank)));
         for other in host.others() {
-            batch.receive_block(&host, other, all.get(ranks.map_or(other, |ranks| ranks[other] as usize)));
+            batch.receive_block(
+                &host,
+                other,
+                all.get(if link.hosts.is_some() { host.member(other) } else { other }),
+            );
         }
     } else {
         batch.send_block(&host, 0, place);
     }
     batch.wait(link).await;
     if let Some((leaders, hosts)) = link.leaders().zip(link.hosts) {
-        double(&leaders, |first, count| all.join(hosts.ranks(first, count))).await;
+        double(&leaders, |first, count| all.join_runs(hosts.runs(first, count))).await;
     }
     broadcast(&host, &all.whole(link.size), 0).await;
 }

@@ -6,17 +6,16 @@ use super::tree::Tree;
 use crate::algorithms::call::Call;
 use crate::algorithms::link::Link;
 use crate::algorithms::schedule::Schedule;
-use crate::error::Result;
 
 /// No rank ends it before every rank has started it.
 pub struct Barrier;
 
 impl Schedule for Barrier {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let link = call.link();
         let Some(across) = call.across() else {
             barrier(&link).await;
-            return Ok(());
+            return;
         };
         let tree = Tree::over_hosts(&link, 0, 0);
         tree.up(&link).await;
@@ -24,7 +23,6 @@ impl Schedule for Barrier {
             across.exchange(0, Buffer::empty(), 0, Buffer::empty()).await;
         }
         tree.down(&link, &Buffer::empty()).await;
-        Ok(())
     }
 }
 

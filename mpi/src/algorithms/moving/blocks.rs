@@ -1,5 +1,7 @@
 //! A block of memory for each rank.
 
+use std::ops::Range;
+
 use headway_engine::Buffer;
 
 use crate::algorithms::view::join;
@@ -32,6 +34,16 @@ impl Blocks {
     /// The blocks of `ranks` as one message.
     pub(super) fn join(&self, ranks: impl IntoIterator<Item = usize>) -> Buffer {
         join(ranks.into_iter().map(|rank| self.get(rank)))
+    }
+
+    /// The same for `runs` of ranks, in a time that does not grow with their lengths if the blocks are even.
+    pub(super) fn join_runs(&self, runs: impl IntoIterator<Item = Range<usize>>) -> Buffer {
+        match self {
+            Self::Even { whole, len } => {
+                join(runs.into_iter().map(|run| whole.part(run.start * len..run.end * len)))
+            }
+            _ => self.join(runs.into_iter().flatten()),
+        }
     }
 
     /// The blocks of all `ranks`, in order, as one message.

@@ -7,7 +7,6 @@ use crate::algorithms::call::Call;
 use crate::algorithms::label::Root;
 use crate::algorithms::link::Link;
 use crate::algorithms::schedule::Schedule;
-use crate::error::Result;
 
 /// Copies the root's buffer to every rank's.
 pub struct Broadcast {
@@ -18,16 +17,16 @@ pub struct Broadcast {
 }
 
 impl Schedule for Broadcast {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let (link, buffer) = (call.link(), &self.buffer);
         let root = match (call.across(), self.root) {
-            _ if buffer.is_empty() => return Ok(()),
-            (_, Root::Beside) => return Ok(()),
+            _ if buffer.is_empty() => return,
+            (_, Root::Beside) => return,
             (None, Root::Here) => link.rank,
             (None, Root::At(root)) => root,
             (Some(across), Root::Here) => {
                 across.send(0, buffer.clone()).await;
-                return Ok(());
+                return;
             }
             (Some(across), Root::At(root)) => {
                 if link.rank == 0 {
@@ -37,7 +36,6 @@ impl Schedule for Broadcast {
             }
         };
         broadcast(&link, buffer, root).await;
-        Ok(())
     }
 
     fn root(&self) -> Option<Root> {

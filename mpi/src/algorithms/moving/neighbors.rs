@@ -6,7 +6,6 @@ use super::blocks::Blocks;
 use crate::algorithms::call::Call;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
-use crate::error::Result;
 
 /// Whom a neighbourhood collective talks to, in the order of its blocks. `None` is off the grid.
 pub struct Neighbors {
@@ -29,7 +28,7 @@ pub struct Neighborhood {
 }
 
 impl Schedule for Neighborhood {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let (link, neighbors) = (call.link(), &self.neighbors);
         let mut batch = Batch::new();
         for edge in 0..neighbors.sources.len() {
@@ -46,6 +45,5 @@ impl Schedule for Neighborhood {
             }
         }
         batch.wait(&link).await;
-        Ok(())
     }
 }

@@ -11,7 +11,6 @@ use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
 use crate::algorithms::scratch::Scratch;
-use crate::error::Result;
 
 /// Which way the blocks go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,12 +36,12 @@ pub struct Rooted {
 }
 
 impl Schedule for Rooted {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let link = call.across().unwrap_or_else(|| call.link());
         let root = match self.root {
             Root::Here => link.rank,
             Root::At(root) => root,
-            Root::Beside => return Ok(()),
+            Root::Beside => return,
         };
         if let Some(hosts) = link.hosts.filter(|_| self.even) {
             let len = self.all.as_ref().and_then(Blocks::even_len).or(self.own.as_ref().map(Buffer::len));
@@ -51,7 +50,6 @@ impl Schedule for Rooted {
             }
         }
         self.direct(&link, root).await;
-        Ok(())
     }
 
     fn root(&self) -> Option<Root> {
@@ -62,18 +60,24 @@ impl Schedule for Rooted {
 impl Rooted {
     /// Each block travels once, straight to its place.
     async fn direct(&self, link: &Link<'_>, root: usize) {
+        let mut batch = Batch::new();
         let Some(all) = &self.all else {
             let Some(own) = self.own.clone().filter(|own| !own.is_empty()) else { return };
             return match self.direction {
                 Direction::Gather => link.send(root, own).await,
-                Direction::Scatter => link.receive_up_to(root, own).await,
+                Direction::Scatter => {
+                    batch.receive_block(link, root, own);
+                    batch.wait(link).await;
+                }
             };
         };
-        let mut batch = Batch::new();
         for rank in link.others() {
             match self.direction {
                 Direction::Gather => batch.receive_block(link, rank, all.get(rank)),
-                Direction::Scatter => batch.send_block(link, rank, all.get(rank)),
+                Direction::Scatter => {
+                    batch.make_room(link).await;
+                    batch.send_block(link, rank, all.get(rank));
+                }
             }
         }
         if self.own.is_some() {
@@ -83,21 +87,21 @@ impl Rooted {
     }
 
     /// Small blocks travel together: one message for each host, along a binomial tree of hosts.
-    async fn staged(&self, link: &Link<'_>, hosts: &Hosts, root: usize, len: usize) -> Result {
+    async fn staged(&self, link: &Link<'_>, hosts: &Hosts, root: usize, len: usize) {
         let levels = link.levels(root);
         let Some((leaders, top)) = &levels.leaders else {
             self.direct(&levels.host, levels.leader).await;
-            return Ok(());
+            return;
         };
         // This leader answers for `span` hosts from its own on, and holds their blocks in that order.
         let place = leaders.back(leaders.rank, *top);
         let lowest_bit = place & place.wrapping_neg();
         let span = if place == 0 { leaders.size } else { lowest_bit.min(leaders.size - place) };
-        let ranks = |skip, count| hosts.ranks(leaders.rank + skip, count);
+        let ranks = |skip, count| hosts.ranks_on(leaders.rank + skip, count);
         let mut scratch = Scratch::new();
         let stage = match &self.all {
-            Some(all) => all.join(ranks(0, span)),
-            None => scratch.bytes(ranks(0, span).count() * len)?,
+            Some(all) => all.join_runs(hosts.runs(leaders.rank, span)),
+            None => scratch.bytes(link.call, ranks(0, span) * len),
         };
         let blocks = |first: usize, count: usize| stage.part(first * len..(first + count) * len);
 
@@ -111,7 +115,7 @@ impl Rooted {
             Direction::Scatter => batch.send(link, rank, buffer),
         };
         for skip in leaders.distances().rev().filter(|&skip| skip < span) {
-            let below = blocks(ranks(0, skip).count(), ranks(skip, skip.min(span - skip)).count());
+            let below = blocks(ranks(0, skip), ranks(skip, skip.min(span - skip)));
             start(leaders, leaders.on(leaders.rank, skip), below);
         }
         for rank in levels.host.others() {
@@ -122,7 +126,6 @@ impl Rooted {
         if let (Some(parent), Direction::Gather) = (parent, self.direction) {
             leaders.send(parent, stage).await;
         }
-        Ok(())
     }
 
     fn copy_own(&self, link: &Link<'_>, among_all: &Buffer) {

@@ -3,7 +3,6 @@
 //! Every algorithm here evaluates the one tree that [`order`] describes, so which of them runs makes
 //! no difference to the bits of a result.
 
-mod fused;
 pub(super) mod operands;
 mod order;
 pub(super) mod reduce;

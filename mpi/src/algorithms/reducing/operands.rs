@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use headway_engine::Buffer;
 
+use crate::algorithms::call::Call;
 use crate::algorithms::link::Link;
 use crate::algorithms::scratch::{ALIGN, Address, Scratch};
 use crate::datatype::{Datatype, Span};
@@ -39,7 +40,7 @@ pub(super) struct Slots {
 impl Slots {
     #[inline(always)]
     pub fn get(self, index: usize) -> Address {
-        self.first.offset((index * self.stride) as isize)
+        self.first.offset(index.wrapping_mul(self.stride) as isize)
     }
 
     /// The slots from `index` on.
@@ -62,23 +63,12 @@ impl Arithmetic {
         self.user
     }
 
-    /// Whether the operation is predefined, and the elements lie in memory as they do in a message.
-    #[inline]
-    pub(super) fn is_plain(&self) -> bool {
-        let Span { offset, len } = self.datatype.true_span();
-        !self.user && offset == 0 && len == self.datatype.size() && len as isize == self.datatype.extent()
-    }
-
-    pub(super) fn kernel(&self) -> &Kernel {
-        &self.kernel
-    }
-
     /// `link`, without its hosts if grouping by host would change the order of the operands and the
     /// operation minds.
     #[inline(always)]
     pub(super) fn permitted<'a>(&self, link: Link<'a>) -> Link<'a> {
         match link.hosts {
-            Some(hosts) if !hosts.consecutive && !self.commutative => link.unplaced(),
+            Some(hosts) if !hosts.is_consecutive() && !self.commutative => link.unplaced(),
             _ => link,
         }
     }
@@ -102,11 +92,11 @@ impl Arithmetic {
 
     /// Makes room for `slots` vectors of `count` elements, laid out as the type says.
     #[inline(always)]
-    pub(super) fn slots(&self, scratch: &mut Scratch, slots: usize, count: usize) -> Result<Slots> {
+    pub(super) fn slots(&self, call: &Call<'_>, scratch: &mut Scratch, slots: usize, count: usize) -> Slots {
         let (low, len) = self.reach(count);
         let stride = len.saturating_add(ALIGN - 1) & !(ALIGN - 1);
-        let start = scratch.reserve(stride.saturating_mul(slots))?;
-        Ok(Slots { first: start.offset(low.wrapping_neg()), stride })
+        let start = scratch.reserve(call, stride.saturating_mul(slots));
+        Slots { first: start.offset(low.wrapping_neg()), stride }
     }
 
     /// The lowest offset that an operation may touch, rounded down to keep elements aligned, and the

@@ -7,10 +7,10 @@ use headway_engine::{Buffer, SHORT};
 
 use super::operands::{Arithmetic, Vectors};
 use super::slices::{Deliver, Slices, collect};
-use super::{fused, trees};
-use crate::algorithms::call::{Call, Waits};
+use super::trees;
+use crate::algorithms::call::{Call, Waits, boxed};
 use crate::algorithms::label::{Form, Label, Name, Root};
-use crate::algorithms::limits::{SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES, SWAPPED_BYTES};
+use crate::algorithms::limits::{SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES};
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::moving::broadcast::broadcast;
@@ -32,24 +32,24 @@ pub struct Reduce {
 }
 
 impl Schedule for Reduce {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let (math, vectors) = (&self.math, self.vectors);
         let link = math.permitted(call.link());
         let root = match (call.across(), self.root) {
-            _ if math.len(vectors.count) == 0 => return Ok(()),
-            (_, Root::Beside) => return Ok(()),
+            _ if math.len(vectors.count) == 0 => return,
+            (_, Root::Beside) => return,
             (None, Root::Here) => link.rank,
             (None, Root::At(root)) => root,
             (Some(across), Root::Here) => {
                 across.receive(0, math.buffer(vectors.output, vectors.count)).await;
-                return Ok(());
+                return;
             }
             (Some(across), Root::At(root)) => {
                 let mut scratch = Scratch::new();
-                if let Some(sum) = reduce_to_scratch(&link, math, vectors, 0, &mut scratch).await? {
+                if let Some(sum) = reduce_to_scratch(&link, math, vectors, 0, &mut scratch).await {
                     across.send(root, math.buffer(sum, vectors.count)).await;
                 }
-                return Ok(());
+                return;
             }
         };
         reduce(&link, math, vectors, root).await
@@ -73,29 +73,22 @@ pub struct Allreduce {
 }
 
 impl Schedule for Allreduce {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let (math, vectors) = (&self.math, self.vectors);
         if math.len(vectors.count) == 0 {
-            return Ok(());
+            return;
         }
         let link = math.permitted(call.link());
         let output = || math.buffer(vectors.output, vectors.count);
         if let Some(across) = call.across() {
             let mut scratch = Scratch::new();
-            if let Some(sum) = reduce_to_scratch(&link, math, vectors, 0, &mut scratch).await? {
+            if let Some(sum) = reduce_to_scratch(&link, math, vectors, 0, &mut scratch).await {
                 across.exchange(0, math.buffer(sum, vectors.count), 0, output()).await;
             }
             broadcast(&call.link(), &output(), 0).await;
-        } else if link.hosts.is_some() {
-            reduce_among(&link.host(), math, vectors, 0).await?;
-            if let Some(leaders) = link.leaders() {
-                allreduce_among(&leaders, math, Vectors { input: vectors.output, ..vectors }).await?;
-            }
-            broadcast(&link.host(), &output(), 0).await;
         } else {
-            allreduce_among(&link, math, vectors).await?;
+            allreduce(&link, math, vectors).await;
         }
-        Ok(())
     }
 
     fn calls_program(&self) -> bool {
@@ -153,10 +146,10 @@ pub struct ReduceScatter {
 }
 
 impl Schedule for ReduceScatter {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let (math, Vectors { input, output, count }) = (&self.math, self.vectors);
         if math.len(count) == 0 {
-            return Ok(());
+            return;
         }
         let link = math.permitted(call.link());
         let even = count / link.size;
@@ -169,37 +162,32 @@ impl Schedule for ReduceScatter {
         let few = link.size <= SLICED_RANKS || math.len(even) > STAGED_BLOCK_BYTES;
         if call.across().is_none() && link.hosts.is_none() && link.size > 1 && few {
             // In place, the result belongs where other ranks' slices still lie.
-            let sum = if input == output { math.slots(&mut scratch, 1, mine)?.get(0) } else { output };
+            let sum =
+                if input == output { math.slots(link.call, &mut scratch, 1, mine).get(0) } else { output };
             let longest = (0..link.size).map(|rank| slice(rank).len()).max().unwrap_or(0);
-            if is_fused_pair(&link, math, longest) {
-                let (partner, own) = (1 - link.rank, math.at(input, slice(link.rank).start));
-                let given = math.buffer(math.at(input, slice(partner).start), slice(partner).len());
-                fused::step(&link, math, (partner, given), (own, sum), mine).await;
-            } else {
-                Slices { link: &link, math, input, output: sum, slice, longest, deliver: Deliver::Nobody }
-                    .run()
-                    .await?;
-            }
+            Slices { link: &link, math, input, output: sum, slice, longest, deliver: Deliver::Nobody }
+                .run()
+                .await;
             math.copy(&link, sum, output, mine);
-            return Ok(());
+            return;
         }
 
         // Some rank gets the whole result, and hands out the slices of those that it leads.
         let led = if call.across().is_some() { link.unplaced() } else { link.host() };
         let summed = if call.across().is_some() { link } else { led };
-        let Some(mut sum) = reduce_to_scratch(&summed, math, self.vectors, 0, &mut scratch).await? else {
+        let Some(mut sum) = reduce_to_scratch(&summed, math, self.vectors, 0, &mut scratch).await else {
             if mine > 0 {
                 led.receive(0, math.buffer(output, mine)).await;
             }
-            return Ok(());
+            return;
         };
         let mut remote = Scratch::new();
         if let Some(across) = call.across() {
-            let theirs = math.slots(&mut remote, 1, count)?.get(0);
+            let theirs = math.slots(link.call, &mut remote, 1, count).get(0);
             across.exchange(0, math.buffer(sum, count), 0, math.buffer(theirs, count)).await;
             sum = theirs;
         } else if let Some(leaders) = link.leaders() {
-            allreduce_among(&leaders, math, Vectors { input: sum, output: sum, count }).await?;
+            allreduce_among(&leaders, math, Vectors { input: sum, output: sum, count }).await;
         }
         let mut sends = Batch::new();
         for rank in led.others() {
@@ -208,12 +196,31 @@ impl Schedule for ReduceScatter {
         }
         math.copy(&link, math.at(sum, slice(link.rank).start), output, mine);
         sends.wait(&link).await;
-        Ok(())
     }
 
     fn calls_program(&self) -> bool {
         self.math.is_user()
     }
+}
+
+/// Within each host, among the hosts' leaders, and back.
+#[inline(always)]
+async fn allreduce(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) {
+    if link.hosts.is_none() {
+        return allreduce_among(link, math, vectors).await;
+    }
+    reduce_among(&link.host(), math, vectors, 0).await;
+    if let Some(leaders) = link.leaders() {
+        allreduce_among(&leaders, math, Vectors { input: vectors.output, ..vectors }).await;
+    }
+    broadcast(&link.host(), &math.buffer(vectors.output, vectors.count), 0).await;
+}
+
+/// Replaces each of `words` with the greatest of all ranks'.
+pub(in crate::algorithms) async fn maximise(link: &Link<'_>, words: &mut [u64]) {
+    let (input, count) = (Address(words.as_mut_ptr().cast()), words.len());
+    let math = Arithmetic::new(&Op::MAX, &Datatype::UINT64_T, count).expect("integers have a maximum");
+    boxed(|| allreduce(link, &math, Vectors { input, output: input, count })).await;
 }
 
 /// Reduces into working memory, which only the root needs and gets back.
@@ -223,15 +230,14 @@ pub(super) async fn reduce_to_scratch(
     vectors: Vectors,
     root: usize,
     scratch: &mut Scratch,
-) -> Result<Option<Address>> {
-    let sum = (link.rank == root).then(|| math.slots(scratch, 1, vectors.count)).transpose()?;
-    let sum = sum.map(|slots| slots.get(0));
-    reduce(link, math, Vectors { output: sum.unwrap_or(vectors.output), ..vectors }, root).await?;
-    Ok(sum)
+) -> Option<Address> {
+    let sum = (link.rank == root).then(|| math.slots(link.call, scratch, 1, vectors.count).get(0));
+    reduce(link, math, Vectors { output: sum.unwrap_or(vectors.output), ..vectors }, root).await;
+    sum
 }
 
 /// Within each host first, and then between hosts. Only the root's output is touched.
-async fn reduce(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+async fn reduce(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) {
     if link.hosts.is_none() {
         return reduce_among(link, math, vectors, root).await;
     }
@@ -240,12 +246,15 @@ async fn reduce(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usiz
     let mut sum = vectors.input;
     if levels.host.size > 1 {
         let needs_room = levels.leaders.is_some() && link.rank != root;
-        sum = if needs_room { math.slots(&mut scratch, 1, vectors.count)?.get(0) } else { vectors.output };
-        reduce_among(&levels.host, math, Vectors { output: sum, ..vectors }, levels.leader).await?;
+        sum = if needs_room {
+            math.slots(link.call, &mut scratch, 1, vectors.count).get(0)
+        } else {
+            vectors.output
+        };
+        reduce_among(&levels.host, math, Vectors { output: sum, ..vectors }, levels.leader).await;
     }
-    match &levels.leaders {
-        Some((leaders, root)) => reduce_among(leaders, math, Vectors { input: sum, ..vectors }, *root).await,
-        None => Ok(()),
+    if let Some((leaders, root)) = &levels.leaders {
+        reduce_among(leaders, math, Vectors { input: sum, ..vectors }, *root).await;
     }
 }
 
@@ -255,26 +264,17 @@ fn is_long(link: &Link<'_>, math: &Arithmetic, count: usize) -> bool {
     math.len(count) >= SLICED_BYTES && count >= link.size
 }
 
-/// Whether there are two ranks, which combine operands as they arrive. A tree of one step then beats slices.
-#[inline(always)]
-fn is_fused_pair(link: &Link<'_>, math: &Arithmetic, count: usize) -> bool {
-    link.size == 2 && fused::suits(link, math, count)
-}
-
 /// Slices of about one length.
 fn even_slices(count: usize, ranks: usize) -> (impl Fn(usize) -> Range<usize>, usize) {
     let longest = count.div_ceil(ranks);
     (move |rank| count.min(rank * longest)..count.min((rank + 1) * longest), longest)
 }
 
-async fn reduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+async fn reduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) {
     let Vectors { input, output, count } = vectors;
     let long = is_long(link, math, count);
     if link.size == 1 {
         math.copy(link, input, output, count);
-        Ok(())
-    } else if is_fused_pair(link, math, count) {
-        trees::climb(link, math, vectors, root).await
     } else if long && link.size <= SLICED_RANKS {
         let (slice, longest) = even_slices(count, link.size);
         Slices { link, math, input, output, slice, longest, deliver: Deliver::Root(root) }.run().await
@@ -287,19 +287,12 @@ async fn reduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root
     }
 }
 
-async fn allreduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) -> Result {
+async fn allreduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) {
     let Vectors { input, output, count } = vectors;
     let long = is_long(link, math, count);
     if link.size == 1 || link.flat() && !long {
-        reduce_among(link, math, vectors, 0).await?;
+        reduce_among(link, math, vectors, 0).await;
         broadcast(link, &math.buffer(output, count), 0).await;
-        Ok(())
-    } else if is_fused_pair(link, math, count) {
-        if input == output || math.len(count) > SWAPPED_BYTES {
-            return trees::halve(link, math, vectors, None).await;
-        }
-        fused::step(link, math, (1 - link.rank, math.buffer(input, count)), (input, output), count).await;
-        Ok(())
     } else if !long {
         trees::double(link, math, vectors).await
     } else if link.size <= SLICED_RANKS {

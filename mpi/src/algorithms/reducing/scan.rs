@@ -7,7 +7,6 @@ use crate::algorithms::link::Link;
 use crate::algorithms::moving::broadcast::broadcast;
 use crate::algorithms::schedule::Schedule;
 use crate::algorithms::scratch::Scratch;
-use crate::error::Result;
 
 /// Gives each rank the combination of the vectors of the ranks before it. The ranks are one group.
 pub struct Scan {
@@ -20,26 +19,26 @@ pub struct Scan {
 }
 
 impl Schedule for Scan {
-    async fn run(&self, call: &Call<'_>) -> Result {
+    async fn run(&self, call: &Call<'_>) {
         let (link, math, vectors) = (call.link(), &self.math, self.vectors);
         let Vectors { output, count, .. } = vectors;
         if math.len(count) == 0 {
-            return Ok(());
+            return;
         }
-        let Some(hosts) = link.hosts.filter(|hosts| hosts.consecutive && hosts.widest > 1) else {
+        let Some(hosts) = link.hosts.filter(|hosts| hosts.is_consecutive() && hosts.widest > 1) else {
             return scan(&link, math, vectors, self.inclusive).await;
         };
         // Only the hosts' totals cross between hosts.
         let host = link.host();
         let mut scratch = Scratch::new();
-        let before = match (reduce_to_scratch(&host, math, vectors, 0, &mut scratch).await?, link.leaders()) {
+        let before = match (reduce_to_scratch(&host, math, vectors, 0, &mut scratch).await, link.leaders()) {
             (Some(total), Some(leaders)) => {
-                scan(&leaders, math, Vectors { input: total, output: total, count }, false).await?;
+                scan(&leaders, math, Vectors { input: total, output: total, count }, false).await;
                 total
             }
-            _ => math.slots(&mut scratch, 1, count)?.get(0),
+            _ => math.slots(link.call, &mut scratch, 1, count).get(0),
         };
-        scan(&host, math, vectors, self.inclusive).await?;
+        scan(&host, math, vectors, self.inclusive).await;
         if hosts.host_of(link.rank) > 0 {
             broadcast(&host, &math.buffer(before, count), 0).await;
             if self.inclusive || host.rank > 0 {
@@ -48,7 +47,6 @@ impl Schedule for Scan {
                 math.copy(&link, before, output, count);
             }
         }
-        Ok(())
     }
 
     fn calls_program(&self) -> bool {
@@ -57,11 +55,11 @@ impl Schedule for Scan {
 }
 
 /// Each round doubles the run of ranks, up to this one, that its running value covers.
-async fn scan(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, inclusive: bool) -> Result {
+async fn scan(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, inclusive: bool) {
     let Vectors { input: mut mine, output, count } = vectors;
     let whole = |vector| math.buffer(vector, count);
     let mut scratch = Scratch::new();
-    let slots = math.slots(&mut scratch, if inclusive { 1 } else { 2 }, count)?;
+    let slots = math.slots(link.call, &mut scratch, if inclusive { 1 } else { 2 }, count);
     let (theirs, running) = (slots.get(0), if inclusive { output } else { slots.get(1) });
     for distance in link.distances() {
         let to = Some(link.rank + distance).filter(|&to| to < link.size);
@@ -88,5 +86,4 @@ async fn scan(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, inclusive: b
     if inclusive {
         math.copy(link, mine, output, count);
     }
-    Ok(())
 }

@@ -12,7 +12,6 @@ use crate::algorithms::limits::{CACHED_BYTES, CROWDED_SEGMENT_BYTES, SEGMENT_BYT
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::scratch::{Address, Scratch};
-use crate::error::Result;
 
 /// Who gets a finished slice, at its own place in their output.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,7 +35,7 @@ pub(super) struct Slices<'a, F> {
 }
 
 impl<F: Fn(usize) -> Range<usize>> Slices<'_, F> {
-    pub async fn run(&self) -> Result {
+    pub async fn run(&self) {
         let (link, math) = (self.link, self.math);
         let least = if link.flat() { CROWDED_SEGMENT_BYTES } else { SEGMENT_BYTES };
         let segment_bytes = (CACHED_BYTES / (2 * link.size)).max(least);
@@ -55,7 +54,8 @@ impl<F: Fn(usize) -> Range<usize>> Slices<'_, F> {
 
         // Two sets of slots take turns. Each has one for every rank, and one for a result to send on.
         let mut scratch = Scratch::new();
-        let slots = math.slots(&mut scratch, rounds.min(2) * (link.size + 1), segment(link.rank, 0).len())?;
+        let slots =
+            math.slots(link.call, &mut scratch, rounds.min(2) * (link.size + 1), segment(link.rank, 0).len());
         let set = |round: usize| slots.skip(round % 2 * (link.size + 1));
         let start = |round, sends: &mut Batch, receives: &mut Batch| {
             for rank in link.others() {
@@ -104,24 +104,22 @@ impl<F: Fn(usize) -> Range<usize>> Slices<'_, F> {
             std::mem::swap(&mut receives, &mut next_receives);
         }
         earlier_results.wait(link).await;
-        Ok(())
     }
 }
 
 /// The same for a vector too short to slice: `root` combines it all.
-pub(super) async fn collect(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+pub(super) async fn collect(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) {
     let Vectors { input, output, count } = vectors;
     if root != link.rank {
         link.send(root, math.buffer(input, count)).await;
-        return Ok(());
+        return;
     }
     let mut scratch = Scratch::new();
-    let slots = math.slots(&mut scratch, link.size, count)?;
+    let slots = math.slots(link.call, &mut scratch, link.size, count);
     let mut messages = Batch::new();
     link.others().for_each(|rank| messages.receive(link, rank, math.buffer(slots.get(rank), count)));
     messages.wait(link).await;
     Evaluation { link, math, own: input, slots, count }.tree(0..link.size, Some(output));
-    Ok(())
 }
 
 /// One segment's operands: this rank's own, and the others' in the slots of their ranks.

@@ -5,12 +5,10 @@ use std::ops::Range;
 use headway_engine::Buffer;
 use smallvec::SmallVec;
 
-use super::fused;
 use super::operands::{Arithmetic, Vectors};
 use super::order::Seats;
 use crate::algorithms::link::Link;
 use crate::algorithms::scratch::{Address, Scratch};
-use crate::error::Result;
 
 /// The operands in the order of the ranks that they come from.
 #[inline(always)]
@@ -18,67 +16,47 @@ fn ordered(link: &Link<'_>, mine: Address, partner: usize, theirs: Address) -> (
     if link.rank < partner { (mine, theirs) } else { (theirs, mine) }
 }
 
-/// How a rank takes in its partners' operands.
-enum Intake {
-    /// It combines them as they arrive.
-    Fused,
-    /// It receives them here first.
-    Staged(Address),
+/// Sends `given` to `partner`, unless it is empty, and combines the partner's `count` elements with `own` into `sum`.
+/// They arrive in `theirs`.
+async fn step(
+    link: &Link<'_>,
+    math: &Arithmetic,
+    (partner, given): (usize, Buffer),
+    (own, theirs, sum): (Address, Address, Address),
+    count: usize,
+) {
+    if given.is_empty() {
+        link.receive(partner, math.buffer(theirs, count)).await;
+    } else {
+        link.exchange(partner, given, partner, math.buffer(theirs, count)).await;
+    }
+    math.combine(link, ordered(link, own, partner, theirs), sum, count);
 }
 
-impl Intake {
-    /// Also gives the place for this rank's sums: its `output`, if it has one.
-    #[inline(always)]
-    fn new(
-        link: &Link<'_>,
-        math: &Arithmetic,
-        count: usize,
-        output: Option<Address>,
-        scratch: &mut Scratch,
-    ) -> Result<(Self, Address)> {
-        let fuses = fused::suits(link, math, count);
-        if let (true, Some(output)) = (fuses, output) {
-            return Ok((Self::Fused, output));
-        }
-        let slots = math.slots(scratch, usize::from(!fuses) + usize::from(output.is_none()), count)?;
-        let intake = if fuses { Self::Fused } else { Self::Staged(slots.get(0)) };
-        Ok((intake, output.unwrap_or(slots.get(usize::from(!fuses)))))
-    }
-
-    /// As [`fused::step`], in either way.
-    #[inline(always)]
-    async fn step(
-        &self,
-        link: &Link<'_>,
-        math: &Arithmetic,
-        (partner, given): (usize, Buffer),
-        (own, output): (Address, Address),
-        count: usize,
-    ) {
-        let &Self::Staged(theirs) = self else {
-            return fused::step(link, math, (partner, given), (own, output), count).await;
-        };
-        if given.is_empty() {
-            link.receive(partner, math.buffer(theirs, count)).await;
-        } else {
-            link.exchange(partner, given, partner, math.buffer(theirs, count)).await;
-        }
-        math.combine(link, ordered(link, own, partner, theirs), output, count);
-    }
+/// The places for a partner's operands and for this rank's sums: its `output`, if it has one.
+fn places(
+    link: &Link<'_>,
+    math: &Arithmetic,
+    count: usize,
+    output: Option<Address>,
+    scratch: &mut Scratch,
+) -> (Address, Address) {
+    let slots = math.slots(link.call, scratch, 1 + usize::from(output.is_none()), count);
+    (slots.get(0), output.unwrap_or(slots.get(1)))
 }
 
 /// Recursive doubling: partners swap whole vectors and both combine them. Every rank gets the result.
-pub(super) async fn double(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) -> Result {
+pub(super) async fn double(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) {
     let Vectors { input: mut mine, output, count } = vectors;
     let (seats, whole) = (Seats::new(link.size), |vector| math.buffer(vector, count));
     let mut scratch = Scratch::new();
-    let theirs = math.slots(&mut scratch, 1, count)?.get(0);
+    let theirs = math.slots(link.call, &mut scratch, 1, count).get(0);
     let mate = seats.mate(link.rank);
     if let Some(mate) = mate {
         if mate < link.rank {
             link.send(mate, whole(mine)).await;
             link.receive(mate, whole(output)).await;
-            return Ok(());
+            return;
         }
         link.receive(mate, whole(theirs)).await;
         math.combine(link, (mine, theirs), output, count);
@@ -93,44 +71,36 @@ pub(super) async fn double(link: &Link<'_>, math: &Arithmetic, vectors: Vectors)
     if let Some(mate) = mate {
         link.send(mate, whole(output)).await;
     }
-    Ok(())
 }
 
 /// A binomial tree: of two partners, the one that is on the root's side goes on.
-pub(super) async fn climb(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) -> Result {
+pub(super) async fn climb(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) {
     let Vectors { input: mut mine, output, count } = vectors;
     let seats = Seats::new(link.size);
     let seat = seats.of(link.rank);
     let speaker = |seat| seats.speaker(seat, Some(root));
     if speaker(seat) != link.rank {
         link.send(speaker(seat), math.buffer(mine, count)).await;
-        return Ok(());
+        return;
     }
     let rounds = (seat ^ seats.of(root) | seats.count).trailing_zeros();
     let mut scratch = Scratch::new();
     if rounds > 0 || seats.mate(link.rank).is_some() {
-        let (intake, sum) =
-            Intake::new(link, math, count, (link.rank == root).then_some(output), &mut scratch)?;
+        let (theirs, sum) = places(link, math, count, (link.rank == root).then_some(output), &mut scratch);
         let mate = seats.mate(link.rank);
         for child in mate.into_iter().chain((0..rounds).map(|round| speaker(seat ^ 1 << round))) {
-            intake.step(link, math, (child, Buffer::empty()), (mine, sum), count).await;
+            step(link, math, (child, Buffer::empty()), (mine, theirs, sum), count).await;
             mine = sum;
         }
     }
     if link.rank != root {
         link.send(speaker(seat ^ 1 << rounds), math.buffer(mine, count)).await;
     }
-    Ok(())
 }
 
 /// Rabenseifner's reduction: partners each take half of what is left, and the finished slices come
 /// back the same way, to `root` or else to everyone. There must be an element for each rank.
-pub(super) async fn halve(
-    link: &Link<'_>,
-    math: &Arithmetic,
-    vectors: Vectors,
-    root: Option<usize>,
-) -> Result {
+pub(super) async fn halve(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: Option<usize>) {
     let Vectors { input: mut mine, output, count } = vectors;
     let seats = Seats::new(link.size);
     let (seat, mate) = (seats.of(link.rank), seats.mate(link.rank));
@@ -141,13 +111,13 @@ pub(super) async fn halve(
         if root.is_none() {
             link.receive(mate, slice(output, &kept)).await;
         }
-        return Ok(());
+        return;
     }
     let has_output = root.is_none_or(|root| root == link.rank);
     let mut scratch = Scratch::new();
-    let (intake, sum) = Intake::new(link, math, count, has_output.then_some(output), &mut scratch)?;
+    let (theirs, sum) = places(link, math, count, has_output.then_some(output), &mut scratch);
     if let Some(mate) = mate {
-        intake.step(link, math, (mate, Buffer::empty()), (mine, sum), count).await;
+        step(link, math, (mate, Buffer::empty()), (mine, theirs, sum), count).await;
         mine = sum;
     }
 
@@ -158,8 +128,8 @@ pub(super) async fn halve(
         let (low, high) = (kept.start..middle, middle..kept.end);
         let given;
         (kept, given) = if seat & bit == 0 { (low, high) } else { (high, low) };
-        let vectors = (math.at(mine, kept.start), math.at(sum, kept.start));
-        intake.step(link, math, (partner, slice(mine, &given)), vectors, kept.len()).await;
+        let vectors = (math.at(mine, kept.start), theirs, math.at(sum, kept.start));
+        step(link, math, (partner, slice(mine, &given)), vectors, kept.len()).await;
         mine = sum;
         rounds.push((bit, partner, kept.clone(), given));
     }
@@ -179,5 +149,4 @@ pub(super) async fn halve(
     if let (Some(mate), None) = (mate, root) {
         link.send(mate, slice(output, &(0..count))).await;
     }
-    Ok(())
 }

@@ -4,9 +4,9 @@ use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 
-use headway_engine::{Buffer, Engine, Member, Peer, RequestId, Runs, Settings, Simulation};
+use headway_engine::{Buffer, Engine, Member, Members, Peer, RequestId, Runs, Settings, Simulation};
 
-use crate::algorithms::{Address, Blocks, Name, Root, Schedule, Team};
+use crate::algorithms::{Address, Blocks, Hosts, Name, Root, Schedule, Team};
 use crate::{Datatype, Result};
 
 /// A value that tells its rank and its index.
@@ -86,11 +86,12 @@ impl Cluster {
         let reserved: Vec<_> =
             ranks.clone().map(|rank| (rank, self.engines[rank].reserve_context().unwrap())).collect();
         let members = members(reserved.iter().map(|(rank, reservation)| (*rank, reservation.id())));
-        let hosts: Vec<u32> = ranks.map(|rank| self.layout.host_of(rank as u32)).collect();
+        let hosts =
+            Hosts::new(ranks.len(), |place| self.layout.host_of((ranks.start + place) as u32)).map(Arc::new);
         let crowded = matches!(self.layout, Layout::Crowded | Layout::Dealt(_));
-        let teams = reserved.into_iter().enumerate().map(|(place, (rank, reservation))| {
+        let teams = reserved.into_iter().enumerate().map(|(place, (_, reservation))| {
             let context = reservation.bind(place as u32, members.clone()).internal;
-            Arc::new(Team::placed(self.engines[rank].clone(), context, place, &hosts, crowded))
+            Arc::new(Team::placed(context, place, hosts.clone(), crowded))
         });
         teams.collect()
     }
@@ -184,7 +185,7 @@ impl Cluster {
     }
 }
 
-fn members(contexts: impl Iterator<Item = (usize, u32)>) -> Arc<[Member]> {
+fn members(contexts: impl Iterator<Item = (usize, u32)>) -> Members {
     contexts.map(|(rank, context)| Member { peer: Peer(rank as u32), context }).collect()
 }
 

@@ -1,4 +1,6 @@
-//! A rank dies at a seeded moment of a collective.
+//! A rank dies at a seeded moment of a collective, or gets no working memory for it.
+
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::cluster::{Cluster, Layout, Memory};
 use crate::algorithms::{
@@ -9,7 +11,7 @@ use crate::datatype::Element;
 use crate::{ErrorClass, Op};
 
 /// Tells how many of the other ranks have failed.
-fn one_death(seed: u64) -> usize {
+fn one_fault(seed: u64, dies: bool) -> usize {
     let mut random = fastrand::Rng::with_seed(seed);
     let (layout, kind) = (random.choice(Layout::ALL).unwrap(), seed % 10);
     let (size, each) = random.choice([(2, 600), (5, 1), (6, 1200), (8, 3), (18, 300), (25, 1)]).unwrap();
@@ -40,7 +42,8 @@ fn one_death(seed: u64) -> usize {
         |rank: usize| Vectors { input: inputs[rank].address(), output: outputs[rank].address(), count };
 
     // In a third of the runs it dies before it has begun.
-    let turns = random.usize(..15).checked_sub(5);
+    let turns = random.usize(..15).checked_sub(5).or((!dies).then_some(0));
+    cluster.team(victim).probe.is_full.store(!dies, Relaxed);
     let ranks = (0..size).filter(|&rank| rank != victim || turns.is_some());
     let mut requests = match kind {
         0 => cluster.start(ranks, |_| Barrier),
@@ -59,14 +62,20 @@ fn one_death(seed: u64) -> usize {
         _ => cluster.start(ranks, |rank| Scan { math: math(), vectors: vectors(rank), inclusive: true }),
     };
     (0..turns.unwrap_or(0)).for_each(|_| cluster.turn());
-    cluster.engine(victim).abandon();
-    requests.retain(|&(rank, _)| rank != victim);
+    if dies {
+        cluster.engine(victim).abandon();
+        requests.retain(|&(rank, _)| rank != victim);
+    }
 
     let (results, mut failures) = (cluster.finish(requests.clone()), 0);
     for ((rank, _), result) in requests.into_iter().zip(results) {
         match result {
             Ok(()) => {
                 assert!(kind != 7 || outputs[rank].values() == vec![group as u64; count], "seed {seed}")
+            }
+            Err(error) if !dies => {
+                assert_eq!(error.class(), ErrorClass::NoMemory, "seed {seed}, rank {rank}: {error}");
+                failures += 1;
             }
             Err(error) => {
                 assert_eq!(error.class(), ErrorClass::PeerLost, "seed {seed}, rank {rank}: {error}");
@@ -86,5 +95,10 @@ fn one_death(seed: u64) -> usize {
 
 #[test]
 fn whoever_fails_names_the_dead_rank_and_nobody_hangs() {
-    assert!((0..300).map(one_death).sum::<usize>() > 300);
+    assert!((0..300).map(|seed| one_fault(seed, true)).sum::<usize>() > 300);
+}
+
+#[test]
+fn a_rank_with_no_working_memory_fails_those_that_need_it_and_nobody_hangs() {
+    assert!((0..200).map(|seed| one_fault(seed, false)).sum::<usize>() > 100);
 }
