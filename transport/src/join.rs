@@ -119,11 +119,11 @@ impl Network {
         directory.set_crowded(one_host && handout.is_crowded()?);
         let mut network =
             Self::new(Shm::open(segment, Socket::open()?, ranks.clone(), index)?, directory.clone());
-        network.wants_shm = only_shm || settings.transport.is_none();
+        network.shm.is_wanted = only_shm || settings.transport.is_none();
         network.card = Card { host: host_name(), secret: directory.secret(), ..Card::default() };
 
         let (mut card, mut no_verbs) = (None, None);
-        let has_shm_for_all = one_host && (network.wants_shm || ranks.len() == 1);
+        let has_shm_for_all = one_host && (network.shm.is_wanted || ranks.len() == 1);
         if !has_shm_for_all || settings.transport == Some(TransportKind::Verbs) {
             let mut others = Others::open(&directory, settings, one_host)?;
             (card, no_verbs) = (Some(others.card.clone()), others.no_verbs.take());

@@ -43,8 +43,6 @@ pub struct Network {
     /// This rank's own.
     pub(crate) card: Card,
     pub(crate) place: Option<(Place, bool)>,
-    /// Whether neighbours are reached through shared memory.
-    pub(crate) wants_shm: bool,
     pub(crate) has_guests: bool,
     /// How many there have been since one last led to a check.
     pub(crate) introductions: usize,
@@ -62,7 +60,6 @@ impl Network {
             refusals: Refusals::default(),
             card: Card::default(),
             place: None,
-            wants_shm: true,
             has_guests: false,
             introductions: 0,
             directory,
@@ -77,6 +74,12 @@ impl Network {
         }
         self.others.push(transport);
         Ok(())
+    }
+
+    /// A further network, for another lane of the engine: `number` is from 1 on, and opens only once. It reaches
+    /// the lane of the same number in each of the job's ranks that share memory with this one, and nobody else.
+    pub fn lane(&self, number: usize) -> Result<Self, Error> {
+        Ok(Self::new(self.shm.lane(number)?, self.directory.clone()))
     }
 
     /// Says when to make single copies, and whether the host's ranks outnumber its cores.

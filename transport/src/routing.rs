@@ -34,7 +34,7 @@ impl Network {
 
     /// Whether `peer` has a home beside this rank's that is not to be used.
     fn avoids_shm(&self, peer: Peer) -> bool {
-        self.directory.is_apart(peer) || !self.wants_shm && peer.0 != self.directory.me().rank
+        self.directory.is_apart(peer) || !self.shm.is_wanted && peer.0 != self.directory.me().rank
     }
 
     /// Chooses between verbs and tcp, as the peer does. A card that is not at hand ends a sleep when it comes.

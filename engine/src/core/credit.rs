@@ -92,7 +92,7 @@ impl Core {
     /// Notes that a message from `peer` which cost `cost` has been used up.
     #[inline(always)]
     pub fn consumed(&mut self, peer: Peer, cost: usize) {
-        match self.peers.all.get_mut(peer.index()) {
+        match self.peers.all.get_mut(peer) {
             Some(hot) if hot.unreturned >= cost as i32 => hot.unreturned -= cost as i32,
             _ => self.return_credit(peer, cost, false),
         }

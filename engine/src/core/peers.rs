@@ -1,9 +1,9 @@
-//! What the core keeps about each peer: 16 bytes, and an endpoint once the peer is in use.
+//! What the core keeps about each peer that is in use.
 
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use headway_transport::Peer;
+use headway_transport::{Blank, Peer, PeerTable};
 
 use super::frame::{Header, Ticket};
 use crate::error::Error;
@@ -20,6 +20,13 @@ pub struct Hot {
 }
 
 const _: () = assert!(size_of::<Hot>() == 16);
+
+// SAFETY: zeros are 0 and `None`.
+unsafe impl Blank for Hot {
+    fn is_blank(&self) -> bool {
+        self.endpoint.is_none()
+    }
+}
 
 /// A frame that waits for room.
 #[derive(Clone, Copy)]
@@ -83,22 +90,22 @@ pub struct Budget {
 }
 
 pub struct Peers {
-    pub all: Vec<Hot>,
+    pub all: PeerTable<Hot>,
     pub budget: Budget,
     ranks: u32,
 }
 
 impl Peers {
     pub fn new(ranks: u32, budget: Budget) -> Self {
-        Self { all: Vec::new(), budget, ranks }
+        Self { all: PeerTable::new(ranks), budget, ranks }
     }
 
     #[inline(always)]
     pub fn get(&mut self, peer: Peer) -> (&mut i32, &mut Endpoint, &mut Budget) {
-        if self.all.get(peer.index()).is_none_or(|hot| hot.endpoint.is_none()) {
+        if self.all.get(peer).is_none_or(|hot| hot.endpoint.is_none()) {
             self.add(peer);
         }
-        let Hot { unreturned, endpoint } = &mut self.all[peer.index()];
+        let Hot { unreturned, endpoint } = self.all.get_mut(peer).expect("just added");
         (unreturned, endpoint.as_mut().expect("just added"), &mut self.budget)
     }
 
@@ -109,17 +116,16 @@ impl Peers {
 
     #[cold]
     fn add(&mut self, peer: Peer) {
-        self.all.resize_with(self.all.len().max(peer.index() + 1), Hot::default);
         let is_guest = peer.0 >= self.ranks;
         let window = if is_guest { GUEST_WINDOW } else { self.budget.first_window };
         self.budget.granted += if is_guest { window } else { 0 };
-        self.all[peer.index()].endpoint =
+        self.all.entry(peer).endpoint =
             Some(Box::new(Endpoint { credit: window, window, ..Endpoint::default() }));
     }
 
     /// Frees what is kept about a guest that is lost. Its unmatched messages stay in the budget until they go.
     pub fn forget(&mut self, peer: Peer) {
-        if let Some(endpoint) = std::mem::take(&mut self.all[peer.index()]).endpoint {
+        if let Some(endpoint) = std::mem::take(self.all.entry(peer)).endpoint {
             self.budget.granted -= endpoint.window;
             self.budget.held -= endpoint.held;
             self.budget.fetched += endpoint.held;
@@ -129,6 +135,6 @@ impl Peers {
 
     /// Why `peer` cannot be reached, if it cannot.
     pub fn loss(&self, peer: Peer) -> Option<&Error> {
-        self.all.get(peer.index())?.endpoint.as_ref()?.lost.as_ref()
+        self.all.get(peer)?.endpoint.as_ref()?.lost.as_ref()
     }
 }

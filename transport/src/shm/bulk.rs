@@ -6,7 +6,7 @@ use std::time::Instant;
 use headway_settings::SingleCopy;
 
 use super::endpoint::ShmEndpoint;
-use super::home::MAX_FRAME;
+use super::layout::MAX_FRAME;
 use super::plan::{Planner, patience};
 use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
 

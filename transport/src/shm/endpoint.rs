@@ -2,26 +2,31 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use headway_sync::atomic::Ordering::{Acquire, Relaxed};
+use headway_sync::atomic::Ordering::Relaxed;
 
 use zerocopy::IntoBytes;
 
+use super::circle::Circle;
 use super::hello::Hello;
-use super::home::{Circle, Header, Home, RINGS, Refusal, life};
+use super::home::{Header, Home, Refusal};
 use super::inbox::{self, Kind, Label};
+use super::layout::Size;
 use super::lines::{LINE, STAMP, footprint};
 use super::ring;
 use super::segment::Segment;
 use super::socket::Socket;
+use super::status::Life;
 use super::stores::Stores;
 use crate::{Buffer, Error, Presence};
 
 /// The longest frame that fits one cache line.
 pub const ONE_LINE: usize = LINE as usize - STAMP;
+
+/// Why a peer is lost that has not closed.
+pub const DIED: &str = "its process ended without finalizing";
 
 /// From this length a frame is long. After a shorter one, the lines for another like it are fetched ahead.
 const LONG: usize = 4 << 10;
@@ -32,8 +37,10 @@ const BULK: (usize, usize) = (1 << 20, 32 << 20);
 pub struct ShmEndpoint {
     /// Without a ring of the peer's, this is a writer on its inbox that is never used.
     ring: ring::Writer<Circle>,
-    /// Which of the peer's rings that is.
-    borrowed: Option<u8>,
+    /// The size of that ring.
+    borrowed: Option<Size>,
+    /// The longest frame that it takes; 0 without one.
+    longest: usize,
     /// How many more bytes of long frames go by before a wide ring is asked for.
     until_widening: usize,
     wants_wide: bool,
@@ -43,12 +50,8 @@ pub struct ShmEndpoint {
     reserved: u64,
     /// The number by which the peer knows this rank.
     writer: u16,
-    /// Whether the peer is of another job.
-    is_guest: bool,
-    /// What it must be told before anything else.
+    /// What a guest must be told before anything else.
     hello: Option<Hello>,
-    /// The peer's place in `segment`.
-    index: usize,
     segment: Arc<Segment>,
     socket: Arc<Socket>,
     pid: Option<i32>,
@@ -86,28 +89,27 @@ impl Line<'_> {
 }
 
 impl ShmEndpoint {
+    /// The way to `home`, whose owner has started.
     pub fn open(
         segment: Arc<Segment>,
-        index: usize,
+        home: Home,
         writer: impl FnOnce(&Header) -> Result<u16, Error>,
         hello: Option<Hello>,
         socket: Arc<Socket>,
     ) -> Result<Self, Error> {
-        let home = Home::open(segment.as_fd(), index)?;
         // SAFETY: the endpoint keeps the mapping.
         let inbox = unsafe { home.inbox() };
         Ok(Self {
             ring: ring::Writer::new(inbox),
             borrowed: None,
+            longest: 0,
             until_widening: BULK.0,
             wants_wide: true,
             stores: Stores::default(),
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
             writer: writer(home.header())?,
-            is_guest: hello.is_some(),
             hello,
-            index,
             segment,
             socket,
             pid: None,
@@ -151,11 +153,25 @@ impl ShmEndpoint {
         Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), endpoint: self })
     }
 
+    #[inline(always)]
+    fn reserve_in_ring(&mut self, len: usize) -> Option<u64> {
+        if len <= self.longest { self.ring.reserve(len) } else { None }
+    }
+
+    /// The ring to ask for when one of `size` has no room for `len` bytes.
+    fn size_for(&self, size: Size, len: usize) -> Size {
+        if len <= self.longest { size.larger() } else { Size::for_frames(len) }
+    }
+
+    /// Room for a frame, which is not empty. A small ring that has none is given back for a larger one.
     #[inline]
     pub fn reserve(&mut self, len: usize) -> Option<&mut [MaybeUninit<u8>]> {
-        let (circle, position) = if self.borrowed.is_some() {
-            (*self.ring.lines(), self.ring.reserve(len)?)
+        let (circle, position) = if let Some(position) = self.reserve_in_ring(len) {
+            (*self.ring.lines(), position)
         } else {
+            if let Some(size) = self.borrowed {
+                (size < Size::FULL && self.leave_ring(Some(self.size_for(size, len)))).then_some(())?;
+            }
             self.greet()?;
             self.reserved = self.claim(len)?;
             (*self.inbox.lines(), self.reserved)
@@ -166,13 +182,13 @@ impl ShmEndpoint {
 
     #[inline]
     pub fn commit(&mut self, len: usize) {
-        if let Some(index) = self.borrowed {
+        if let Some(size) = self.borrowed {
             self.ring.publish(len);
             if len < LONG {
                 // Not the first line, on which the reader spins.
                 let (circle, next) = (*self.ring.lines(), self.ring.position());
                 (1..footprint(len) / LINE).for_each(|line| circle.prepare_write(next + line * LINE));
-            } else if self.wants_wide && usize::from(index) < RINGS {
+            } else if self.wants_wide && size < Size::WIDE {
                 self.count_bulk(len);
             }
             if !self.header().bell.is_wary() {
@@ -189,18 +205,19 @@ impl ShmEndpoint {
     #[inline]
     pub fn fit_ring(&mut self) {
         self.wants_wide = self.stores.is_fast();
-        if !self.wants_wide && self.borrowed.is_some_and(|index| usize::from(index) >= RINGS) {
+        if !self.wants_wide && self.borrowed == Some(Size::WIDE) {
             self.until_widening = BULK.0;
-            self.leave_ring();
+            self.leave_ring(Some(Size::FULL));
         }
     }
 
     /// Goes back to the inbox, unless that has no room to say so.
-    fn leave_ring(&mut self) -> bool {
-        let has_left = self.borrowed.is_none_or(|index| self.tell(Kind::Leave(index)));
+    #[cold]
+    fn leave_ring(&mut self, wish: Option<Size>) -> bool {
+        let has_left = self.tell(Kind::Leave(wish));
         if has_left {
             self.ring.move_to(*self.inbox.lines());
-            self.borrowed = None;
+            (self.borrowed, self.longest) = (None, 0);
         }
         has_left
     }
@@ -215,11 +232,11 @@ impl ShmEndpoint {
     /// Sends `header` and then `part` of `buffer` as one frame, if this rank has a ring with room for it.
     ///
     /// # Safety
-    /// That part must be readable, and the frame no longer than the longest.
+    /// That part must be readable, and `header` not empty.
     #[inline(always)]
     pub unsafe fn try_send(&mut self, header: &[u8], buffer: &Buffer, part: Range<usize>) -> bool {
         let len = header.len() + part.len();
-        let Some(position) = self.borrowed.and_then(|_| self.ring.reserve(len)) else { return false };
+        let Some(position) = self.reserve_in_ring(len) else { return false };
         // SAFETY: reserved just above, and the caller's promise.
         unsafe {
             let (start, payload) = self.ring.lines().room(position, len).split_at_mut(header.len());
@@ -233,7 +250,7 @@ impl ShmEndpoint {
     /// Whether `count` frames of `len` bytes in all can be reserved one after another, with no poll between.
     #[inline]
     pub fn has_room_for(&mut self, count: usize, len: usize) -> bool {
-        self.borrowed.is_some() && self.ring.reserve(len + count * (STAMP + LINE as usize)).is_some()
+        len <= self.longest && self.ring.reserve(len + count * (STAMP + LINE as usize)).is_some()
     }
 
     /// Room for `len` bytes in the inbox.
@@ -271,8 +288,8 @@ impl ShmEndpoint {
 
     /// Asks to be woken when there is room for `len` bytes, and tells whether there is already.
     pub fn want_room(&mut self, len: usize) -> bool {
-        self.header().waiters.add(self.writer);
-        if self.borrowed.is_some() { self.ring.reserve(len).is_some() } else { self.inbox.has_room(len) }
+        self.home.status().waiters.add(self.writer);
+        self.reserve_in_ring(len).is_some() || self.borrowed < Some(Size::FULL) && self.inbox.has_room(len)
     }
 
     /// Sends an entry about rings, unless the inbox is full.
@@ -286,52 +303,37 @@ impl ShmEndpoint {
     /// Acts on the peer's loan or recall of a ring, unless its inbox has no room for the answer.
     pub fn answer(&mut self, kind: Kind, has_heavy_fences: bool) -> bool {
         match (kind, self.borrowed) {
-            // SAFETY: the endpoint keeps the mapping.
-            (Kind::Lend(index), None) => match unsafe { self.home.ring(self.segment.as_fd(), index) } {
-                Ok(circle) => {
-                    if !has_heavy_fences {
-                        self.header().bell.insist_on_fences();
-                    }
-                    if !self.tell(Kind::Enter(index)) {
-                        return false;
-                    }
-                    self.ring.move_to(circle);
-                    self.borrowed = Some(index);
-                    true
+            (Kind::Lend(site), None) => {
+                if !has_heavy_fences {
+                    self.header().bell.insist_on_fences();
                 }
-                Err(_) => self.tell(Kind::Leave(index)),
-            },
-            (Kind::Recall, Some(_)) => self.leave_ring(),
+                if !self.tell(Kind::Enter) {
+                    return false;
+                }
+                self.home.map_ring(site);
+                // SAFETY: the endpoint keeps the mapping.
+                self.ring.move_to(unsafe { self.home.ring(site) });
+                (self.borrowed, self.longest) = (Some(site.size), site.size.longest());
+                true
+            }
+            (Kind::Recall, Some(_)) => self.leave_ring(None),
             _ => true,
         }
     }
 
-    fn is_this_process(&self) -> bool {
-        self.header().process.load(Relaxed) == super::process_mark()
-    }
-
     /// The peer's process id, if it is running and in sight.
     pub fn pid(&mut self) -> Option<i32> {
-        if self.pid.is_none() {
-            let mine = || self.is_this_process().then(|| std::process::id() as i32);
-            self.pid = self.segment.holder(self.index).or_else(mine);
-        }
+        self.pid = self.pid.or_else(|| self.segment.holder(self.home.index));
         self.pid.filter(|&pid| pid > 0)
     }
 
-    /// How the peer has ended, if it has. For a rank of this job, closing is no end.
+    /// How the peer, a guest, has ended, if anybody has noticed that it has.
     pub fn ending(&self) -> Option<&'static str> {
-        let life = || self.header().life.load(Acquire);
-        let has_exited =
-            life() == life::RUNNING && !self.is_this_process() && self.segment.holder(self.index).is_none();
-        // It may have closed just before it exited.
-        match (life(), self.refusal()) {
+        match (self.home.status().life(), self.refusal()) {
             (_, Some(Refusal::Full)) => Some(crate::error::PEER_IS_FULL),
             (_, Some(Refusal::Failed)) => Some("it has failed to map this process's memory; see `ulimit -v`"),
-            (life::CLOSED, _) => self.is_guest.then_some(crate::FINALIZED),
-            (life, _) => {
-                (has_exited || life == life::ABANDONED).then_some("its process ended without finalizing")
-            }
+            (Life::Closed, _) => Some(crate::FINALIZED),
+            (life, _) => (life == Life::Abandoned).then_some(DIED),
         }
     }
 

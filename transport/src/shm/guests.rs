@@ -14,7 +14,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::endpoint::ShmEndpoint;
 use super::hello::{Address, Hello};
-use super::home::{Header, Refusal};
+use super::home::{Header, Home, Refusal};
 use super::segment::Segment;
 use super::{MAX_WRITERS, Shared, Shm};
 use crate::{Directory, Error, Identity, Peer, Place, descriptor_shortage};
@@ -23,18 +23,15 @@ pub struct Guests {
     directory: Arc<Directory>,
     hello: Hello,
     addresses: HashMap<Peer, Address>,
-    /// By inode. The ranks of one job share a descriptor.
-    segments: HashMap<u64, Weak<Segment>>,
+    /// By inode. The ranks of one job share a descriptor and a mapping. Each has its count of endings, as last seen.
+    segments: HashMap<u64, (Weak<Segment>, u32)>,
+    /// Whether an endpoint has been opened since the last look for endings.
+    has_newcomers: bool,
 }
 
 impl Guests {
     fn segment(&mut self, address: Address) -> Result<Arc<Segment>, Error> {
-        // Only when the table would grow, so that each guest costs the same.
-        if self.segments.len() == self.segments.capacity() {
-            self.segments.retain(|_, segment| segment.strong_count() > 0);
-            self.segments.reserve(self.segments.len());
-        }
-        if let Some(segment) = self.segments.get(&address.inode).and_then(Weak::upgrade) {
+        if let Some(segment) = self.segments.get(&address.inode).and_then(|(segment, _)| segment.upgrade()) {
             return Ok(segment);
         }
         // The process id may be another's by now, so the file is looked at before it is opened.
@@ -43,8 +40,8 @@ impl Guests {
         let fd = rustix::fs::open(address.path(), OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
             .map_err(Error::while_trying("open its shared memory"))?;
         rustix::fs::fstat(&fd).is_ok_and(|found| address.is_of(&found)).then_some(()).ok_or_else(gone)?;
-        let segment = Arc::new(Segment::from(fd));
-        self.segments.insert(address.inode, Arc::downgrade(&segment));
+        let segment = Arc::new(Segment::adopt(fd)?);
+        self.segments.insert(address.inode, (Arc::downgrade(&segment), 0));
         Ok(segment)
     }
 
@@ -74,8 +71,10 @@ impl Guests {
             })
         };
         let hello = Some(self.hello);
+        self.has_newcomers = true;
         Some(self.segment(address).and_then(|segment| {
-            ShmEndpoint::open(segment, address.index as usize, take_number, hello, shared.socket.clone())
+            let home = Home::new(segment.homes.clone(), address.index as usize);
+            ShmEndpoint::open(segment, home, take_number, hello, shared.socket.clone())
         }))
     }
 }
@@ -92,6 +91,7 @@ impl Shm {
                     hello,
                     addresses: HashMap::new(),
                     segments: HashMap::new(),
+                    has_newcomers: false,
                 }
             });
         }
@@ -140,7 +140,26 @@ impl Shm {
             self.home
                 .header()
                 .refuse(writer, if shortage.is_some() { Refusal::Full } else { Refusal::Failed });
+            self.home.homes.preamble().note_ending();
             self.guests.iter().zip(shortage).for_each(|(guests, why)| guests.directory.turn_away(why));
+        }
+    }
+
+    /// Has a later poll report the guests that have ended. While none does, the cost is by job and not by guest.
+    pub(super) fn look_for_ended_guests(&mut self) {
+        let Some(guests) = &mut self.guests else { return };
+        let (mut is_due, first) = (std::mem::take(&mut guests.has_newcomers), guests.hello.rank as usize);
+        guests.segments.retain(|_, (segment, seen)| {
+            segment.upgrade().inspect(|segment| is_due |= segment.look_for_endings(first, seen)).is_some()
+        });
+        let peers = if is_due { guests.addresses.keys().copied().collect() } else { Vec::new() };
+        for peer in peers {
+            let Some(endpoint) = self.open_endpoint(peer) else { continue };
+            let Some(why) = endpoint.ending() else { continue };
+            if endpoint.refusal().is_some() {
+                self.note_unreached(peer);
+            }
+            self.bury(peer, why);
         }
     }
 

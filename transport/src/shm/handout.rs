@@ -65,7 +65,7 @@ impl Handout {
                     continue;
                 }
                 Answer::Given([segment, roll, listener]) => {
-                    break (Segment::from(segment), roll, Some(listener));
+                    break (Segment::adopt(segment)?, roll, Some(listener));
                 }
                 Answer::Later if since.elapsed() < PATIENCE => {
                     std::thread::sleep(PAUSE);

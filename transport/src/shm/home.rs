@@ -1,8 +1,11 @@
-//! A rank's part of the shared segment: its header, its inbox and the rings that it lends.
+//! A segment's memory, mapped once, and a rank's part of it: its header, its inbox and the rings that it lends.
+//!
+//! Only a rank itself puts memory behind its part, so the kernel takes that from the rank's own NUMA node.
 
-use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 use std::ptr::NonNull;
+use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use headway_sync::Parker;
@@ -12,44 +15,14 @@ use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{FallocateFlags, fallocate};
 
 use super::bell::Bell;
-use super::inbox::{Claim, InboxLines};
-use super::lines::{Lines, STAMP};
-use super::waiters::{MAX_WRITERS, Waiters};
+use super::circle::Circle;
+use super::inbox::Claim;
+use super::layout::{HEADER, Layout, STATUS, Site, Size};
+use super::status::{Preamble, Status};
+use super::waiters::MAX_WRITERS;
 use crate::Error;
 
-/// The longest frame: 64 KiB of payload and a header.
-pub const MAX_FRAME: usize = (64 << 10) + crate::HEADER;
-/// How many ordinary rings a rank lends. The wide ones have the indices after theirs.
-pub const RINGS: usize = 16;
-/// How many wide rings it lends, to peers whose frames are long.
-pub const WIDE_RINGS: usize = 2;
-
-const CIRCLE: usize = 256 << 10;
-/// Larger than a core's own cache. The lines that a writer comes to have then left the reader's core, and
-/// need not be taken from it.
-const WIDE_CIRCLE: usize = 2 << 20;
-/// A circle's cursors lie before it.
-const CURSORS: usize = 4096;
-/// What a circle uses besides itself: its cursors, and room for a frame that runs past its end.
-const MARGINS: usize = CURSORS + STAMP + MAX_FRAME;
-/// The same, in whole pages of any size.
-const SPARE: usize = 128 << 10;
-const HEADER: usize = 64 << 10;
-const FIRST_WIDE: usize = HEADER + (1 + RINGS) * (CIRCLE + SPARE);
-/// The size of one rank's part.
-pub const HOME: usize = FIRST_WIDE + WIDE_RINGS * (WIDE_CIRCLE + SPARE);
-
-const _: () = assert!(MARGINS <= SPARE && 3 * MAX_FRAME < CIRCLE);
-const _: () = assert!(size_of::<Header>() <= HEADER && size_of::<Cursors>() <= CURSORS);
-
-/// The values of [`Header::life`].
-pub mod life {
-    /// The rank holds its byte's lock. Before this (0) it is still starting.
-    pub const RUNNING: u32 = 1;
-    pub const CLOSED: u32 = 2;
-    /// It left without closing.
-    pub const ABANDONED: u32 = 3;
-}
+const _: () = assert!(size_of::<Header>() <= HEADER);
 
 /// What peers read and write of a rank, besides frames. Zeroed memory is a valid header.
 #[repr(C)]
@@ -59,17 +32,12 @@ pub struct Header {
     pub presence: CachePadded<AtomicU32>,
     /// Where the owner's helper thread rests between looks.
     pub helper: CachePadded<Parker>,
-    /// See [`life`]. The owner's release store publishes the two fields after it.
-    pub life: AtomicU32,
     /// The name of the owner's socket.
     pub socket: AtomicU64,
-    /// A number that the owner shares only with endpoints in its own process.
-    pub process: AtomicU64,
     /// A bit for each writer number that a guest has taken.
     pub guests: [AtomicU64; MAX_WRITERS / 64],
     /// Two bits for each of those: 0, or the [`Refusal`] that it has met.
     refusals: [AtomicU64; MAX_WRITERS / 32],
-    pub waiters: CachePadded<Waiters>,
     /// By writer number.
     pub claims: [Claim; MAX_WRITERS],
 }
@@ -106,157 +74,139 @@ impl Header {
     }
 }
 
-#[repr(C)]
-struct Cursors {
-    head: CachePadded<AtomicU64>,
-    tail: CachePadded<AtomicU64>,
+/// The statuses, homes and arenas of one lane of a host's ranks.
+pub struct Homes {
+    map: MmapRaw,
+    pub layout: Layout,
+    /// Where they begin in the segment.
+    offset: usize,
 }
 
-/// One rank's part, mapped.
-pub struct Home {
-    map: MmapRaw,
-    offset: u64,
+impl Homes {
+    /// Their table of statuses must have memory behind it.
+    pub fn map(segment: BorrowedFd<'_>, layout: Layout, offset: usize) -> Result<Arc<Self>, Error> {
+        let map = MmapOptions::new().offset(offset as u64).len(layout.len()).map_raw(&segment);
+        let map = map.map_err(|why| {
+            let (mib, ranks) = (layout.len().div_ceil(1 << 20), layout.ranks);
+            Error(format!("cannot map shared memory, {mib} MiB for {ranks} ranks; see `ulimit -v`: {why}"))
+        })?;
+        // Peers' frames are no use in a core dump, and dumping would give every hole a page.
+        let _ = map.advise(Advice::DontDump);
+        Ok(Arc::new(Self { map, layout, offset }))
+    }
+
+    fn start(&self, range: Range<usize>) -> NonNull<u8> {
+        assert!(range.start <= range.end && range.end <= self.map.len());
+        // SAFETY: just checked to lie within the mapping.
+        unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(range.start)) }
+    }
+
+    pub fn preamble(&self) -> &Preamble {
+        // SAFETY: it is aligned, zeros are valid for it, and all that changes in it is atomic.
+        unsafe { self.start(0..STATUS).cast().as_ref() }
+    }
+
+    /// The status of the rank with this `index`.
+    pub fn status(&self, index: usize) -> &Status {
+        assert!(index < self.layout.ranks);
+        // SAFETY: as above.
+        unsafe { self.start(STATUS * (1 + index)..STATUS * (2 + index)).cast().as_ref() }
+    }
 }
+
+/// One rank's part. Only its status may be touched until the rank has [allocated](Self::allocate) it.
+pub struct Home {
+    header: NonNull<Header>,
+    pub homes: Arc<Homes>,
+    /// The rank's place in the segment.
+    pub index: usize,
+}
+
+// SAFETY: it points into shared memory that belongs to no thread, and a header is only atomics.
+unsafe impl Send for Home {}
+// SAFETY: as above.
+unsafe impl Sync for Home {}
 
 impl Home {
-    /// Maps the part with this `index`, and makes sure that its header and inbox have memory behind them.
-    pub fn open(segment: BorrowedFd<'_>, index: usize) -> Result<Self, Error> {
-        let offset = (index * HOME) as u64;
-        let map = MmapOptions::new().offset(offset).len(HOME).map_raw(&segment);
-        let home = Self { map: map.map_err(Error::while_trying("map shared memory"))?, offset };
-        allocate(segment, offset, size_of::<Header>())?;
-        allocate(segment, offset + HEADER as u64, CIRCLE + MARGINS)?;
-        // Peers' frames are no use in a core dump, and dumping would give every hole a page.
-        let _ = home.map.advise(Advice::DontDump);
-        Ok(home)
+    pub fn new(homes: Arc<Homes>, index: usize) -> Self {
+        Self { header: homes.start(homes.layout.home(index)).cast(), homes, index }
     }
 
     /// A part that no other process sees.
     pub fn private() -> Result<Self, Error> {
-        let map = MmapOptions::new().len(HEADER + CIRCLE + SPARE).map_anon();
-        Ok(Self { map: map.map_err(Error::while_trying("map memory"))?.into(), offset: 0 })
+        let layout = Layout::new(1, 0);
+        let map =
+            MmapOptions::new().len(layout.len()).map_anon().map_err(Error::while_trying("map memory"))?;
+        Ok(Self::new(Arc::new(Homes { map: map.into(), layout, offset: 0 }), 0))
+    }
+
+    /// Puts memory behind the header and the inbox now, so that its lack is an error here and not SIGBUS later.
+    pub fn allocate(&self, segment: BorrowedFd<'_>) -> Result<(), Error> {
+        self.fallocate(segment, FallocateFlags::empty(), self.homes.layout.home(self.index))
+    }
+
+    fn fallocate(
+        &self,
+        segment: BorrowedFd<'_>,
+        how: FallocateFlags,
+        part: Range<usize>,
+    ) -> Result<(), Error> {
+        let from = (self.homes.offset + part.start) as u64;
+        rustix::io::retry_on_intr(|| fallocate(segment, how, from, part.len() as u64))
+            .map_err(Error::while_trying("allocate shared memory"))
+    }
+
+    pub fn status(&self) -> &Status {
+        self.homes.status(self.index)
     }
 
     #[inline(always)]
     pub fn header(&self) -> &Header {
-        // SAFETY: the mapping is page-aligned, starts with a header, and a header is only atomics.
-        unsafe { &*self.map.as_ptr().cast() }
+        // SAFETY: it is aligned and within the mapping, and a header is only atomics.
+        unsafe { self.header.as_ref() }
     }
 
     /// The inbox.
     ///
     /// # Safety
-    /// The circle must not outlive this mapping.
+    /// The circle must not outlive this home.
     pub unsafe fn inbox(&self) -> Circle {
-        self.circle(HEADER, CIRCLE)
+        // SAFETY: the caller's promise; it follows the header.
+        unsafe { Circle::new(self.header.cast().add(HEADER), Size::FULL) }
     }
 
-    /// One of the rings, with memory behind it and mapped in, so that no frame meets a page fault.
-    ///
-    /// # Safety
-    /// The circle must not outlive this mapping.
-    pub unsafe fn ring(&self, segment: BorrowedFd<'_>, index: u8) -> Result<Circle, Error> {
-        let (from, size) = match usize::from(index).checked_sub(RINGS) {
-            None => (HEADER + (1 + usize::from(index)) * (CIRCLE + SPARE), CIRCLE),
-            Some(wide) => (FIRST_WIDE + wide * (WIDE_CIRCLE + SPARE), WIDE_CIRCLE),
-        };
-        let circle = self.circle(from, size);
-        allocate(segment, self.offset + from as u64, size + MARGINS)?;
+    /// Makes an empty ring at `site`, which nobody uses.
+    pub fn make_ring(&self, segment: BorrowedFd<'_>, site: Site) -> Result<(), Error> {
+        let part = self.homes.layout.in_arena(self.index, site.range());
+        self.fallocate(segment, FallocateFlags::empty(), part.clone())?;
         // Older kernels lack it, and fault the pages in one by one.
-        let _ = self.map.advise_range(Advice::PopulateWrite, from, size + MARGINS);
-        Ok(circle)
+        let _ = self.homes.map.advise_range(Advice::PopulateWrite, part.start, part.len());
+        // SAFETY: it is within the mapping, and the last writer of an earlier ring there has left.
+        unsafe { self.homes.start(part.clone()).write_bytes(0, part.len()) };
+        Ok(())
     }
 
-    fn circle(&self, from: usize, size: usize) -> Circle {
-        assert!(from + size + SPARE <= self.map.len());
-        // SAFETY: just checked to lie within the mapping.
-        let start = unsafe { NonNull::new_unchecked(self.map.as_mut_ptr().add(from + CURSORS)) };
-        Circle { start, mask: size - 1 }
-    }
-}
-
-/// Asks for memory now, so that its lack is an error here and not SIGBUS later.
-fn allocate(segment: BorrowedFd<'_>, offset: u64, len: usize) -> Result<(), Error> {
-    rustix::io::retry_on_intr(|| fallocate(segment, FallocateFlags::empty(), offset, len as u64))
-        .map_err(Error::while_trying("allocate shared memory"))
-}
-
-/// A ring or an inbox in a [`Home`].
-#[derive(Clone, Copy)]
-pub struct Circle {
-    start: NonNull<u8>,
-    mask: usize,
-}
-
-// SAFETY: it points into shared memory that belongs to no thread.
-unsafe impl Send for Circle {}
-
-impl Circle {
-    #[inline(always)]
-    fn line(&self, position: u64) -> *mut u8 {
-        // SAFETY: the offset is within the circle.
-        unsafe { self.start.as_ptr().add(position as usize & self.mask) }
+    /// Maps the pages of a ring that has been made, so that no frame meets a page fault.
+    pub fn map_ring(&self, site: Site) {
+        let part = self.homes.layout.in_arena(self.index, site.range());
+        // For shared memory this makes them writable too, and it takes several at a time.
+        let _ = self.homes.map.advise_range(Advice::PopulateRead, part.start, part.len());
     }
 
-    #[inline(always)]
-    fn cursors(&self) -> &Cursors {
-        // SAFETY: they lie before the circle, aligned, and are only atomics.
-        unsafe { self.start.sub(CURSORS).cast().as_ref() }
-    }
-
-    /// Asks for the line at `position` now, so that a later write to it need not wait. It is only a hint.
-    #[inline(always)]
-    pub fn prepare_write(&self, position: u64) {
-        let _line = self.line(position);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch changes nothing that a program can see.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, preserves_flags, readonly));
-        }
-    }
-
-    /// The frame at `position`, to write.
+    /// The ring that has been made at `site`.
     ///
     /// # Safety
-    /// The caller must have reserved it, with this `len` of at most [`MAX_FRAME`].
-    #[inline(always)]
-    pub unsafe fn room<'a>(&self, position: u64, len: usize) -> &'a mut [MaybeUninit<u8>] {
-        // SAFETY: the caller's promise; spare room follows the circle.
-        unsafe { std::slice::from_raw_parts_mut(self.line(position).add(STAMP).cast(), len) }
-    }
-
-    /// The frame at `position`, to read.
-    ///
-    /// # Safety
-    /// Its stamp must say that it is ready with this `len`, and its room must not be given back meanwhile.
-    #[inline(always)]
-    pub unsafe fn frame<'a>(&self, position: u64, len: usize) -> &'a [u8] {
+    /// The circle must not outlive this home.
+    pub unsafe fn ring(&self, site: Site) -> Circle {
+        let start = self.homes.start(self.homes.layout.in_arena(self.index, site.range()));
         // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts(self.line(position).add(STAMP), len) }
-    }
-}
-
-impl Lines for Circle {
-    #[inline(always)]
-    fn size(&self) -> u64 {
-        self.mask as u64 + 1
+        unsafe { Circle::new(start, site.size) }
     }
 
-    #[inline(always)]
-    fn stamp(&self, position: u64) -> &AtomicU64 {
-        // SAFETY: a position is a multiple of a line, so the word is aligned.
-        unsafe { &*self.line(position).cast() }
-    }
-
-    #[inline(always)]
-    fn tail(&self) -> &AtomicU64 {
-        &self.cursors().tail
-    }
-}
-
-impl InboxLines for Circle {
-    #[inline(always)]
-    fn head(&self) -> &AtomicU64 {
-        &self.cursors().head
+    /// Gives the whole pages within `unused`, a part of the arena, back to the system.
+    pub fn release(&self, segment: BorrowedFd<'_>, unused: Range<usize>) {
+        let how = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        // If not, they serve the next ring.
+        let _ = self.fallocate(segment, how, self.homes.layout.in_arena(self.index, unused));
     }
 }

@@ -9,9 +9,11 @@
 use headway_sync::atomic::AtomicU64;
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::layout::{Site, Size};
 use super::lines::{LINE, Lines, STAMP, footprint};
 
-/// What a stamp says: bits 0..32 the length, 32..48 the writer, 48..56 the kind, 56..64 a ring.
+/// What a stamp says: bits 0..20 the length, 20..24 the kind, 24..32 a ring's size, 32..48 the writer, 48..64 a
+/// ring's start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Label {
     pub len: usize,
@@ -27,29 +29,30 @@ pub enum Kind {
     /// A guest says who it is.
     Hello,
     /// "Use this ring of mine."
-    Lend(u8),
+    Lend(Site),
     /// "My next frames are in that ring."
-    Enter(u8),
+    Enter,
     /// "Give my ring back."
     Recall,
-    /// "That ring has had my last frame."
-    Leave(u8),
+    /// "That ring has had my last frame, and I would like one of this size."
+    Leave(Option<Size>),
     /// "My frames are long."
     Widen,
 }
 
 impl Label {
     fn pack(self) -> u64 {
-        let (kind, ring) = match self.kind {
-            Kind::Frame => (1, 0),
-            Kind::Lend(ring) => (2, ring),
-            Kind::Enter(ring) => (3, ring),
-            Kind::Recall => (4, 0),
-            Kind::Leave(ring) => (5, ring),
-            Kind::Hello => (6, 0),
-            Kind::Widen => (7, 0),
+        let (kind, size, start) = match self.kind {
+            Kind::Frame => (1, 0, 0),
+            Kind::Lend(site) => (2, site.size.0, site.start),
+            Kind::Enter => (3, 0, 0),
+            Kind::Recall => (4, 0, 0),
+            Kind::Leave(wish) => (5, wish.map_or(0, |size| size.0), 0),
+            Kind::Hello => (6, 0, 0),
+            Kind::Widen => (7, 0, 0),
         };
-        self.len as u64 | u64::from(self.writer) << 32 | kind << 48 | u64::from(ring) << 56
+        let ring = u64::from(size) << 24 | u64::from(start) << 48;
+        self.len as u64 | kind << 20 | u64::from(self.writer) << 32 | ring
     }
 
     #[inline(always)]
@@ -57,17 +60,17 @@ impl Label {
         if stamp == 0 {
             return None;
         }
-        let ring = (stamp >> 56) as u8;
-        let kind = match (stamp >> 48) as u8 {
-            2 => Kind::Lend(ring),
-            3 => Kind::Enter(ring),
+        let size = Size((stamp >> 24) as u8);
+        let kind = match stamp >> 20 & 15 {
+            2 => Kind::Lend(Site { start: (stamp >> 48) as u16, size }),
+            3 => Kind::Enter,
             4 => Kind::Recall,
-            5 => Kind::Leave(ring),
+            5 => Kind::Leave((size.0 > 0).then_some(size)),
             6 => Kind::Hello,
             7 => Kind::Widen,
             _ => Kind::Frame,
         };
-        Some(Self { len: stamp as u32 as usize, writer: (stamp >> 32) as u16, kind })
+        Some(Self { len: stamp as usize % (1 << 20), writer: (stamp >> 32) as u16, kind })
     }
 }
 

@@ -1,103 +1,173 @@
-//! Which writers get a rank's rings: the first that prove busy, until busier ones come.
+//! Which writers get rings of a rank's, how large, and where in its arena.
 //!
-//! A writer that asks for a wide ring first gives its ordinary one back, so it never has two.
+//! A writer gets one once it proves busy, just large enough for its frames. It gives that back when it needs a
+//! larger one, so it never has two. A review now and then takes back those that are idle.
 
-use super::home::{RINGS, WIDE_RINGS};
+use std::ops::Range;
 
-/// Inbox frames after which a writer gets a free ring.
+use super::layout::{CURSORS, Layout, Site, Size};
+use super::lines::LINE;
+
+/// The most rings that a rank lends, and so that a poll looks at: enough for a stencil of 27 points.
+pub const RINGS: usize = 32;
+/// How many of them may be wide.
+pub const WIDE_RINGS: usize = 2;
+/// The frames that a rank reads between two reviews.
+pub const REVIEW: u64 = 2048;
+/// So many rings stay lent when idle, unless another writer needs the room.
+const KEPT: usize = 4;
+/// Inbox frames between two reviews after which a writer gets a ring.
 const BUSY: u32 = 8;
-/// Inbox frames after which a writer may displace one that has sent under a quarter as many lines.
+/// The same, after which it may displace one that has sent under a quarter as many lines.
 const BUSIER: u32 = 256;
+/// The first rings for all of a host's ranks would add up to this. With few ranks they have no need to grow.
+const FIRST_RINGS: usize = 512 << 10;
 
-#[derive(Clone, Copy)]
 struct Loan {
     writer: u16,
-    /// Bytes read from the ring since the last review.
-    traffic: u64,
-    recalled: bool,
+    site: Site,
+    is_recalled: bool,
+    /// Whether it was recalled to be replaced by a wide one.
+    is_widening: bool,
+    /// Whether it was made since the last review.
+    is_new: bool,
 }
 
-/// What to tell a writer.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Decision {
-    Lend { ring: u8 },
-    Recall { ring: u8, writer: u16 },
+/// What a writer has done with no ring since the last review.
+#[derive(Clone, Copy)]
+struct Demand {
+    frames: u32,
+    size: Size,
 }
 
-#[derive(Default)]
 pub struct Lending {
-    loans: [Option<Loan>; RINGS + WIDE_RINGS],
-    /// By writer: its inbox frames since the last decision about it.
-    frames: Vec<u32>,
-    /// The writers whose next ring should be a wide one.
-    widening: Vec<u16>,
+    arena: usize,
+    /// That of a writer that has done nothing.
+    no_demand: Demand,
+    /// In the order of their sites.
+    loans: Vec<Loan>,
+    /// By writer.
+    demands: Vec<Demand>,
+    /// Whether a writer has gone without since the last review.
+    is_short: bool,
+    /// Whether a ring has come back since [`unused`](Self::unused) was last asked.
+    has_returns: bool,
 }
 
 impl Lending {
-    /// Counts an inbox frame. `traffic` gives the bytes read from a ring since it was last asked.
-    /// A decision takes effect through [`lent`](Self::lent) or [`recalled`](Self::recalled).
-    pub fn count(&mut self, writer: u16, mut traffic: impl FnMut(u8) -> u64) -> Option<Decision> {
-        if self.frames.len() <= usize::from(writer) {
-            self.frames.resize(usize::from(writer) + 1, 0);
+    pub fn new(layout: Layout) -> Self {
+        let size = Size((FIRST_RINGS / layout.ranks).ilog2() as u8).clamp(Size::SMALLEST, Size::FULL);
+        Self {
+            arena: layout.arena,
+            no_demand: Demand { frames: 0, size },
+            loans: Vec::new(),
+            demands: Vec::new(),
+            is_short: false,
+            has_returns: false,
         }
-        let frames = &mut self.frames[usize::from(writer)];
-        *frames += 1;
-        if !frames.is_multiple_of(BUSY) {
-            return None;
-        }
-        if self.loans.iter().flatten().any(|loan| loan.writer == writer) {
-            *frames = 0;
-            return None;
-        }
-        let wide = if self.widening.contains(&writer) { RINGS..self.loans.len() } else { 0..0 };
-        if let Some(free) = wide.chain(0..RINGS).find(|&ring| self.loans[ring].is_none()) {
-            *frames = 0;
-            return Some(Decision::Lend { ring: free as u8 });
-        }
-        if *frames < BUSIER {
-            return None;
-        }
-        self.frames.fill(0);
-        for (ring, loan) in (0..).zip(self.loans[..RINGS].iter_mut().flatten()) {
-            loan.traffic = traffic(ring);
-        }
-        let candidates = (0..).zip(self.loans[..RINGS].iter().flatten()).filter(|(_, loan)| !loan.recalled);
-        let (ring, idlest) = candidates.min_by_key(|(_, loan)| loan.traffic)?;
-        (idlest.traffic < u64::from(BUSIER / 4) * super::lines::LINE)
-            .then_some(Decision::Recall { ring, writer: idlest.writer })
     }
 
-    /// Considers the request of `writer` for a wide ring. If all are lent, one that has been idle since the
-    /// last request is recalled, and the writer will ask again.
-    pub fn widen(&mut self, writer: u16, mut traffic: impl FnMut(u8) -> u64) -> Option<Decision> {
-        let mut loans =
-            (0..).zip(&self.loans).filter_map(|(ring, loan)| Some((ring, loan.filter(|it| !it.recalled)?)));
-        let (ring, loan) = if self.loans[RINGS..].iter().any(Option::is_none) {
-            let own = loans.find(|(ring, loan)| usize::from(*ring) < RINGS && loan.writer == writer)?;
-            self.widening.push(writer);
-            own
-        } else {
-            loans.find(|&(ring, _)| usize::from(ring) >= RINGS && traffic(ring) == 0)?
+    fn demand(&mut self, writer: u16) -> &mut Demand {
+        self.demands.resize(self.demands.len().max(usize::from(writer) + 1), self.no_demand);
+        &mut self.demands[usize::from(writer)]
+    }
+
+    fn loan(&mut self, writer: u16) -> Option<&mut Loan> {
+        self.loans.iter_mut().find(|loan| loan.writer == writer)
+    }
+
+    /// Where the ring is that `writer` has been lent.
+    pub fn site(&mut self, writer: u16) -> Option<Site> {
+        self.loan(writer).map(|loan| loan.site)
+    }
+
+    /// The parts of the arena that are not lent.
+    fn gaps(&self) -> impl Iterator<Item = Range<usize>> {
+        let lent = self.loans.iter().map(|loan| loan.site.range());
+        lent.chain(std::iter::once(self.arena..self.arena))
+            .scan(0, |end, next| Some(std::mem::replace(end, next.end)..next.start))
+            .filter(|gap| !gap.is_empty())
+    }
+
+    fn room_for(&self, size: Size) -> Option<Site> {
+        // Wide rings must leave about half of the arena to the others.
+        let wide = self.loans.iter().filter(|loan| loan.site.size == Size::WIDE).count();
+        (size < Size::WIDE || wide < WIDE_RINGS.min(self.arena / (2 * size.bytes()))).then_some(())?;
+        let gap = self.gaps().find(|gap| gap.len() >= size.span())?;
+        Some(Site { start: (gap.start / CURSORS) as u16, size })
+    }
+
+    fn offer(&mut self, size: Size) -> Option<Site> {
+        let site = (self.loans.len() < RINGS).then(|| self.room_for(size)).flatten();
+        self.is_short |= site.is_none();
+        site
+    }
+
+    /// Counts an inbox frame of `len` bytes. A ring that it offers becomes a loan through [`lent`](Self::lent).
+    pub fn count(&mut self, writer: u16, len: usize) -> Option<Site> {
+        let demand = self.demand(writer);
+        demand.frames += 1;
+        if len > demand.size.longest() {
+            demand.size = Size::for_frames(len);
+        }
+        let Demand { frames, size } = *demand;
+        (frames.is_multiple_of(BUSY) && self.loan(writer).is_none()).then(|| self.offer(size))?
+    }
+
+    pub fn lent(&mut self, writer: u16, site: Site) {
+        let at = self.loans.partition_point(|loan| loan.site.start < site.start);
+        self.loans.insert(at, Loan { writer, site, is_recalled: false, is_widening: false, is_new: true });
+    }
+
+    /// Considers the request of `writer` for a wide ring, and tells whether to recall the one that it has.
+    pub fn widen(&mut self, writer: u16) -> bool {
+        let has_room = self.room_for(Size::WIDE).is_some();
+        self.is_short |= !has_room;
+        self.loan(writer).filter(|loan| !loan.is_recalled).is_some_and(|loan| {
+            loan.is_widening = has_room;
+            has_room
+        })
+    }
+
+    pub fn recalled(&mut self, writer: u16) {
+        self.loan(writer).into_iter().for_each(|loan| loan.is_recalled = true);
+    }
+
+    /// Frees the ring that `writer` has, if any, and offers the next if it has a `wish`.
+    pub fn returned(&mut self, writer: u16, wish: Option<Size>) -> Option<Site> {
+        let loan = self.loans.remove(self.loans.iter().position(|loan| loan.writer == writer)?);
+        self.has_returns = true;
+        let size = wish.or(loan.is_widening.then_some(Size::FULL))?;
+        self.demand(writer).size = size;
+        loan.is_widening.then(|| self.offer(Size::WIDE)).flatten().or_else(|| self.offer(size))
+    }
+
+    /// The writers whose rings to recall. `traffic` gives the bytes read from one since it was last asked.
+    pub fn review(&mut self, mut traffic: impl FnMut(u16) -> u64) -> Vec<u16> {
+        // Small messages come this way, so it allocates only if there are any to recall.
+        let is_short = std::mem::take(&mut self.is_short);
+        let (mut all, mut found) = ([(0, 0); RINGS], 0);
+        for loan in self.loans.iter_mut().filter(|loan| !loan.is_recalled) {
+            all[found] = (traffic(loan.writer), loan.writer);
+            found += usize::from(!std::mem::take(&mut loan.is_new));
+        }
+        let candidates = &mut all[..found];
+        candidates.sort_unstable();
+        let idle = candidates.partition_point(|&(bytes, _)| bytes == 0);
+        let is_displaced = |&(bytes, _): &(u64, u16)| {
+            bytes < u64::from(BUSIER / 4) * LINE && self.demands.iter().any(|demand| demand.frames >= BUSIER)
         };
-        Some(Decision::Recall { ring, writer: loan.writer })
+        let count = match is_short {
+            true => idle.max(candidates.first().is_some_and(is_displaced).into()),
+            false => idle.min(self.loans.len().saturating_sub(KEPT)),
+        };
+        self.demands.clear();
+        candidates[..count].iter().map(|&(_, writer)| writer).collect()
     }
 
-    pub fn lent(&mut self, ring: u8, writer: u16) {
-        self.widening.retain(|&other| other != writer);
-        self.loans[usize::from(ring)] = Some(Loan { writer, traffic: 0, recalled: false });
-    }
-
-    pub fn recalled(&mut self, ring: u8) {
-        if let Some(loan) = &mut self.loans[usize::from(ring)] {
-            loan.recalled = true;
-        }
-    }
-
-    /// Frees the ring that `writer` has, if any.
-    pub fn returned(&mut self, writer: u16) {
-        for loan in &mut self.loans {
-            loan.take_if(|loan| loan.writer == writer);
-        }
+    /// The parts of the arena whose memory can go, if rings have come back since the last call.
+    pub fn unused(&mut self) -> Vec<Range<usize>> {
+        if std::mem::take(&mut self.has_returns) { self.gaps().collect() } else { Vec::new() }
     }
 }
 
@@ -105,39 +175,69 @@ impl Lending {
 mod tests {
     use super::*;
 
+    fn lending(ranks: usize) -> Lending {
+        Lending::new(Layout::new(ranks, usize::MAX))
+    }
+
+    /// Has `writer` send frames of `len` bytes until it is busy, and tells what it gets.
+    fn send(lending: &mut Lending, writer: u16, len: usize) -> Option<Size> {
+        let site = (0..BUSY).find_map(|_| lending.count(writer, len))?;
+        lending.lent(writer, site);
+        Some(site.size)
+    }
+
     #[test]
     fn a_busier_writer_displaces_the_idlest() {
-        let mut lending = Lending::default();
-        let traffic = |ring| if ring == 5 { 0 } else { 1 << 20 };
+        let mut lending = lending(256);
+        let traffic = |writer| if writer == 5 { LINE } else { 1 << 20 };
         for writer in 0..RINGS as u16 {
-            let decision = (0..BUSY).find_map(|_| lending.count(writer, traffic));
-            assert_eq!(decision, Some(Decision::Lend { ring: writer as u8 }));
-            lending.lent(writer as u8, writer);
+            assert_eq!(send(&mut lending, writer, 4200), Some(Size::SMALLEST));
         }
-        assert_eq!((0..BUSIER).find_map(|_| lending.count(99, |_| 1 << 20)), None);
-        let decision = (0..BUSIER).find_map(|_| lending.count(99, traffic));
-        assert_eq!(decision, Some(Decision::Recall { ring: 5, writer: 5 }));
-        lending.returned(5);
-        assert_eq!((0..BUSY).find_map(|_| lending.count(99, traffic)), Some(Decision::Lend { ring: 5 }));
+        assert_eq!(lending.review(|_| 0), []);
+        assert_eq!((send(&mut lending, 99, 8), lending.review(traffic)), (None, vec![]));
+        assert_eq!((0..BUSIER).find_map(|_| lending.count(99, 8)), None);
+        assert_eq!(lending.review(traffic), [5]);
+        let freed = lending.site(5).unwrap();
+        assert_eq!((lending.returned(5, None), &lending.unused()[0]), (None, &freed.range()));
+        assert_eq!((send(&mut lending, 99, 8), lending.site(99)), (Some(Size::SMALLEST), Some(freed)));
+    }
+
+    #[test]
+    fn idle_rings_are_recalled_but_for_a_few() {
+        let mut lending = lending(27);
+        (0..26).for_each(|writer| assert!(send(&mut lending, writer, 64 << 10).is_some()));
+        assert_eq!([lending.review(|_| 1), lending.review(|_| 1)], [[], []]);
+        let recalled = lending.review(|writer| (writer == 0).into());
+        assert!(recalled.len() == 26 - KEPT && !recalled.contains(&0));
     }
 
     #[test]
     fn wide_rings_go_to_those_who_ask_until_they_are_idle() {
-        fn lend(lending: &mut Lending, writer: u16) -> usize {
-            let decision = (0..BUSY).find_map(|_| lending.count(writer, |_| 1));
-            let Some(Decision::Lend { ring }) = decision else { panic!("no loan to {writer}") };
-            lending.lent(ring, writer);
-            ring.into()
-        }
-        let mut lending = Lending::default();
+        let mut lending = lending(2);
         for writer in 0..WIDE_RINGS as u16 {
-            assert_eq!(lend(&mut lending, writer), 0);
-            assert_eq!(lending.widen(writer, |_| 1), Some(Decision::Recall { ring: 0, writer }));
-            lending.returned(writer);
-            assert_eq!(lend(&mut lending, writer), RINGS + usize::from(writer));
+            assert_eq!((send(&mut lending, writer, 8), lending.widen(writer)), (Some(Size::FULL), true));
+            let site = lending.returned(writer, None).unwrap();
+            assert_eq!(site.size, Size::WIDE);
+            lending.lent(writer, site);
         }
-        assert_eq!(lend(&mut lending, 99), 0);
-        assert_eq!(lending.widen(99, |_| 1), None);
-        assert_eq!(lending.widen(99, |_| 0), Some(Decision::Recall { ring: RINGS as u8, writer: 0 }));
+        assert_eq!((send(&mut lending, 99, 8), lending.review(|_| 1)), (Some(Size::FULL), vec![]));
+        assert!(!lending.widen(99));
+        assert_eq!(lending.review(u64::from), [0]);
+    }
+
+    #[test]
+    fn rings_never_overlap_or_leave_the_arena() {
+        let (mut lending, mut random) = (lending(256), fastrand::Rng::with_seed(1));
+        for _ in 0..5000 {
+            let (writer, wish) = (random.u16(..40), Size::for_frames(random.usize(..50_000)));
+            send(&mut lending, writer, random.usize(..12_000));
+            let next = lending.returned(writer, random.bool().then_some(wish));
+            next.into_iter().for_each(|site| lending.lent(writer, site));
+            let end = lending.loans.iter().map(|loan| loan.site.range()).fold(0, |end, next| {
+                assert!(end <= next.start);
+                next.end
+            });
+            assert!(end <= lending.arena && lending.loans.len() <= RINGS);
+        }
     }
 }

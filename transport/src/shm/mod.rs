@@ -3,15 +3,17 @@
 //! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
-//! `lines`, `ring`, `inbox`, `bell` and `waiters` are the lock-free protocols. `segment`, `home` and `socket`
-//! are the kernel's part. `endpoint` sends, `receive` receives, this file joins them, and `transport`
-//! keeps the contract with them. `bulk` moves long payloads, in the ways that `plan` and `stores` have measured
-//! as best. `hello` and `guests` add the ranks of other jobs.
-//! `block` is more memory for some ranks to share, as much as `spare` says there is.
+//! `lines`, `ring`, `inbox`, `bell` and `waiters` are the lock-free protocols. `layout`, `segment`, `home`, `circle`
+//! and `socket` are the memory and the kernel's part, and `status` says who is alive. `endpoint` sends, `receive`
+//! receives as `lending` and `calm` advise, this file joins them, and `transport` keeps the contract with them.
+//! `bulk` moves long payloads, in the ways that `plan` and `stores` have measured as best. `hello` and `guests` add
+//! the ranks of other jobs. `block` is more memory for some ranks to share, as much as `spare` says there is.
 
 mod bell;
 mod block;
 mod bulk;
+mod calm;
+mod circle;
 mod describe;
 mod endpoint;
 mod guests;
@@ -19,6 +21,7 @@ mod handout;
 mod hello;
 mod home;
 mod inbox;
+mod layout;
 mod lending;
 mod lines;
 #[cfg(all(test, loom))]
@@ -30,46 +33,43 @@ mod segment;
 mod socket;
 mod spare;
 mod start;
+mod status;
 mod stores;
 mod transport;
 mod waiters;
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
-use std::sync::{Arc, LazyLock};
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 pub(crate) use bell::Sleep;
 pub use block::{Block, Mailbox, Mapping};
 pub(crate) use bulk::IN_PIECES;
+use circle::Circle;
 pub(crate) use describe::describe;
-use endpoint::ShmEndpoint;
+use endpoint::{DIED, ShmEndpoint};
 pub use endpoint::{Line, ONE_LINE};
 pub(crate) use handout::Handout;
 use headway_settings::SingleCopy;
-use headway_sync::atomic::Ordering::{Relaxed, Release};
-use home::{Circle, life};
-pub(crate) use home::{Home, MAX_FRAME};
+use headway_sync::atomic::Ordering::Relaxed;
+pub(crate) use home::Home;
 use inbox::{InboxLines, Kind};
+pub(crate) use layout::MAX_FRAME;
 pub(crate) use plan::Planner;
 use segment::Segment;
 pub(crate) use socket::Socket;
+use status::Life;
 pub(crate) use waiters::MAX_WRITERS;
 
 use crate::single_copy::Witness;
-use crate::{Error, Key, NoRoom, Peer};
-
-/// A random number for this process. Record locks say nothing about a process's own endpoints.
-fn process_mark() -> u64 {
-    static MARK: LazyLock<u64> = LazyLock::new(|| RandomState::new().hash_one(()));
-    *MARK
-}
+use crate::{Error, Key, NoRoom, Peer, PeerTable};
 
 /// What a rank has once its home is in a segment.
+#[derive(Clone)]
 struct Shared {
     segment: Arc<Segment>,
     socket: Arc<Socket>,
     /// The job's ranks in the segment, in order. A rank's place is also its writer number.
-    ranks: Vec<Peer>,
+    ranks: Arc<[Peer]>,
     /// This rank's place.
     index: u16,
 }
@@ -77,7 +77,8 @@ struct Shared {
 /// The shared-memory transport.
 pub(crate) struct Shm {
     /// By peer, opened on first use.
-    endpoints: Vec<Option<Box<ShmEndpoint>>>,
+    endpoints: PeerTable<Option<Box<ShmEndpoint>>>,
+    is_in_use: bool,
     rings: Vec<receive::Lent>,
     inbox: inbox::Reader<Circle>,
     /// Whether `to_answer` or `failed` has entries.
@@ -85,6 +86,9 @@ pub(crate) struct Shm {
     /// By writer number; `None` once that peer is lost.
     writers: Vec<Option<Peer>>,
     lending: lending::Lending,
+    /// How many have ever been read, and at what count the loans are next reviewed.
+    frames: u64,
+    next_review: u64,
     to_answer: Vec<(Peer, Kind)>,
     /// Peers to report as lost, once the inbox is read up to `report_at`.
     failed: Vec<(Peer, Error)>,
@@ -92,12 +96,15 @@ pub(crate) struct Shm {
     /// Those of them that will write no more.
     ended: Vec<Peer>,
     lost: HashSet<Peer>,
-    /// Peers that had no room, and for how many bytes.
-    blocked: Vec<(Peer, usize)>,
+    /// The segment's count of endings, as last seen.
+    endings: u32,
+    /// Peers that had no room or had not started, and for how many bytes.
+    blocked: HashMap<Peer, usize>,
     armed: bool,
-    /// Quarters of a circle read since the last sleep.
-    calm: u32,
+    calm: calm::Calm,
     has_heavy_fences: bool,
+    /// Whether the job's other ranks in the segment are reached this way.
+    pub is_wanted: bool,
     /// How this rank sleeps.
     pub sleep: Sleep,
     pub planner: Planner,
@@ -112,22 +119,29 @@ pub(crate) struct Shm {
 impl Shm {
     fn new(home: Home, shared: Option<Shared>, has_heavy_fences: bool) -> Self {
         Self {
-            endpoints: Vec::new(),
+            endpoints: PeerTable::new(
+                shared.as_ref().and_then(|it| it.ranks.last()).map_or(0, |last| last.0 + 1),
+            ),
+            is_in_use: false,
             rings: Vec::new(),
             // SAFETY: `home` is kept as long.
             inbox: inbox::Reader::new(unsafe { home.inbox() }),
             unfinished: false,
-            writers: shared.iter().flat_map(|shared| &shared.ranks).copied().map(Some).collect(),
-            lending: lending::Lending::default(),
+            writers: shared.iter().flat_map(|shared| &*shared.ranks).copied().map(Some).collect(),
+            lending: lending::Lending::new(home.homes.layout),
+            frames: 0,
+            next_review: lending::REVIEW,
             to_answer: Vec::new(),
             failed: Vec::new(),
             report_at: 0,
             ended: Vec::new(),
             lost: HashSet::new(),
-            blocked: Vec::new(),
+            endings: 0,
+            blocked: HashMap::new(),
             armed: false,
-            calm: 0,
+            calm: calm::Calm::default(),
             has_heavy_fences,
+            is_wanted: true,
             sleep: Sleep::OnFutex,
             planner: Planner::new(SingleCopy::Auto, false),
             witness: None,
@@ -155,41 +169,41 @@ impl Shm {
 
     /// Whether any peer has been sent to.
     pub fn is_in_use(&self) -> bool {
-        !self.endpoints.is_empty()
+        self.is_in_use
     }
 
     /// The endpoint to `peer`, if it is open.
     #[inline(always)]
     pub fn open_endpoint(&mut self, peer: Peer) -> Option<&mut ShmEndpoint> {
-        self.endpoints.get_mut(peer.index())?.as_deref_mut()
+        self.endpoints.get_mut(peer)?.as_deref_mut()
     }
 
     #[inline]
     pub fn endpoint(&mut self, peer: Peer) -> Result<&mut ShmEndpoint, NoRoom> {
         if self.open_endpoint(peer).is_none() {
-            self.connect(peer);
+            self.connect(peer)?;
         }
         self.open_endpoint(peer).ok_or(NoRoom::Lost)
     }
 
     #[cold]
-    fn connect(&mut self, peer: Peer) {
-        let Some(shared) = self.shared.as_ref().filter(|_| !self.lost.contains(&peer)) else { return };
+    fn connect(&mut self, peer: Peer) -> Result<(), NoRoom> {
+        let shared = self.shared.as_ref().filter(|_| !self.lost.contains(&peer)).ok_or(NoRoom::Lost)?;
         let endpoint = match shared.ranks.binary_search(&peer) {
-            Ok(index) => Some(ShmEndpoint::open(
-                shared.segment.clone(),
-                index,
-                |_| Ok(shared.index),
-                None,
-                shared.socket.clone(),
-            )),
-            Err(_) => self.guests.as_mut().and_then(|guests| guests.endpoint(peer, shared)),
+            Ok(index) => {
+                let home = Home::new(self.home.homes.clone(), index);
+                if home.status().life() == Life::Starting {
+                    return Err(NoRoom::Connecting);
+                }
+                let (segment, socket) = (shared.segment.clone(), shared.socket.clone());
+                ShmEndpoint::open(segment, home, |_| Ok(shared.index), None, socket)
+            }
+            Err(_) => self.guests.as_mut().and_then(|it| it.endpoint(peer, shared)).ok_or(NoRoom::Lost)?,
         };
-        let Some(endpoint) = endpoint else { return };
         match endpoint {
             Ok(endpoint) => {
-                self.endpoints.resize_with(self.endpoints.len().max(peer.index() + 1), || None);
-                self.endpoints[peer.index()] = Some(Box::new(endpoint));
+                *self.endpoints.entry(peer) = Some(Box::new(endpoint));
+                self.is_in_use = true;
             }
             Err(why) => {
                 // It may have died within a frame, which must then be passed over.
@@ -199,16 +213,43 @@ impl Shm {
                 self.fail(peer, why);
             }
         }
+        Ok(())
     }
 
     /// Lets go of every peer. Unless this rank has closed, they will find it lost. None of
     /// their copies that ends later counts.
     pub fn shut(&mut self) {
         self.witness = None;
-        let _ = self.home.header().life.compare_exchange(life::RUNNING, life::ABANDONED, Release, Relaxed);
+        self.end(Life::Abandoned);
         (self.endpoints, self.rings, self.failed, self.blocked, self.shared, self.guests) =
             Default::default();
         self.writers.fill(None);
+    }
+
+    fn end(&self, life: Life) {
+        self.home.homes.preamble().end(self.home.status(), life);
+    }
+
+    /// Has a later poll report the job's ranks that have died. For them, closing is no end.
+    fn look_for_the_dead(&mut self) {
+        let Some(Shared { segment, ranks, index, .. }) = self.shared.as_ref().filter(|_| self.is_wanted)
+        else {
+            return;
+        };
+        let me = usize::from(*index);
+        segment.homes.status(me).note_look(status::now());
+        if segment.look_for_endings(me + 1, &mut self.endings) {
+            let is_dead = |&at: &usize| at != me && segment.life(at) == Life::Abandoned;
+            let dead = (0..ranks.len()).filter(is_dead).map(|at| ranks[at]);
+            let new: Vec<_> = dead.filter(|peer| !self.lost.contains(peer)).collect();
+            new.into_iter().for_each(|peer| self.bury(peer, DIED));
+        }
+    }
+
+    /// [Fails](Self::fail) a peer that will write no more.
+    fn bury(&mut self, peer: Peer, why: &str) {
+        self.ended.push(peer);
+        self.fail(peer, Error(why.into()));
     }
 
     /// The key for single copies at `start`, which is good until this rank shuts.
@@ -220,7 +261,7 @@ impl Shm {
     /// Stops sending to `peer`, and has a later poll report it as lost.
     fn fail(&mut self, peer: Peer, why: Error) {
         if self.lost.insert(peer) {
-            self.endpoints.get_mut(peer.index()).map(Option::take);
+            self.endpoints.get_mut(peer).map(Option::take);
             self.failed.push((peer, why));
             self.report_at = self.inbox.lines().head().load(Relaxed);
             self.unfinished = true;
@@ -230,11 +271,35 @@ impl Shm {
     /// Notes that `peer` has no room, and tells whether it has after all.
     #[cold]
     fn note_blocked(&mut self, peer: Peer, len: usize) -> bool {
-        match self.blocked.iter_mut().find(|(blocked, _)| *blocked == peer) {
-            Some(entry) => entry.1 = len,
-            None => self.blocked.push((peer, len)),
+        self.blocked.insert(peer, len);
+        self.armed && self.want_room(peer, len)
+    }
+
+    /// Asks to be woken when `peer` has started and has room for `len` bytes. Tells whether it has, or is lost.
+    fn want_room(&mut self, peer: Peer, len: usize) -> bool {
+        if self.endpoint(peer).err() == Some(NoRoom::Connecting)
+            && let Some(Shared { ranks, index: me, .. }) = &self.shared
+            && let Ok(index) = ranks.binary_search(&peer)
+        {
+            self.home.homes.status(index).waiters.add(*me);
         }
-        self.armed && self.open_endpoint(peer).is_some_and(|endpoint| endpoint.want_room(len))
+        self.endpoint(peer).map_or_else(|why| why == NoRoom::Lost, |endpoint| endpoint.want_room(len))
+    }
+
+    /// Wakes the writers that sleep until this rank starts or makes room.
+    fn wake_waiters(&mut self) {
+        let home = self.home.clone();
+        for writer in home.status().waiters.take() {
+            if let Some(peer) = self.writer(writer)
+                && let Ok(endpoint) = self.endpoint(peer)
+            {
+                endpoint.wake();
+            }
+        }
+    }
+
+    fn writer(&self, number: u16) -> Option<Peer> {
+        *self.writers.get(usize::from(number))?
     }
 }
 

@@ -1,22 +1,21 @@
 //! The receiving side: reading the rings and the inbox, and lending the rings.
 
 use std::os::fd::AsFd;
+use std::time::Instant;
 
-use super::home::Circle;
+use super::circle::Circle;
 use super::inbox::{Kind, Label};
-use super::lending::Decision;
+use super::layout::Site;
+use super::lending::REVIEW;
 use super::lines::{Lines, passed_a_quarter};
 use super::{ONE_LINE, Shm, ring};
 use crate::{Error, Flow, Peer, Sink};
-
-/// Quarters of a ring to read with no sleep between, before writers may stop fencing.
-const CALM: u32 = 2;
 
 /// A ring that a peer is writing to.
 pub struct Lent {
     reader: ring::Reader<Circle>,
     peer: Peer,
-    index: u8,
+    writer: u16,
     /// Its position at the last review of the loans.
     reviewed: u64,
 }
@@ -41,29 +40,34 @@ fn between_looks() {
     std::hint::spin_loop();
 }
 
-/// The bytes read from the ring with this `index` since this was last asked.
-fn traffic(rings: &mut [Lent], index: u8) -> u64 {
-    rings.iter_mut().find(|ring| ring.index == index).map_or(0, |ring| {
+/// The bytes read from the ring of `writer` since this was last asked.
+fn traffic(rings: &mut [Lent], writer: u16) -> u64 {
+    rings.iter_mut().find(|ring| ring.writer == writer).map_or(0, |ring| {
         ring.reader.position() - std::mem::replace(&mut ring.reviewed, ring.reader.position())
     })
 }
 
-/// Reads frames up to the next quarter of the ring. It stands alone so that its loop has the registers.
+/// Reads frames up to the next quarter of the ring, and counts them. It stands alone so that its loop has the registers.
 #[inline(never)]
-fn read_quarter<S: Sink + ?Sized>(shared: &mut ring::Reader<Circle>, peer: Peer, sink: &mut S) -> Flow {
-    let (mut reader, mut flow) = (*shared, Flow::More);
+fn read_quarter<S: Sink + ?Sized>(
+    shared: &mut ring::Reader<Circle>,
+    peer: Peer,
+    sink: &mut S,
+) -> (Flow, u64) {
+    let (mut reader, mut flow, mut frames) = (*shared, Flow::More, 0);
     let end = (reader.position() | (reader.lines().size() / 4 - 1)) + 1;
     while let Some(len) = reader.peek() {
         // SAFETY: the stamp says so, and the room is given back below.
         flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
         reader.advance(len);
+        frames += 1;
         if flow != Flow::More || reader.position() >= end {
             break;
         }
     }
     reader.release();
     *shared = reader;
-    flow
+    (flow, frames)
 }
 
 impl Shm {
@@ -83,7 +87,7 @@ impl Shm {
             if let Some((peer, len)) =
                 self.rings.iter().find_map(|ring| Some((ring.peer, ring.reader.peek()?)))
             {
-                if let (..=ONE_LINE, Some(Some(endpoint))) = (len, self.endpoints.get(peer.index())) {
+                if let (..=ONE_LINE, Some(Some(endpoint))) = (len, self.endpoints.get(peer)) {
                     endpoint.prepare_reply();
                 }
                 return true;
@@ -126,7 +130,8 @@ impl Shm {
         loop {
             let ring = &mut self.rings[at];
             let (start, peer) = (ring.reader.position(), ring.peer);
-            let flow = read_quarter(&mut ring.reader, peer, sink);
+            let (flow, frames) = read_quarter(&mut ring.reader, peer, sink);
+            self.frames += frames;
             let reached = ring.reader.position();
             if flow == Flow::Malformed {
                 self.reject(peer);
@@ -193,86 +198,77 @@ impl Shm {
                 if flow == Flow::Malformed {
                     self.reject(peer);
                 }
-                let decision = self.lending.count(label.writer, |index| traffic(&mut self.rings, index));
-                self.carry_out(decision, peer, label.writer);
+                self.frames += 1;
+                if let Some(site) = self.lending.count(label.writer, label.len) {
+                    self.lend(label.writer, site);
+                }
                 return flow;
             }
             Kind::Lend(_) | Kind::Recall => {
                 self.to_answer.push((peer, label.kind));
                 self.unfinished = true;
             }
-            Kind::Enter(index) => match self.own_ring(index) {
-                Ok(circle) => {
-                    let reader = ring::Reader::new(circle);
-                    self.rings.push(Lent { reviewed: reader.position(), reader, peer, index });
-                }
-                Err(why) => self.fail(peer, why),
-            },
-            Kind::Leave(_) => self.take_ring_back(peer, label.writer, sink),
-            Kind::Widen => {
-                let decision = self.lending.widen(label.writer, |index| traffic(&mut self.rings, index));
-                self.carry_out(decision, peer, label.writer);
+            Kind::Enter => {
+                // SAFETY: the home outlives the rings, which are dropped with it.
+                let circle = self.lending.site(label.writer).map(|site| unsafe { self.home.ring(site) });
+                let lent = |reader| Lent { reader, peer, writer: label.writer, reviewed: 0 };
+                self.rings.extend(circle.map(ring::Reader::new).map(lent));
             }
-            Kind::Hello => {}
+            Kind::Leave(wish) => {
+                self.finish_ring(peer, sink);
+                if let Some(site) = self.lending.returned(label.writer, wish) {
+                    self.lend(label.writer, site);
+                }
+            }
+            Kind::Widen if self.lending.widen(label.writer) => self.recall(label.writer),
+            Kind::Widen | Kind::Hello => {}
         }
         Flow::More
     }
 
-    /// Reads what is left in the ring that `peer` has, and frees it.
-    fn take_ring_back<S: Sink + ?Sized>(&mut self, peer: Peer, writer: u16, sink: &mut S) {
+    /// Reads what is left in the ring that `peer` has, and polls it no more.
+    fn finish_ring<S: Sink + ?Sized>(&mut self, peer: Peer, sink: &mut S) {
         if let Some(at) = self.rings.iter().position(|ring| ring.peer == peer) {
             while self.rings[at].has_frame() {
                 self.drain_ring(at, sink);
             }
             self.rings.remove(at);
         }
-        self.lending.returned(writer);
     }
 
-    fn own_ring(&self, index: u8) -> Result<Circle, Error> {
-        let shared = self.shared.as_ref().expect("only a shared home has writers");
-        // SAFETY: the home outlives the rings, which are dropped with it.
-        unsafe { self.home.ring(shared.segment.as_fd(), index) }
-    }
-
-    fn carry_out(&mut self, decision: Option<Decision>, peer: Peer, writer: u16) {
-        // Whatever fails here, the inbox still serves, and the writer is considered again later.
-        match decision {
-            Some(Decision::Lend { ring })
-                if self.own_ring(ring).is_ok() && self.tell(peer, Kind::Lend(ring)) =>
-            {
-                self.lending.lent(ring, writer);
-            }
-            Some(Decision::Recall { ring, writer })
-                if self.writer(writer).is_some_and(|holder| self.tell(holder, Kind::Recall)) =>
-            {
-                self.lending.recalled(ring);
-            }
-            _ => {}
+    /// Whatever fails here, the inbox still serves, and the writer is considered again later.
+    fn lend(&mut self, writer: u16, site: Site) {
+        let is_made =
+            self.shared.as_ref().is_some_and(|it| self.home.make_ring(it.segment.as_fd(), site).is_ok());
+        if is_made && self.tell(writer, Kind::Lend(site)) {
+            self.lending.lent(writer, site);
         }
     }
 
-    fn writer(&self, number: u16) -> Option<Peer> {
-        *self.writers.get(usize::from(number))?
+    fn recall(&mut self, writer: u16) {
+        if self.tell(writer, Kind::Recall) {
+            self.lending.recalled(writer);
+        }
     }
 
-    fn tell(&mut self, peer: Peer, kind: Kind) -> bool {
-        self.endpoint(peer).is_ok_and(|endpoint| endpoint.tell(kind))
+    fn review_loans(&mut self) {
+        if self.frames >= self.next_review {
+            self.next_review = self.frames + REVIEW;
+            let idle = self.lending.review(|writer| traffic(&mut self.rings, writer));
+            idle.into_iter().for_each(|writer| self.recall(writer));
+        }
     }
 
-    /// Wakes the writers that sleep for lack of room.
+    fn tell(&mut self, writer: u16, kind: Kind) -> bool {
+        self.writer(writer).is_some_and(|peer| self.endpoint(peer).is_ok_and(|endpoint| endpoint.tell(kind)))
+    }
+
+    /// Wakes the writers that sleep for lack of room, and does what is due after so many frames.
     #[inline(never)]
     fn made_room(&mut self) {
-        let home = self.home.clone();
-        for writer in home.header().waiters.take() {
-            if let Some(peer) = self.writer(writer)
-                && let Ok(endpoint) = self.endpoint(peer)
-            {
-                endpoint.wake();
-            }
-        }
-        self.calm = self.calm.saturating_add(1);
-        if self.calm == CALM && !self.armed && self.has_heavy_fences {
+        self.wake_waiters();
+        self.review_loans();
+        if !self.armed && self.has_heavy_fences && self.calm.relaxes(self.frames, Instant::now) {
             self.home.header().bell.relax();
         }
     }
@@ -295,7 +291,8 @@ impl Shm {
         if reported {
             for (peer, why) in std::mem::take(&mut self.failed) {
                 if let Some(writer) = self.writers.iter().position(|&writer| writer == Some(peer)) {
-                    self.take_ring_back(peer, writer as u16, sink);
+                    self.finish_ring(peer, sink);
+                    self.lending.returned(writer as u16, None);
                     self.writers[writer] = None;
                     self.home.header().free_number(writer as u16);
                 }

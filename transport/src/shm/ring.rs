@@ -23,11 +23,9 @@ pub struct Writer<L> {
 }
 
 impl<L: Lines> Writer<L> {
-    /// Takes over a ring whose reader has read all that is in it.
+    /// Begins a ring that is all zeros.
     pub fn new(lines: L) -> Self {
-        let tail = lines.tail().load(Acquire);
-        let dirty_until = if tail == 0 { 0 } else { tail + lines.size() };
-        Self { lines, head: tail, quick_until: 0, forfeited: 0, tail, dirty_until }
+        Self { lines, head: 0, quick_until: 0, forfeited: 0, tail: 0, dirty_until: 0 }
     }
 
     pub fn lines(&self) -> &L {
@@ -113,9 +111,8 @@ pub struct Reader<L> {
 }
 
 impl<L: Lines> Reader<L> {
-    /// Goes on from where the ring's last reader stopped.
     pub fn new(lines: L) -> Self {
-        Self { tail: lines.tail().load(Relaxed), lines }
+        Self { lines, tail: 0 }
     }
 
     pub fn lines(&self) -> &L {

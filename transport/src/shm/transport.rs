@@ -1,18 +1,19 @@
 //! Shared memory as the contract sees it.
 
 use std::mem::MaybeUninit;
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::time::{Duration, Instant};
 
 use headway_settings::SingleCopy;
-use headway_sync::atomic::Ordering::{Relaxed, Release};
+use headway_sync::atomic::Ordering::Relaxed;
 
 use super::endpoint::ShmEndpoint;
-use super::home::{MAX_FRAME, life};
+use super::layout::MAX_FRAME;
+use super::status::Life;
 use super::{Shm, bulk};
 use crate::{
-    Access, Arm, Buffer, Bulk, Committed, Copy, Eager, Effort, Error, Key, Limits, NoRoom, Peer, Plan,
-    Presence, Rdma, Region, Remote, Sink, Started, Transfer, Transport, Verb, Work,
+    Access, Arm, Buffer, Bulk, Committed, Copy, Eager, Effort, Key, Limits, NoRoom, Peer, Plan, Presence,
+    Rdma, Region, Remote, Sink, Started, Transfer, Transport, Verb, Work,
 };
 
 impl Transport for Shm {
@@ -26,14 +27,13 @@ impl Transport for Shm {
 
     #[inline]
     fn reserve(&mut self, peer: Peer, len: usize) -> Result<&mut [MaybeUninit<u8>], NoRoom> {
-        assert!(len <= MAX_FRAME);
+        assert!((1..=MAX_FRAME).contains(&len));
         loop {
-            if let Some(room) = self.endpoint(peer)?.reserve(len) {
-                // SAFETY: the same borrow, which the compiler cannot yet see end on the other branch.
-                return Ok(unsafe { &mut *std::ptr::from_mut(room) });
-            }
-            if !self.note_blocked(peer, len) {
-                return Err(NoRoom::Full);
+            match self.endpoint(peer).and_then(|endpoint| endpoint.reserve(len).ok_or(NoRoom::Full)) {
+                // SAFETY: the same borrow, which the compiler cannot yet see end on the other branches.
+                Ok(room) => return Ok(unsafe { &mut *std::ptr::from_mut(room) }),
+                Err(why) if why == NoRoom::Lost => return Err(why),
+                Err(why) => self.note_blocked(peer, len).then_some(()).ok_or(why)?,
             }
         }
     }
@@ -73,10 +73,10 @@ impl Transport for Shm {
     }
 
     fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
-        // Without an endpoint the first frame fails, whatever it is.
+        // Without an endpoint the first frame is refused, and the caller asks again.
         let _ = self.endpoint(peer);
-        let endpoint = self.endpoints.get_mut(peer.index()).and_then(Option::as_deref_mut);
-        endpoint.map_or(Eager::Declined, |endpoint| bulk::eager(&self.planner, endpoint, buffer))
+        let endpoint = self.endpoints.get_mut(peer).and_then(Option::as_deref_mut);
+        endpoint.map_or(Eager::Whole, |endpoint| bulk::eager(&self.planner, endpoint, buffer))
     }
 
     fn waited_for(&mut self, peer: Peer) {
@@ -89,7 +89,7 @@ impl Transport for Shm {
             return (bulk.effort != Effort::None).then_some(plan);
         }
         let _ = self.endpoint(peer);
-        let endpoint = self.endpoints.get(peer.index()).and_then(Option::as_deref);
+        let endpoint = self.endpoints.get(peer).and_then(Option::as_deref);
         endpoint.map_or(Some(Plan::default()), |endpoint| bulk::plan(&mut self.planner, endpoint, bulk))
     }
 
@@ -110,22 +110,21 @@ impl Transport for Shm {
     }
 
     fn arm(&mut self) -> Arm {
-        (self.armed, self.calm) = (true, 0);
+        self.armed = true;
+        self.calm.end();
         self.home.header().bell.arm(self.sleep, !self.rings.is_empty());
         let mut blocked = std::mem::take(&mut self.blocked);
         let waiting = blocked.len();
-        blocked
-            .retain(|&(peer, len)| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.want_room(len)));
+        blocked.retain(|&peer, &mut len| !self.want_room(peer, len));
         let busy = blocked.len() < waiting || !self.failed.is_empty() || self.has_frames();
-        let is_unknown = blocked
-            .iter()
-            .any(|&(peer, _)| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.is_known()));
+        let is_unknown =
+            blocked.keys().any(|&peer| self.open_endpoint(peer).is_some_and(|endpoint| !endpoint.is_known()));
         self.blocked = blocked;
         if busy { Arm::Busy } else { Arm::Armed(is_unknown.then_some(Duration::from_millis(1))) }
     }
 
     fn disarm(&mut self) {
-        (self.armed, self.calm) = (false, 0);
+        self.armed = false;
         self.home.header().bell.disarm();
     }
 
@@ -134,15 +133,13 @@ impl Transport for Shm {
     }
 
     fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
-        let endpoints = (0..).map(Peer).zip(&self.endpoints);
-        let ended: Vec<_> =
-            endpoints.filter_map(|(peer, endpoint)| Some((peer, endpoint.as_ref()?.ending()?))).collect();
-        for (peer, why) in ended {
-            if self.open_endpoint(peer).is_some_and(|endpoint| endpoint.refusal().is_some()) {
-                self.note_unreached(peer);
-            }
-            self.ended.push(peer);
-            self.fail(peer, Error(why.into()));
+        self.look_for_the_dead();
+        self.look_for_ended_guests();
+        if let Some(shared) = &self.shared {
+            self.lending
+                .unused()
+                .into_iter()
+                .for_each(|part| self.home.release(shared.segment.as_fd(), part));
         }
         if self.unfinished {
             self.drain(sink);
@@ -150,8 +147,9 @@ impl Transport for Shm {
     }
 
     fn monitor(&mut self, peer: Peer) {
-        // A failure is reported by the next poll. A guest is greeted, since only then can it refuse.
-        if let Ok(endpoint) = self.endpoint(peer)
+        // The job's own ranks are all monitored. A guest is greeted, since only then can it refuse.
+        if self.guests.as_ref().is_some_and(|guests| guests.contains(peer))
+            && let Ok(endpoint) = self.endpoint(peer)
             && !endpoint.is_known()
             && endpoint.greet().is_some()
         {
@@ -165,7 +163,7 @@ impl Transport for Shm {
     }
 
     fn close(&mut self) -> bool {
-        self.home.header().life.store(life::CLOSED, Release);
+        self.end(Life::Closed);
         true
     }
 }

@@ -52,8 +52,9 @@ pub fn both_sides_may_start_at_once(networks: Networks) {
 
 /// More writers than a rank has rings. The last ones go on after the first have stopped.
 pub fn many_writers_reach_one_reader(networks: Networks) {
-    const WRITERS: u32 = 19;
-    let count = |writer: u32| if writer > 16 { 1500 } else { 40 };
+    const RINGS: u32 = 32;
+    const WRITERS: u32 = RINGS + 3;
+    let count = |writer: u32| if writer > RINGS { 2500 } else { 40 };
     run(networks(WRITERS + 1), |mut rank| {
         if rank.me == 0 {
             let mut next = [0; WRITERS as usize + 1];
@@ -64,13 +65,13 @@ pub fn many_writers_reach_one_reader(networks: Networks) {
                 if next[peer as usize].is_multiple_of(20) {
                     rank.send(peer, b"more");
                 }
-                if received == 16 * count(1) {
-                    (17..=WRITERS).for_each(|late| rank.send(late, b"start"));
+                if received == RINGS as usize * count(1) {
+                    (RINGS + 1..=WRITERS).for_each(|late| rank.send(late, b"start"));
                 }
             }
             (1..=WRITERS).for_each(|writer| rank.send(writer, b"end"));
         } else {
-            if rank.me > 16 {
+            if rank.me > RINGS {
                 assert_eq!(rank.receive().1, b"start");
             }
             for n in 0..count(rank.me) {
@@ -80,6 +81,22 @@ pub fn many_writers_reach_one_reader(networks: Networks) {
                 }
             }
             assert_eq!(rank.receive().1, b"end");
+        }
+        rank.close();
+    });
+}
+
+/// Among many ranks a queue starts small. Longer frames and longer bursts then make the writer change its way.
+pub fn frames_keep_their_order_as_they_grow(networks: Networks) {
+    run(networks(20), |mut rank| {
+        let longest = rank.network.limits(Peer(rank.me ^ 1)).frame;
+        let steps = [(8, 1), (8, 1500), (4000, 1), (6000, 1), (6000, 20), (30_000, 2), (longest, 1), (8, 9)];
+        for (len, burst) in steps.into_iter().filter(|_| rank.me < 4).collect::<Vec<_>>() {
+            for round in 0..if burst > 100 { 2 } else { 12 } {
+                let frames = (0..burst).map(|n| pattern(round + n, len.min(longest)));
+                frames.clone().for_each(|frame| rank.send(rank.me ^ 1, &frame));
+                frames.for_each(|frame| assert_eq!(rank.receive(), (rank.me ^ 1, frame)));
+            }
         }
         rank.close();
     });

@@ -4,6 +4,7 @@
 
 mod cases;
 mod forbid;
+mod lanes;
 mod launcher;
 mod rank;
 mod registered;
@@ -29,6 +30,7 @@ macro_rules! suite {
             frames_of_every_size_arrive_once_and_in_order,
             both_sides_may_start_at_once,
             many_writers_reach_one_reader,
+            frames_keep_their_order_as_they_grow,
             a_full_queue_refuses_and_its_room_wakes_the_writer,
             an_arrival_wakes_a_sleeper,
             another_thread_can_ring,

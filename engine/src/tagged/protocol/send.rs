@@ -67,7 +67,7 @@ pub unsafe fn send_now(
     address: Address,
     buffer: &Buffer,
 ) -> Result<Committed, Refusal> {
-    let endpoint = core.peers.all.get_mut(address.peer.index()).and_then(|hot| hot.endpoint.as_deref_mut());
+    let endpoint = core.peers.all.get_mut(address.peer).and_then(|hot| hot.endpoint.as_deref_mut());
     let is_plain = core.allows_quick && !address.is_synchronous;
     let endpoint = endpoint
         .filter(|it| is_plain && it.frames.is_empty() && it.lost.is_none())
