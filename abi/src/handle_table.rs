@@ -26,7 +26,6 @@ const RESTING: usize = 511;
 
 /// Keeps the handles of one table from being valid in another.
 #[derive(Clone, Copy, Debug)]
-#[allow(dead_code, reason = "the kinds of the chapters that are not built")]
 pub enum HandleKind {
     Comm,
     Group,
@@ -39,14 +38,9 @@ pub enum HandleKind {
     Win,
     File,
     Session,
-    Enumeration,
-    ControlVariable,
-    PerformanceVariable,
-    PerformanceSession,
-    EventRegistration,
 }
 
-const _: () = assert!((HandleKind::EventRegistration as usize) < KINDS);
+const _: () = assert!((HandleKind::Session as usize) < KINDS);
 
 /// The live objects of one kind.
 pub struct HandleTable<T> {
@@ -263,7 +257,7 @@ mod tests {
     fn the_last_kind_is_no_generation_of_another_and_fits_an_int() {
         static GROUPS: HandleTable<()> = HandleTable::new(HandleKind::Group);
         static WINDOWS: HandleTable<()> = HandleTable::new(HandleKind::Win);
-        static EVENTS: HandleTable<()> = HandleTable::new(HandleKind::EventRegistration);
+        static EVENTS: HandleTable<()> = HandleTable::new(HandleKind::Session);
         let handles_of = |table: &HandleTable<()>| {
             let handles = (0..70_000).map(|_| table.insert(()).unwrap());
             BTreeSet::from_iter(handles.inspect(|&handle| drop(table.remove(handle))))

@@ -5,7 +5,7 @@
 //! Read `args` (what C passes), `handles` and `handle_table` (how a handle finds its object), `error`,
 //! `objects`, and then any chapter in `calls`.
 //!
-//! To build `MPI_Comm_rank`, move its line in `table/functions.txt` under the name of a module of `calls`,
+//! To add `MPI_Comm_rank`, put its line in `table/functions.txt` under the name of a module of `calls`,
 //! and write `mpi_comm_rank` there, with the parameters of that line. Its exports are generated.
 
 // The standard fixes each function's parameters.
@@ -19,6 +19,8 @@ mod handle_table;
 mod handles;
 mod objects;
 mod process;
+mod surroundings;
+mod tool;
 
 #[global_allocator]
 static ALLOCATOR: headway_headroom::Allocator = headway_headroom::Allocator;
@@ -39,7 +41,7 @@ mod exports {
     use std::cell::Cell;
 
     use crate::args;
-    use crate::error::{Route, enter, unsupported};
+    use crate::error::{Route, enter};
     use crate::prelude::*;
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));

@@ -29,6 +29,7 @@ mod thread;
 pub mod window;
 
 pub use calls::Completion;
+pub use drive::is_engine_thread;
 pub use engine::Engine;
 pub use error::{Error, ErrorKind, Result};
 pub use headway_matching::Pattern;

@@ -147,6 +147,7 @@ impl Engine {
             size,
             settings: Mutex::new(settings.clone()),
         });
+        engine.follow_meters();
         engine.set_progress(&settings.progress)?;
         Ok(engine)
     }
@@ -155,7 +156,7 @@ impl Engine {
     pub fn set(self: &Arc<Self>, name: &str, value: &str) -> Result<()> {
         let refuse = |why: &dyn std::fmt::Display| Error::new(ErrorKind::Setting, why);
         let mut changed = self.settings();
-        let row = Row::named(name).ok().filter(|row| ["wait", "progress"].contains(&row.name));
+        let row = Row::named(name).ok().filter(|row| row.can_change_while_running());
         let row = row.ok_or_else(|| {
             refuse(&format_args!("{name:?} cannot be set while running: only wait and progress can"))
         })?;
@@ -171,6 +172,14 @@ impl Engine {
             self.settings.lock().unwrap_or_else(PoisonError::into_inner).progress = changed.progress;
         }
         Ok(())
+    }
+
+    /// Starts or stops feeding the [meters](headway_meters), as they now want, and brings their levels up to date.
+    pub fn follow_meters(&self) {
+        self.with_lane(Driver::Starter, |lane| {
+            lane.protocols.tagged.follow_meters(&mut lane.core, &mut lane.network);
+            lane.serve(Driver::Starter);
+        });
     }
 
     /// Lets the transports keep `len` bytes from `start` registered, until [`unpin`](Self::unpin).

@@ -15,12 +15,12 @@ pub use crate::datatype::packing::transfer;
 pub use crate::datatype::section::Section;
 pub use crate::dynamic::{Stop, Work};
 pub use crate::error::{require_room, require_room_to_queue};
-pub use crate::messages::{Destination, Exchange};
+pub use crate::messages::{Destination, Exchange, Pool};
 pub use crate::op::change::Change;
 pub use crate::op::kernel::Kernel;
 pub use crate::window::parts::Flavor;
 pub use crate::window::untyped::{At, Typed, Untyped as UntypedWindow};
-use crate::{Buffering, Communicator, Datatype, Mpi, Op, Program, Source, Tag};
+use crate::{Buffering, Builder, Communicator, Datatype, Mpi, Op, Program, Source, Tag};
 use collective::{Name, Neighbors, Team};
 
 /// The schedules of the collectives.
@@ -38,7 +38,9 @@ pub mod file {
 
 /// Every trait here, for `use ...::methods::*`.
 pub mod methods {
-    pub use super::{RawBuffering as _, RawCommunicator as _, RawDatatype as _, RawMpi as _, RawOp as _};
+    pub use super::{
+        RawBuffering as _, RawBuilder as _, RawCommunicator as _, RawDatatype as _, RawMpi as _, RawOp as _,
+    };
 }
 
 /// A trait whose methods call the type's private ones of the same names, which have the documentation.
@@ -74,9 +76,17 @@ macro_rules! lend {
 type Port = crate::Result<(String, Option<Duration>)>;
 
 lend! {
+    trait RawBuilder for Builder {
+        fn start_alone(self: &Self) -> crate::Result<Mpi>;
+    }
+
     trait RawMpi for Mpi {
         fn engine(self: &Self) -> &Arc<Engine>;
-        fn finalize(self: &Self) -> crate::Result;
+        fn assemble(self: &Self) -> crate::Result;
+        fn attend_assembly(self: &Self) -> crate::Result;
+        fn post_notice(self: &Self) -> crate::Result;
+        fn finalize(self: &Self, is_needed: bool, may_start_again: bool) -> crate::Result<bool>;
+        fn stop_alone(self: &Self);
         fn joining(self: &Self, socket: impl AsFd) -> Work<Communicator>;
         fn publishing(self: &Self, service: &str, port: &str, timeout: Option<Duration>) -> Work<()>;
         fn looking_up(self: &Self, service: &str, timeout: Option<Duration>) -> Work<String>;
@@ -106,7 +116,7 @@ lend! {
         ) -> crate::Result<Work<Self>>;
         fn disconnecting(self: Self) -> Work<()>;
         ; unsafe {
-            fn send_copy(self: &Self, buffer: &Buffer, to: Destination) -> crate::Result;
+            fn send_copy(self: &Self, buffer: &Buffer, to: Destination, session: Option<&Pool>) -> crate::Result;
         }
     }
 

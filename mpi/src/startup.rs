@@ -1,14 +1,14 @@
 //! Starting and stopping MPI in a process.
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use headway_engine::{Contexts, Engine, Peer, Series, Settings};
+use headway_engine::{Assembly, Contexts, Engine, Notice, Peer, Series, Settings};
 
 use crate::error::{Result, error};
 use crate::process::Process;
-use crate::{Buffering, Communicator, Group};
+use crate::{Buffering, Communicator, Group, lock};
 
 /// Whether an [`Mpi`] is running. A process is one rank, so it has one engine at a time.
 static RUNNING: AtomicBool = AtomicBool::new(false);
@@ -33,7 +33,11 @@ pub fn run<T, E: From<crate::Error>>(body: impl FnOnce(&Mpi) -> Result<T, E>) ->
 pub struct Mpi {
     world: Communicator,
     alone: Communicator,
-    parent: Option<Communicator>,
+    /// It is known once all ranks have assembled.
+    parent: OnceLock<Option<Communicator>>,
+    /// What is left of a start with no other rank.
+    assembly: Mutex<Option<Assembly>>,
+    notice: Mutex<Option<Notice>>,
     stopped: AtomicBool,
 }
 
@@ -65,6 +69,23 @@ impl Builder {
 
     /// Starts MPI. All ranks of the job must call it. It may start again after it has stopped.
     pub fn start(&self) -> Result<Mpi> {
+        let mpi = self.start_with(|settings| Engine::start(settings).map(Mpi::over))?;
+        mpi.assemble().inspect_err(|_| mpi.abandon())?;
+        Ok(mpi)
+    }
+
+    /// Starts MPI for a session, whether or not other ranks ever do.
+    pub(crate) fn start_alone(&self) -> Result<Mpi> {
+        self.start_with(|settings| {
+            let (engine, assembly) = Engine::start_alone(settings)?;
+            let mpi = Mpi::over(engine);
+            *lock(&mpi.notice) = Some(assembly.notice());
+            *lock(&mpi.assembly) = Some(assembly);
+            Ok(mpi)
+        })
+    }
+
+    fn start_with(&self, start: impl FnOnce(Settings) -> headway_engine::Result<Mpi>) -> Result<Mpi> {
         let mut settings = Settings::from_env().map_err(|cause| error!(Argument, "{cause}"))?;
         for (name, value) in &self.settings {
             settings.set(name, value).map_err(|cause| error!(Argument, "{cause}"))?;
@@ -72,10 +93,7 @@ impl Builder {
         if RUNNING.swap(true, Ordering::Acquire) {
             return Err(error!(Other, "MPI is already running in this process; share it, or stop it first"));
         }
-        let engine = Engine::start(settings).inspect_err(|_| RUNNING.store(false, Ordering::Release))?;
-        let mut mpi = Mpi::over(engine);
-        mpi.parent = mpi.world.meet_parent().inspect_err(|_| mpi.abandon())?;
-        Ok(mpi)
+        Ok(start(settings).inspect_err(|_| RUNNING.store(false, Ordering::Release))?)
     }
 
     /// Starts MPI, runs `body`, and stops MPI. If `body` fails, MPI is [abandoned](Mpi::abandon), so that a
@@ -107,9 +125,36 @@ impl Mpi {
         Self {
             world: predefined("MPI_COMM_WORLD", engine.world(), Series::even(0, 1, engine.size())),
             alone: predefined("MPI_COMM_SELF", engine.alone(), Series::even(own.0, 1, 1)),
-            parent: None,
+            parent: OnceLock::new(),
+            assembly: Mutex::default(),
+            notice: Mutex::default(),
             stopped: AtomicBool::new(false),
         }
+    }
+
+    /// Waits until all ranks of the job have started, if that is not known yet.
+    pub(crate) fn attend_assembly(&self) -> Result {
+        let mut held = lock(&self.assembly);
+        if let Some(assembly) = held.take() {
+            self.engine().attend(assembly)?;
+            *lock(&self.notice) = None;
+        }
+        Ok(())
+    }
+
+    /// Lets the ranks that have started reach this one, without waiting for the others.
+    pub(crate) fn post_notice(&self) -> Result {
+        lock(&self.notice).take().map_or(Ok(()), Notice::post).map_err(|why| error!(Other, "{why}"))
+    }
+
+    /// Makes the world ready for use, and meets the parent.
+    pub(crate) fn assemble(&self) -> Result {
+        self.attend_assembly()?;
+        if self.parent.get().is_none() {
+            let parent = self.world.meet_parent()?;
+            self.parent.get_or_init(|| parent);
+        }
+        Ok(())
     }
 
     /// All ranks of the job.
@@ -126,7 +171,7 @@ impl Mpi {
 
     /// The intercommunicator with the ranks that [spawned](Communicator::spawn) this job, if any did.
     pub fn parent(&self) -> Option<&Communicator> {
-        self.parent.as_ref()
+        self.parent.get()?.as_ref()
     }
 
     /// Changes `wait` or `progress` while running, from any thread. After an error the old value stays.
@@ -148,10 +193,24 @@ impl Mpi {
         self.end(Engine::stop)
     }
 
-    /// Stops for good, as `MPI_Finalize` does.
-    pub(crate) fn finalize(&self) -> Result {
+    /// Stops as `MPI_Finalize` does, unless the engine `is_needed` on any rank, and tells whether it goes on.
+    /// Some launchers answer a rank no more once it has finalized, so one that `may_start_again` puts that off.
+    pub(crate) fn finalize(&self, is_needed: bool, may_start_again: bool) -> Result<bool> {
         let _entered = self.world.team().last_turn();
-        self.end(Engine::finalize)
+        let goes_on = self.engine().stop_unless(is_needed);
+        if goes_on.as_ref().is_ok_and(|&goes_on| goes_on) {
+            return Ok(true);
+        }
+        let told = self.end(if may_start_again { |_| Ok(()) } else { Engine::finalize });
+        goes_on.map_err(Into::into).and(told).map(|()| false)
+    }
+
+    /// Stops in order, but waits for no rank that has nothing to do with this one.
+    pub(crate) fn stop_alone(&self) {
+        let _ = self.end(|engine| {
+            engine.stop_alone();
+            Ok(())
+        });
     }
 
     /// Stops MPI at once, with no word to the other ranks. The launcher ends the job when this process exits.

@@ -207,6 +207,11 @@ impl Row {
         format!("{PREFIX}{}", self.name.to_ascii_uppercase())
     }
 
+    /// Whether it can be changed after MPI has started.
+    pub fn can_change_while_running(&self) -> bool {
+        ["wait", "progress"].contains(&self.name)
+    }
+
     /// The row called `name`, with or without the prefix and in any letter case.
     pub fn named(name: &str) -> Result<&'static Row, SettingsError> {
         let upper = name.trim().to_ascii_uppercase();

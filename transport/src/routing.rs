@@ -2,6 +2,8 @@
 
 use std::task::Poll;
 
+use headway_meters::Meter;
+
 use crate::network::Network;
 use crate::routes::Route;
 use crate::{Error, NoRoom, Peer, verbs};
@@ -60,6 +62,15 @@ impl Network {
             self.routes.looking_up.pop_front();
         }
         self.routes.looking_up.len() < before
+    }
+
+    /// The meters of the messages and of the bytes that go the way of `peer`.
+    pub fn meters(&mut self, peer: Peer) -> [Meter; 2] {
+        match self.route(peer) {
+            Route::Other(0) if !self.card.verbs.is_empty() => [Meter::VerbsMessages, Meter::VerbsBytes],
+            Route::Other(_) => [Meter::TcpMessages, Meter::TcpBytes],
+            _ => [Meter::ShmMessages, Meter::ShmBytes],
+        }
     }
 
     /// Fails while it is not known which transport leads to `peer`, and so what that can carry.

@@ -49,6 +49,21 @@ impl Callback {
         if self.0 == 0 { Err(fail!(MPI_ERR_ARG, "the function is a null pointer")) } else { Ok(self) }
     }
 
+    /// Calls an `MPI_T_event_cb_function`.
+    pub fn tell_event(self, event: usize, registration: usize, safety: usize, word: usize) {
+        call!(self, fn(usize, usize, c_int, usize), event, registration, safety as c_int, word);
+    }
+
+    /// Calls an `MPI_T_event_dropped_cb_function`, for the one source.
+    pub fn tell_dropped(self, count: Count, registration: usize, safety: usize, word: usize) {
+        call!(self, fn(Count, usize, c_int, c_int, usize), count, registration, 0, safety as c_int, word);
+    }
+
+    /// Calls an `MPI_T_event_free_cb_function`.
+    pub fn tell_freed(self, registration: usize, safety: usize, word: usize) {
+        call!(self, fn(usize, c_int, usize), registration, safety as c_int, word);
+    }
+
     /// Calls an `MPI_User_function`. Fortran reads the low half of the handle, which is its integer.
     pub fn reduce(self, input: Address, output: Address, mut len: c_int, mut datatype: TypeHandle) {
         call!(

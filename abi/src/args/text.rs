@@ -47,6 +47,10 @@ impl TextOut {
         Self(start)
     }
 
+    pub fn is_null(self) -> bool {
+        self.0.is_null()
+    }
+
     /// Writes as much of `text` as fits in `capacity` bytes with a terminator, and returns that length.
     pub fn set(self, text: &str, capacity: c_int) -> Result<c_int> {
         let Ok(room) = usize::try_from(capacity.saturating_sub(1)) else { return Ok(0) };

@@ -7,6 +7,7 @@ use headway_mpi::{Buffering, Capacity, Communicator};
 use headway_mpi_internal::raw::{Buffer, Destination, RequestId, Status};
 
 use crate::args::envelope;
+use crate::objects::comm::CommObject;
 use crate::prelude::*;
 use crate::process;
 
@@ -23,6 +24,11 @@ impl Place {
 
     fn of(comm: CommHandle) -> Result<Self> {
         comm.get().map(|object| Self(object.buffering(), &object.attached))
+    }
+
+    fn of_session(session: SessionHandle) -> Result<Self> {
+        let session = session.get()?;
+        Ok(Self(session.pool.buffering(process::engine()?), &session.attached))
     }
 
     fn attach(self, address: Address, size: impl Number) -> Result {
@@ -85,6 +91,26 @@ pub fn mpi_comm_iflush_buffer(comm: CommHandle, request: Out<RequestHandle>) -> 
     Place::of(comm)?.start_flush(request)
 }
 
+pub fn mpi_session_attach_buffer<N: Number>(session: SessionHandle, address: Address, size: N) -> Result {
+    Place::of_session(session)?.attach(address, size)
+}
+
+pub fn mpi_session_detach_buffer<N: Number>(
+    session: SessionHandle,
+    address: Out<Address>,
+    size: Out<N>,
+) -> Result {
+    Place::of_session(session)?.detach(address, size)
+}
+
+pub fn mpi_session_flush_buffer(session: SessionHandle) -> Result {
+    Ok(Place::of_session(session)?.0.flush()?)
+}
+
+pub fn mpi_session_iflush_buffer(session: SessionHandle, request: Out<RequestHandle>) -> Result {
+    Place::of_session(session)?.start_flush(request)
+}
+
 /// The checked arguments of a send, or `None` if it goes to `MPI_PROC_NULL`.
 pub fn outgoing(
     communicator: &Communicator,
@@ -97,13 +123,15 @@ pub fn outgoing(
     Ok(Some((buffer, communicator.address(rank as usize, tag)?)))
 }
 
-fn send(communicator: &Communicator, message: &Option<(Buffer, Destination)>) -> Result {
+fn send(communicator: &CommObject, message: &Option<(Buffer, Destination)>) -> Result {
+    let session = communicator.session.share();
+    let pool = session.as_ref().map(|session| &session.pool);
     // SAFETY: the caller of the export vouches for the buffer.
-    message.iter().try_for_each(|(buffer, to)| Ok(unsafe { communicator.send_copy(buffer, *to) }?))
+    message.iter().try_for_each(|(buffer, to)| Ok(unsafe { communicator.send_copy(buffer, *to, pool) }?))
 }
 
 /// A buffered send is complete as soon as its message has been copied.
-fn start(communicator: &Communicator, message: &Option<(Buffer, Destination)>) -> Result<RequestId> {
+fn start(communicator: &CommObject, message: &Option<(Buffer, Destination)>) -> Result<RequestId> {
     send(communicator, message)?;
     let id = communicator.engine().start_external()?;
     communicator.engine().complete_external(id, Status::empty())?;
@@ -145,7 +173,7 @@ pub fn mpi_bsend_init<N: Number>(
     comm: CommHandle,
     request: Out<RequestHandle>,
 ) -> Result {
-    let communicator = Communicator::clone(comm.get()?);
+    let communicator = comm.share()?;
     let message = outgoing(&communicator, (address, count, datatype), rank, tag)?;
     request.set(RequestHandle::persistent(comm, Box::new(move || start(&communicator, &message)))?);
     Ok(())

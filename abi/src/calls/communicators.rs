@@ -1,13 +1,10 @@
 //! Making, describing and freeing communicators.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use headway_mpi::{Assertions, Communicator, Info};
 use headway_mpi_internal::raw::{self, Runs, Status};
 
 use super::groups::{hand_out, likeness_code, rank_from};
 use crate::objects::comm::{CommObject, Promise};
-use crate::objects::errhandler::Handler;
 use crate::prelude::*;
 
 /// Gives `new` the handle of what `make` derives from `comm`. After an error it is `MPI_COMM_NULL`.
@@ -19,7 +16,7 @@ pub fn derive(
     new.set(MPI_COMM_NULL);
     let parent = comm.get()?;
     if let Some(made) = make(parent)? {
-        new.set(CommHandle::create(made, parent)?);
+        new.set(CommHandle::create(made, parent.handler(), parent.session)?);
     }
     Ok(())
 }
@@ -35,7 +32,7 @@ pub fn mpi_comm_size(comm: CommHandle, size: Out<c_int>) -> Result {
 }
 
 pub fn mpi_comm_group(comm: CommHandle, group: Out<GroupHandle>) -> Result {
-    hand_out(comm.get()?.group().clone(), group)
+    hand_out(comm.get()?.group().clone(), comm.get()?.session, group)
 }
 
 pub fn mpi_comm_compare(first: CommHandle, second: CommHandle, result: Out<c_int>) -> Result {
@@ -60,7 +57,7 @@ pub fn mpi_comm_remote_size(comm: CommHandle, size: Out<c_int>) -> Result {
 }
 
 pub fn mpi_comm_remote_group(comm: CommHandle, group: Out<GroupHandle>) -> Result {
-    hand_out(remote_group(comm)?.clone(), group)
+    hand_out(remote_group(comm)?.clone(), comm.get()?.session, group)
 }
 
 pub fn mpi_comm_set_name(comm: CommHandle, name: Text) -> Result {
@@ -221,56 +218,4 @@ pub fn mpi_intercomm_create(
 
 pub fn mpi_intercomm_merge(comm: CommHandle, high: c_int, new: Out<CommHandle>) -> Result {
     derive(comm, new, |parent| Ok(Some(parent.merge(high != 0)?)))
-}
-
-/// Derives from `MPI_COMM_WORLD` with a tag made of `name`, and gives the result its info and handler.
-fn derive_from_groups(
-    name: Text,
-    info: InfoHandle,
-    handler: ErrhandlerHandle,
-    new: Out<CommHandle>,
-    make: impl FnOnce(&Communicator, u32) -> Result<Option<Communicator>>,
-) -> Result {
-    let (handler, mut hasher) = (Handler::hold(handler)?, DefaultHasher::new());
-    name.get()?.hash(&mut hasher);
-    derive(MPI_COMM_WORLD, new, |world| {
-        let made = make(world, hasher.finish() as u32 & headway_mpi::MAX_TAG)?;
-        let assertions = Assertions::new().changed_by(&info.get()?)?;
-        Ok(made.inspect(|made| made.set_assertions(assertions)))
-    })?;
-    if new.get() == MPI_COMM_NULL { Ok(()) } else { new.get().set_handler(handler) }
-}
-
-pub fn mpi_comm_create_from_group(
-    group: GroupHandle,
-    name: Text,
-    info: InfoHandle,
-    handler: ErrhandlerHandle,
-    new: Out<CommHandle>,
-) -> Result {
-    derive_from_groups(name, info, handler, new, |world, tag| Ok(world.create_among(group.get()?, tag)?))
-}
-
-pub fn mpi_intercomm_create_from_groups(
-    local: GroupHandle,
-    leader: c_int,
-    remote: GroupHandle,
-    remote_leader: c_int,
-    name: Text,
-    info: InfoHandle,
-    handler: ErrhandlerHandle,
-    new: Out<CommHandle>,
-) -> Result {
-    derive_from_groups(name, info, handler, new, |world, tag| {
-        if local == MPI_GROUP_EMPTY || remote == MPI_GROUP_EMPTY {
-            return Ok(None);
-        }
-        let Some(side) = world.create_among(local.get()?, tag)? else { return Ok(None) };
-        // These count only at the leader, whose group learns of a bad one from the call itself.
-        let other = remote
-            .get()
-            .ok()
-            .and_then(|remote| remote.translate(remote_leader as usize, world.group()).ok()?);
-        Ok(Some(side.bridge(rank_from(leader)?, other.map(|other| (world, other)), tag)?))
-    })
 }

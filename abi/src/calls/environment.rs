@@ -6,7 +6,7 @@ use headway_mpi::Info;
 use rustix::time::{ClockId, clock_getres, clock_gettime};
 
 use crate::prelude::*;
-use crate::process;
+use crate::surroundings;
 
 /// Counts from the first call, so that a `double` keeps whole nanoseconds for a hundred days.
 pub fn mpi_wtime() -> f64 {
@@ -50,7 +50,7 @@ pub fn mpi_get_library_version(version: TextOut, len: Out<c_int>) -> Result {
 }
 
 pub fn mpi_get_processor_name(name: TextOut, len: Out<c_int>) -> Result {
-    len.set(name.set(&process::host_name(), MPI_MAX_PROCESSOR_NAME)?);
+    len.set(name.set(&surroundings::host_name(), MPI_MAX_PROCESSOR_NAME)?);
     Ok(())
 }
 

@@ -59,6 +59,25 @@ pub fn mpi_file_call_errhandler(file: FileHandle, code: c_int) -> Result {
     call(&file.with_handler(|handler| handler.clone())?, file.0, code)
 }
 
+pub fn mpi_session_create_errhandler(function: Callback, errhandler: Out<ErrhandlerHandle>) -> Result {
+    mpi_comm_create_errhandler(function, errhandler)
+}
+
+pub fn mpi_session_set_errhandler(session: SessionHandle, errhandler: ErrhandlerHandle) -> Result {
+    *session.get()?.handler() = Handler::hold(errhandler)?;
+    Ok(())
+}
+
+pub fn mpi_session_get_errhandler(session: SessionHandle, errhandler: Out<ErrhandlerHandle>) -> Result {
+    errhandler.set(session.get()?.handler().hand_out()?);
+    Ok(())
+}
+
+pub fn mpi_session_call_errhandler(session: SessionHandle, code: c_int) -> Result {
+    let handler = session.get()?.handler().clone();
+    call(&handler, session.0, code)
+}
+
 fn call(handler: &Handler, object: usize, code: c_int) -> Result {
     match handler.action() {
         Action::Return => {}

@@ -32,8 +32,8 @@ pub fn likeness_code(likeness: Likeness) -> c_int {
     }
 }
 
-pub fn hand_out(group: Group, out: Out<GroupHandle>) -> Result {
-    out.set(GroupHandle::create(group)?);
+pub fn hand_out(group: Group, session: SessionHandle, out: Out<GroupHandle>) -> Result {
+    out.set(GroupHandle::create(group, session)?);
     Ok(())
 }
 
@@ -70,24 +70,29 @@ pub fn mpi_group_compare(first: GroupHandle, second: GroupHandle, result: Out<c_
     Ok(())
 }
 
+/// `MPI_GROUP_EMPTY` belongs to every session.
+fn session_of(first: GroupHandle, second: GroupHandle) -> SessionHandle {
+    if first == MPI_GROUP_EMPTY { second.session() } else { first.session() }
+}
+
 pub fn mpi_group_union(first: GroupHandle, second: GroupHandle, new: Out<GroupHandle>) -> Result {
-    hand_out(first.get()?.union(second.get()?), new)
+    hand_out(first.get()?.union(second.get()?), session_of(first, second), new)
 }
 
 pub fn mpi_group_intersection(first: GroupHandle, second: GroupHandle, new: Out<GroupHandle>) -> Result {
-    hand_out(first.get()?.intersection(second.get()?), new)
+    hand_out(first.get()?.intersection(second.get()?), session_of(first, second), new)
 }
 
 pub fn mpi_group_difference(first: GroupHandle, second: GroupHandle, new: Out<GroupHandle>) -> Result {
-    hand_out(first.get()?.difference(second.get()?), new)
+    hand_out(first.get()?.difference(second.get()?), session_of(first, second), new)
 }
 
 pub fn mpi_group_incl(group: GroupHandle, n: c_int, ranks: Array<c_int>, new: Out<GroupHandle>) -> Result {
-    hand_out(group.get()?.include(ranks_from(ranks.slice(length_from(n)?)?)?)?, new)
+    hand_out(group.get()?.include(ranks_from(ranks.slice(length_from(n)?)?)?)?, group.session(), new)
 }
 
 pub fn mpi_group_excl(group: GroupHandle, n: c_int, ranks: Array<c_int>, new: Out<GroupHandle>) -> Result {
-    hand_out(group.get()?.exclude(ranks_from(ranks.slice(length_from(n)?)?)?)?, new)
+    hand_out(group.get()?.exclude(ranks_from(ranks.slice(length_from(n)?)?)?)?, group.session(), new)
 }
 
 pub fn mpi_group_range_incl(
@@ -96,7 +101,7 @@ pub fn mpi_group_range_incl(
     ranges: Array<[c_int; 3]>,
     new: Out<GroupHandle>,
 ) -> Result {
-    hand_out(group.get()?.include(expand(ranges.slice(length_from(n)?)?)?)?, new)
+    hand_out(group.get()?.include(expand(ranges.slice(length_from(n)?)?)?)?, group.session(), new)
 }
 
 pub fn mpi_group_range_excl(
@@ -105,7 +110,7 @@ pub fn mpi_group_range_excl(
     ranges: Array<[c_int; 3]>,
     new: Out<GroupHandle>,
 ) -> Result {
-    hand_out(group.get()?.exclude(expand(ranges.slice(length_from(n)?)?)?)?, new)
+    hand_out(group.get()?.exclude(expand(ranges.slice(length_from(n)?)?)?)?, group.session(), new)
 }
 
 /// The ranks of the triplets, one at a time, so that a huge range is refused at its first bad rank.

@@ -3,7 +3,7 @@
 use headway_mpi::Info;
 
 use crate::prelude::*;
-use crate::process;
+use crate::surroundings;
 
 pub fn mpi_info_create(info: Out<InfoHandle>) -> Result {
     info.set(InfoHandle::create(Info::new())?);
@@ -12,11 +12,11 @@ pub fn mpi_info_create(info: Out<InfoHandle>) -> Result {
 
 pub fn mpi_info_create_env(argc: c_int, argv: Array<Text>, info: Out<InfoHandle>) -> Result {
     let arguments = if argc <= 0 || argv.as_ptr().is_null() {
-        process::arguments()
+        surroundings::arguments()
     } else {
         argv.slice(argc as usize)?.iter().map(|text| Ok(text.get()?.into_owned())).collect::<Result<_>>()?
     };
-    info.set(InfoHandle::create(process::environment(arguments))?);
+    info.set(InfoHandle::create(surroundings::environment(arguments))?);
     Ok(())
 }
 

@@ -128,7 +128,7 @@ pub fn mpi_win_shared_query<N: Number>(
 }
 
 pub fn mpi_win_get_group(win: WinHandle, group: Out<GroupHandle>) -> Result {
-    group.set(GroupHandle::create(win.get()?.communicator().group().clone())?);
+    group.set(GroupHandle::create(win.get()?.communicator().group().clone(), MPI_SESSION_NULL)?);
     Ok(())
 }
 

@@ -6,7 +6,7 @@ mod route;
 use std::ffi::c_int;
 
 use headway_mpi_internal::raw;
-pub use route::{Route, enter, unsupported};
+pub use route::{Route, enter};
 
 use crate::constants::MPI_COMM_NULL;
 

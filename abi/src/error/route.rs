@@ -1,15 +1,12 @@
 //! The edge of every call: stops panics, and gives an error to its handler.
 
 use std::any::Any;
-use std::collections::BTreeSet;
 use std::ffi::c_int;
-use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, PoisonError};
 
 use super::{Failure, Result, codes, fail};
 use crate::constants::*;
-use crate::handles::{CommHandle, ErrhandlerHandle, FileHandle, WinHandle};
+use crate::handles::{CommHandle, ErrhandlerHandle, FileHandle, SessionHandle, WinHandle};
 use crate::objects::comm;
 use crate::objects::errhandler::{Action, Handler};
 use crate::process;
@@ -20,7 +17,9 @@ pub enum Route {
     Comm(CommHandle),
     Window(WinHandle),
     File(FileHandle),
-    Handler(ErrhandlerHandle),
+    Session(SessionHandle),
+    /// The handler of an object that is being made, and the null handle of its kind.
+    Handler(ErrhandlerHandle, usize),
 }
 
 impl From<CommHandle> for Route {
@@ -32,6 +31,12 @@ impl From<CommHandle> for Route {
 impl From<WinHandle> for Route {
     fn from(win: WinHandle) -> Self {
         Self::Window(win)
+    }
+}
+
+impl From<SessionHandle> for Route {
+    fn from(session: SessionHandle) -> Self {
+        Self::Session(session)
     }
 }
 
@@ -53,21 +58,6 @@ pub fn enter(
         Ok(Err(failure)) => failed(name, owner, failure),
         Err(panic) => failed(name, owner, panicked(panic)),
     }
-}
-
-/// Stands in for a function that is not built.
-#[cold]
-#[inline(never)]
-pub fn unsupported(name: &'static str, route: Route) -> c_int {
-    const CURE: &str = "turn off the part of the program that calls it, or use another MPI library";
-    static NAMED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    // A fatal handler names the function itself.
-    let fatal = matches!(action(&route).1, Action::Abort);
-    if !fatal && NAMED.lock().unwrap_or_else(PoisonError::into_inner).insert(name) {
-        let line = format!("headway: {name} is not supported; {CURE}\n");
-        let _ = std::io::stderr().write_all(line.as_bytes());
-    }
-    raise(name, route, fail!(MPI_ERR_UNSUPPORTED_OPERATION, "Headway does not have this function; {CURE}"))
 }
 
 #[cold]
@@ -112,8 +102,12 @@ fn action(route: &Route) -> (usize, Action) {
             let chosen = file.with_handler(|handler| (file.0, handler.action()));
             return chosen.unwrap_or_else(|_| action(&MPI_FILE_NULL.into()));
         }
-        Route::Handler(handle) => match Handler::hold(handle) {
-            Ok(handler) => (MPI_COMM_NULL, handler),
+        Route::Session(session) => match session.share() {
+            Some(object) => return (session.0, object.handler().action()),
+            None => comm::handler_for(MPI_COMM_NULL),
+        },
+        Route::Handler(handle, null) => match Handler::hold(handle) {
+            Ok(handler) => return (null, handler.action()),
             Err(_) => comm::handler_for(MPI_COMM_NULL),
         },
     };

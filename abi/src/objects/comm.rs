@@ -26,6 +26,8 @@ pub struct CommObject {
     pub attributes: Attributes,
     /// The address of the buffer attached for buffered sends.
     pub attached: AtomicPtr<u8>,
+    /// The session that it descends from, or `MPI_SESSION_NULL` for `MPI_Init`.
+    pub session: SessionHandle,
     /// `None` until the program sets one.
     handler: Mutex<Option<Handler>>,
 }
@@ -40,11 +42,12 @@ impl Deref for CommObject {
 }
 
 impl CommObject {
-    fn new(communicator: Communicator, handler: Option<Handler>) -> Self {
+    fn new(communicator: Communicator, handler: Option<Handler>, session: SessionHandle) -> Self {
         Self {
             communicator,
             attributes: Attributes::new(),
             attached: AtomicPtr::default(),
+            session,
             handler: Mutex::new(handler),
         }
     }
@@ -59,9 +62,8 @@ impl CommObject {
 }
 
 impl CommHandle {
-    /// A handle for `communicator`, which inherits the error handler of its `parent`.
-    pub fn create(communicator: Communicator, parent: &CommObject) -> Result<Self> {
-        COMMS.insert(CommObject::new(communicator, Some(parent.handler()))).map(Self)
+    pub fn create(communicator: Communicator, handler: Handler, session: SessionHandle) -> Result<Self> {
+        COMMS.insert(CommObject::new(communicator, Some(handler), session)).map(Self)
     }
 
     #[inline(always)]
@@ -111,7 +113,8 @@ impl CommHandle {
     #[cold]
     #[inline(never)]
     fn invalid(self) -> Failure {
-        if let Err(failure) = process::running() {
+        let is_predefined = matches!(self, MPI_COMM_WORLD | MPI_COMM_SELF);
+        if let Some(failure) = if is_predefined { process::world().err() } else { process::mpi().err() } {
             return failure;
         }
         match self {
@@ -129,6 +132,7 @@ impl CommHandle {
 pub struct Promise {
     pub handle: CommHandle,
     pub attributes: Attributes,
+    session: SessionHandle,
 }
 
 impl Promise {
@@ -136,13 +140,13 @@ impl Promise {
     pub fn new(parent: &CommObject) -> Result<Self> {
         let (handle, handler) = (CommHandle(COMMS.reserve()?), parent.handler());
         promised().insert(handle.0, handler);
-        Ok(Self { handle, attributes: Attributes::new() })
+        Ok(Self { handle, attributes: Attributes::new(), session: parent.session })
     }
 
     pub fn keep(mut self, communicator: Communicator) {
         // Held throughout, so that other threads find the handler in one place or the other.
         let mut promised = promised();
-        let object = CommObject::new(communicator, promised.remove(&self.handle.0));
+        let object = CommObject::new(communicator, promised.remove(&self.handle.0), self.session);
         COMMS
             .occupy(self.handle.0, CommObject { attributes: std::mem::take(&mut self.attributes), ..object });
         self.handle = MPI_COMM_NULL;
@@ -158,13 +162,16 @@ impl Drop for Promise {
 }
 
 pub fn predefine(mpi: &Mpi) -> Result {
-    COMMS.predefine(MPI_COMM_WORLD.0, CommObject::new(mpi.world().clone(), None));
-    COMMS.predefine(MPI_COMM_SELF.0, CommObject::new(mpi.alone().clone(), None));
-    mpi.parent().map_or(Ok(()), |parent| COMMS.insert(CommObject::new(parent.clone(), None)).map(drop))
+    let object = |communicator: &Communicator| CommObject::new(communicator.clone(), None, MPI_SESSION_NULL);
+    COMMS.predefine(MPI_COMM_WORLD.0, object(mpi.world()));
+    COMMS.predefine(MPI_COMM_SELF.0, object(mpi.alone()));
+    mpi.parent().map_or(Ok(()), |parent| COMMS.insert(object(parent)).map(drop))
 }
 
-pub fn remove_all() {
-    COMMS.handles().into_iter().for_each(|handle| drop(COMMS.remove(handle)));
+/// Ends the handles that descend from `session`, and returns their communicators.
+pub fn remove_all(session: SessionHandle) -> Vec<Arc<CommObject>> {
+    let is_its = |&handle: &usize| COMMS.share(handle).is_some_and(|comm| comm.session == session);
+    COMMS.handles().into_iter().filter(is_its).filter_map(|handle| COMMS.remove(handle)).collect()
 }
 
 /// The communicator that has the context with this id, or `MPI_COMM_NULL` if it has been freed.

@@ -50,7 +50,7 @@ impl FileHandle {
 
     pub fn get(self) -> Result<Arc<FileObject>> {
         FILES.share(self.0).ok_or_else(|| {
-            process::running().err().unwrap_or_else(|| match self {
+            process::mpi().err().unwrap_or_else(|| match self {
                 MPI_FILE_NULL => fail!(MPI_ERR_FILE, "the file is MPI_FILE_NULL"),
                 _ => fail!(MPI_ERR_FILE, "{:#x} is not a file, or has been closed", self.0),
             })

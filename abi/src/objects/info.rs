@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use headway_mpi::Info;
 
 use crate::prelude::*;
-use crate::process;
+use crate::surroundings;
 
 static INFOS: HandleTable<Mutex<Info>> = HandleTable::new(HandleKind::Info);
 
@@ -21,7 +21,7 @@ impl InfoHandle {
 
     pub fn read<T>(self, reader: impl FnOnce(&Info) -> T) -> Result<T> {
         if self == MPI_INFO_ENV {
-            return Ok(reader(&process::whole_environment()?));
+            return Ok(reader(&surroundings::whole_environment()?));
         }
         self.change(|info| reader(info))
     }

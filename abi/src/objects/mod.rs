@@ -12,4 +12,5 @@ mod named_types;
 pub mod op;
 pub mod outcome;
 pub mod request;
+pub mod session;
 pub mod window;

@@ -85,7 +85,7 @@ impl WinHandle {
     #[cold]
     #[inline(never)]
     fn invalid(self) -> Failure {
-        process::running().err().unwrap_or_else(|| match self {
+        process::mpi().err().unwrap_or_else(|| match self {
             MPI_WIN_NULL => fail!(MPI_ERR_WIN, "the window is MPI_WIN_NULL"),
             _ => fail!(MPI_ERR_WIN, "{:#x} is not a window, or has been freed", self.0),
         })

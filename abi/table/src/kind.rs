@@ -156,6 +156,7 @@ impl Kind {
             Self::Argv => "Array<Text>",
             Self::Argvs => "Array<Array<Text>>",
             Self::Callback(_) => "Callback",
+            Self::Tool("T_cb_safety" | "T_source_order") => "c_int",
             Self::Tool(_) => "usize",
             _ => "c_int",
         }

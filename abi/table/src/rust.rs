@@ -71,14 +71,10 @@ fn join(function: &Function, text: impl Fn(&Parameter) -> String) -> String {
 }
 
 fn work(function: &Function) -> String {
-    let name = &function.name;
-    let Some(body) = &function.body else {
-        if function.is_tool() {
-            return "MPI_T_ERR_NOT_SUPPORTED".into();
-        }
-        assert!(function.result.is_none(), "{name} cannot report an error, so it must be built");
-        return format!("unsupported({name:?}, {})", handler_of_unbuilt(function));
-    };
+    let (name, body) = (&function.name, &function.body);
+    // A tool passes null for each fact that it does not want.
+    let takes_null = function.is_tool() && function.parameters.iter().any(|one| one.name == "name_len");
+    let argument = |one: &Parameter| if takes_null { one.name.to_owned() } else { argument(one) };
     let mut arguments: Vec<_> =
         function.parameters.iter().filter(|one| one.kind != Kind::Variadic).map(argument).collect();
     let form = function.form.map(|form| match form {
@@ -98,6 +94,9 @@ fn work(function: &Function) -> String {
     if function.result.is_some() {
         return call;
     }
+    if function.is_tool() {
+        return format!("crate::tool::enter({}, move || {call})", name != "MPI_T_init_thread");
+    }
     let check = if function.parameters.iter().any(Parameter::starts_request) {
         "require_room_to_queue()?;"
     } else {
@@ -116,6 +115,14 @@ fn argument(parameter: &Parameter) -> String {
 
 /// The object whose handler gets the function's errors: the first that it is given of the kinds `stems`.
 fn owner(function: &Function, stems: &[&str]) -> String {
+    // A call that makes a session, or a communicator from groups, is given the handler that it will have.
+    if let [.., handler, made] = &function.parameters[..]
+        && function.chapter == "Sessions"
+        && (handler.kind, handler.access, made.access)
+            == (Kind::Handle("Errhandler"), Access::Reads, Access::Writes)
+    {
+        return format!("Route::Handler({}, {}_NULL.0)", handler.name, made.kind.c().to_uppercase());
+    }
     // Opening and deleting a file have none, and their errors go to the handler of MPI_FILE_NULL.
     let is_on_files = function.chapter == "File I/O" && function.name != "MPI_File_create_errhandler";
     let (stems, nobody) =
@@ -129,14 +136,5 @@ fn owner(function: &Function, stems: &[&str]) -> String {
         }
         Some(one) => one.name.to_owned(),
         None => nobody.into(),
-    }
-}
-
-fn handler_of_unbuilt(function: &Function) -> String {
-    let given = |one: &Parameter| one.kind == Kind::Handle("Errhandler") && one.access == Access::Reads;
-    if function.chapter == "Sessions" && function.parameters.iter().any(given) {
-        "Route::Handler(errhandler)".into()
-    } else {
-        format!("Route::Comm({})", owner(function, &["Comm"]))
     }
 }

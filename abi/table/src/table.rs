@@ -18,8 +18,8 @@ pub struct Function {
     pub result: Option<Kind>,
     /// Which of a collective's three forms it is. They share one body.
     pub form: Option<Form>,
-    /// The path of the Rust function that does the work, if it is built.
-    pub body: Option<String>,
+    /// The path of the Rust function that does the work.
+    pub body: String,
     /// The path of a function that is tried first, and either does the whole call or nothing.
     pub quick: Option<String>,
     /// What to use instead, if MPI 3.0 removed it.
@@ -47,10 +47,10 @@ impl Table {
         let mut functions = Vec::new();
         for chapter in Vec::from_iter(lines(include_str!("../functions.txt"))).chunk_by(|a, b| a.0 == b.0) {
             let mut declared = Vec::new();
-            let mut module = None;
+            let mut module = "";
             for &(_, line) in chapter {
                 match line.strip_prefix('@') {
-                    Some(name) => module = Some(name).filter(|&name| name != "unbuilt"),
+                    Some(name) => module = name,
                     None => declared.push((line, module)),
                 }
             }
@@ -101,14 +101,14 @@ fn constant(heading: &'static str, word: &str) -> Constant {
     Constant { name: prefixed(name), c_type, value: value.expect("a constant is a number"), successor }
 }
 
-/// The one to six functions that a line stands for. If they are built, it is in `module` of `calls`.
-fn expand(chapter: &'static str, module: Option<&str>, line: &'static str) -> Vec<Function> {
+/// The one to six functions that a line stands for. They are built in `module` of `calls`.
+fn expand(chapter: &'static str, module: &str, line: &'static str) -> Vec<Function> {
     let mut words: Vec<_> = line.split(' ').collect();
     let stem = words.remove(0);
-    let path = |name: String| Some(format!("crate::calls::{}::{}", module?, name.to_lowercase()));
+    let path = |name: String| format!("crate::calls::{module}::{}", name.to_lowercase());
     let successor = words.pop_if(|word| word.starts_with("=>")).map(|word| prefixed(&word[2..]));
     let result = words.pop_if(|word| word.starts_with("->")).map(|word| Kind::parse(&word[2..], false));
-    let quick = words.pop_if(|word| *word == "+quick").and_then(|_| path(format!("quick_{stem}")));
+    let quick = words.pop_if(|word| *word == "+quick").map(|_| path(format!("quick_{stem}")));
     let forms = if words.pop_if(|word| *word == "+forms").is_some() {
         vec![
             (stem.to_owned(), Some(Form::Blocking), &[][..]),
@@ -153,7 +153,7 @@ fn conversions() -> impl Iterator<Item = Function> {
                 parameters: vec![Parameter { name: "handle", ..from }],
                 result: Some(to.kind),
                 form: None,
-                body: Some(format!("{stem}Handle::{body}")),
+                body: format!("{stem}Handle::{body}"),
                 quick: None,
                 successor: None,
             }

@@ -83,6 +83,18 @@ impl Core {
         }
     }
 
+    /// Stops all quick sends. They begin again as they are allowed.
+    pub fn renew_quick_sends(&mut self, network: &mut Network) {
+        for peer in self.peers.in_use() {
+            self.end_quick_sends(network, peer);
+        }
+    }
+
+    /// What unmatched messages take of the limit.
+    pub fn unmatched_bytes(&self) -> usize {
+        self.peers.budget.held + self.peers.budget.fetched
+    }
+
     /// Stops quick sends to `peer`, and takes back the credit that they have not used.
     #[inline]
     pub fn end_quick_sends(&mut self, network: &mut Network, peer: Peer) {

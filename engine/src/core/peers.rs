@@ -133,6 +133,12 @@ impl Peers {
         }
     }
 
+    /// Those that have an endpoint. It looks at every rank of the job.
+    pub fn in_use(&self) -> Vec<Peer> {
+        let all = (0..).map(Peer).map_while(|peer| Some((peer, self.all.get(peer.index())?)));
+        all.filter(|(_, hot)| hot.endpoint.is_some()).map(|(peer, _)| peer).collect()
+    }
+
     /// Why `peer` cannot be reached, if it cannot.
     pub fn loss(&self, peer: Peer) -> Option<&Error> {
         self.all.get(peer)?.endpoint.as_ref()?.lost.as_ref()

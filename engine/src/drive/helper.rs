@@ -10,6 +10,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use headway_launch::{Job, cpus};
+use headway_meters::Meter;
 use headway_settings::{Progress, format_cores};
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use headway_transport::Presence;
@@ -29,6 +30,11 @@ const LOOKERS: usize = 4;
 const POLLER_PATIENCE: u32 = 64;
 
 thread_local!(static IS_ENGINE_THREAD: Cell<bool> = const { Cell::new(false) });
+
+/// Whether the calling thread is a helper or a poller.
+pub fn is_engine_thread() -> bool {
+    IS_ENGINE_THREAD.get()
+}
 
 impl Engine {
     #[inline(always)]
@@ -159,6 +165,7 @@ impl Engine {
 
     /// Drives progress until the program does so again.
     fn stand_in(&self, lane: Guard<'_>, is_retired: &dyn Fn() -> bool) {
+        Meter::HelperTurns.add(1);
         let (polls, mut held) = (self.polls.load(Relaxed), Some(lane));
         let is_needless = || is_retired() || self.polls.load(Relaxed) != polls;
         while let Some(lane) = held.take().or_else(|| (!is_needless()).then(|| self.lane(Driver::Helper))) {

@@ -8,3 +8,5 @@ mod helper;
 mod report;
 mod round;
 mod wait;
+
+pub use helper::is_engine_thread;

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use headway_meters::Meter;
 use headway_sync::atomic::Ordering::Relaxed;
 
 use super::entry::Guard;
@@ -53,6 +54,9 @@ impl Engine {
             self.note_poll();
         }
         let moved = lane.pass(driver, focus);
+        if moved && !driver.is_program() {
+            Meter::HelperRounds.add(1);
+        }
         if moved && let Some(errand) = lane.core.errand.take() {
             drop(lane);
             self.run_copy(errand, driver);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::{Duration, Instant};
 
+use headway_meters::Meter;
 use headway_settings::Wait;
 use headway_sync::Parker;
 use headway_sync::atomic::AtomicBool;
@@ -195,6 +196,7 @@ impl Engine {
     /// A waiter `stands_back` from the watch if other threads drove progress through its last sleep.
     /// Otherwise each of their messages would wake it. The helper takes over when they stop.
     fn sleep(&self, requests: Requests<'_>, done: &mut dyn FnMut() -> bool, stands_back: &mut bool) {
+        Meter::Sleeps.add(1);
         let (parker, doorbell) = (Arc::default(), self.doorbell.clone());
         let sleeper = Arc::new(Sleeper { parker, is_watcher: AtomicBool::new(false), doorbell });
         let lane = self.lane(Driver::Waiter).without_grant();

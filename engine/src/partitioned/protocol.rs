@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use headway_meters::Meter;
 use headway_transport::{Network, NoRoom, Peer};
 
 use super::frame::{Frame, ID, Run, SendName};
@@ -94,6 +95,8 @@ impl Partitioned {
 
 impl Protocol for Partitioned {
     fn on_frame(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
+        Meter::PartitionFrames.add(1);
+        Meter::PartitionBytes.add(frame.len());
         let (frame, payload) = Frame::decode(frame)?;
         let run = match &frame {
             &Frame::Clear(name, receive) => {

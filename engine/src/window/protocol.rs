@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use headway_meters::Meter;
 use headway_transport::{Buffer, Network, NoRoom, Peer};
 use slab::Slab;
 use zerocopy::{IntoBytes, TryFromBytes};
@@ -178,6 +179,8 @@ fn freed() -> Error {
 
 impl Protocol for Windows {
     fn on_frame(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
+        Meter::WindowFrames.add(1);
+        Meter::WindowBytes.add(frame.len());
         let (head, rest) = Head::try_read_from_prefix(frame).ok()?;
         let is_request = (head.kind as u8) < Kind::Answer as u8;
         let Some(open) = self.open.get_mut(&head.window) else {

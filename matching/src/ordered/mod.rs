@@ -246,6 +246,11 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         self.fresh_receives.items().len() + self.shapes.iter().sum::<usize>()
     }
 
+    /// How many messages wait.
+    pub fn message_count(&self) -> usize {
+        self.messages
+    }
+
     /// The waiting receives, in no order.
     pub fn receives(&self) -> impl Iterator<Item = (Pattern, R)> {
         let binned = self.binned_receives.places().map(|place| self.binned_receives.get(place));

@@ -81,6 +81,13 @@ impl Buffering<'_> {
     }
 }
 
+impl Pool {
+    /// This as the room of something that is neither a communicator nor the process.
+    pub fn buffering<'a>(&'a self, engine: &'a Arc<Engine>) -> Buffering<'a> {
+        Buffering { pool: self, engine }
+    }
+}
+
 impl Communicator {
     /// The room for this communicator's buffered sends. While none is attached, they use the
     /// [process's](crate::Mpi::buffering).
@@ -91,14 +98,25 @@ impl Communicator {
     /// Sends a copy of `data`, and so never waits for the receiver. It needs room: see [`Buffering`].
     pub fn send_buffered(&self, data: &(impl Data + ?Sized), destination: usize, tag: u32) -> Result {
         // SAFETY: `data` is borrowed for the call.
-        unsafe { self.send_copy(&data.buffer(), self.address(destination, tag)?) }
+        unsafe { self.send_copy(&data.buffer(), self.address(destination, tag)?, None) }
     }
 
+    /// The pool of a `session` comes between the communicator's and the process's.
+    ///
     /// # Safety
     /// `buffer` must be readable during the call.
-    pub(crate) unsafe fn send_copy(&self, buffer: &Buffer, to: Destination) -> Result {
+    pub(crate) unsafe fn send_copy(
+        &self,
+        buffer: &Buffer,
+        to: Destination,
+        session: Option<&Pool>,
+    ) -> Result {
         let (engine, size) = (self.engine(), buffer.len());
-        let attached = self.pools().into_iter().find(|pool| lock(&pool.0).capacity.is_some());
+        let [own, common] = self.pools();
+        let attached = [Some(own), session, Some(common)]
+            .into_iter()
+            .flatten()
+            .find(|pool| lock(&pool.0).capacity.is_some());
         let pool = attached
             .ok_or_else(|| error!(Buffer, "a buffered send needs a buffer; attach one first"))?
             .clone();

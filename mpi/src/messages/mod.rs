@@ -21,7 +21,7 @@ pub use partitioned::{
 };
 pub use persistent::Persistent;
 pub use pool::Capacity;
-pub(crate) use pool::Pool;
+pub use pool::Pool;
 pub use probe::Message;
 
 use crate::Communicator;

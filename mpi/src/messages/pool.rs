@@ -20,7 +20,7 @@ pub enum Capacity {
 
 /// The account of one attachment point.
 #[derive(Clone, Default)]
-pub(crate) struct Pool(pub(super) Arc<Mutex<Account>>);
+pub struct Pool(pub(super) Arc<Mutex<Account>>);
 
 #[derive(Default)]
 pub(super) struct Account {

@@ -36,7 +36,7 @@ fn launch(
 
 /// Below `MPI_THREAD_MULTIPLE`, a program's functions need not be safe to call from another thread.
 fn functions() -> Runs {
-    if crate::process::is_threaded() { Runs::Anywhere } else { Runs::InProgramCalls }
+    if crate::process::is_thread_safe() { Runs::Anywhere } else { Runs::InProgramCalls }
 }
 
 #[inline(always)]

@@ -48,7 +48,7 @@ pub fn mpi_file_close(fh: Out<FileHandle>) -> Result {
     fh.set(MPI_FILE_NULL);
     match closed {
         Err(why) if code != MPI_SUCCESS => {
-            Err(Failure::from(why).within(code).on(Route::Handler(MPI_ERRORS_RETURN)))
+            Err(Failure::from(why).within(code).on(Route::Handler(MPI_ERRORS_RETURN, MPI_FILE_NULL.0)))
         }
         _ => Ok(()),
     }
@@ -82,7 +82,7 @@ pub fn mpi_file_get_amode(fh: FileHandle, amode: Out<c_int>) -> Result {
 }
 
 pub fn mpi_file_get_group(fh: FileHandle, group: Out<GroupHandle>) -> Result {
-    group.set(GroupHandle::create(fh.get()?.communicator().group().clone())?);
+    group.set(GroupHandle::create(fh.get()?.communicator().group().clone(), MPI_SESSION_NULL)?);
     Ok(())
 }
 

@@ -34,8 +34,7 @@ fn plan(function: &Function, symbol: &str) -> String {
     let places = (0..parameters.len()).filter(|&index| parameters[index].is_buffer());
     let buffers = Vec::from_iter(places.map(|index| format!("({index}, Use::{})", usage(function, index))));
     let request = parameters.iter().position(Parameter::starts_request);
-    // Only a communicator is sure to have a handler where the function is not built.
-    let owners = if function.body.is_some() { &["Comm", "Win", "File", "Session"][..] } else { &["Comm"] };
+    let owners = ["Comm", "Win", "File", "Session"];
     let owner = parameters.iter().enumerate().find_map(|(index, one)| match one.kind {
         Kind::Handle(stem) if one.is_read() && owners.contains(&stem) => {
             Some(format!("Some(({index}, route::<{stem}Handle>))"))

@@ -146,7 +146,7 @@ impl Engine {
                 id: id | plane,
                 plane,
                 open: tagged.matchers.get(id | plane).map(|matcher| matcher.open.clone()).unwrap_or_default(),
-                is_plain: core.allows_quick,
+                is_plain: tagged.observer.tracer.is_none() && !core.is_stopped,
                 assertions: Mutex::default(),
             })
         });

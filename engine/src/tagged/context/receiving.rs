@@ -187,7 +187,7 @@ impl Context {
     #[inline(never)]
     fn post_any(&self, pattern: Pattern, buffer: Buffer) -> Result<RequestId> {
         let engine = &*self.engine;
-        let is_shared = self.open.is_shared.load(Acquire) && self.is_plain;
+        let is_shared = self.open.is_shared.load(Acquire) && self.is_plain && !headway_meters::is_on();
         let lane =
             if is_shared { engine.own_lane(Driver::Starter) } else { engine.try_lane(Driver::Starter) };
         let Some(mut lane) = lane else { return self.post_without_lane(pattern, buffer, is_shared) };

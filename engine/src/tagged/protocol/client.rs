@@ -2,7 +2,6 @@
 
 use headway_transport::{Network, NoRoom, Peer};
 
-use super::frame::EAGER;
 use super::matchers::{ALONE, SHUTDOWN, WORLD};
 use super::state::{OUTGOING, RECEIVING, SENDING, Tagged};
 use super::trace::Tracer;
@@ -11,9 +10,8 @@ use crate::error::{Error, Result};
 
 impl Protocol for Tagged {
     fn start(&mut self, core: &mut Core, setup: &Setup<'_>) -> Result<()> {
-        self.tracer = Tracer::start(setup, &core.directory)?;
-        core.allows_quick &= self.tracer.is_none();
-        self.quick_kind = if self.tracer.is_none() { EAGER.into() } else { u32::MAX };
+        self.observer.tracer = Tracer::start(setup, &core.directory)?;
+        self.note_observers(core);
         for id in [WORLD, ALONE, SHUTDOWN] {
             assert_eq!(self.matchers.add_pair(Default::default())?.id(), id);
         }
@@ -89,7 +87,9 @@ impl Protocol for Tagged {
     }
 
     fn shut(&mut self, core: &mut Core, why: &Error) {
-        self.tracer.take().into_iter().for_each(|tracer| tracer.finish());
+        self.set_levels([0; 3]);
+        self.observer.levels = None;
+        self.observer.tracer.take().into_iter().for_each(|tracer| tracer.finish());
         self.urged.clear();
         for matcher in self.matchers.iter() {
             matcher.make_ordered();

@@ -109,7 +109,7 @@ impl Tagged {
         request.place(RECEIVING, id);
         incoming.receive = Some(request);
         if !is_given_back {
-            self.trace(|tracer| tracer.met(request, &summary));
+            self.note_met(core, request, &summary);
         }
         match phase {
             Phase::Unfetched(key) => {

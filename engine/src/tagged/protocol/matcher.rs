@@ -55,6 +55,8 @@ macro_rules! with_access {
 pub struct Matcher {
     pub id: u32,
     pub is_exact: bool,
+    /// Whether its assertions allow that.
+    pub wants_exact: bool,
     pub is_shared: bool,
     /// Whether the straight line is open to receives. Only [`set`](Self::set) changes it and the next two.
     is_quick: bool,

@@ -17,6 +17,7 @@ mod incoming;
 mod matcher;
 mod matchers;
 mod members;
+mod observer;
 mod pieces;
 mod post;
 mod receive;

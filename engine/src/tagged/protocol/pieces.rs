@@ -27,7 +27,7 @@ impl Tagged {
         }
         let target = match self.matchers.take_receive(context, key) {
             Some(request) => {
-                self.trace(|tracer| tracer.met(request, &summary));
+                self.note_met(core, request, &summary);
                 core.consumed(peer, cost(len));
                 Target::Incoming(self.receive_directly(request, summary))
             }

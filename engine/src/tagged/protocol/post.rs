@@ -24,7 +24,7 @@ impl Tagged {
         match matcher.and_then(|matcher| matcher.post(pattern, request)) {
             Ok(Some(arrival)) => self.meet(core, request, arrival),
             Ok(None) => {
-                self.trace(|tracer| tracer.waits(request));
+                self.note_posted(core, request);
                 if core.has_losses {
                     self.fail_if_hopeless(core, request);
                 }
@@ -92,7 +92,8 @@ impl Tagged {
         let has_probes = !matcher.probes.is_empty();
         if let Some((request, arrival)) = matcher.leave_message(arrival) {
             self.meet(core, request, arrival);
-        } else if has_probes {
+        } else if has_probes | self.observer.is_present {
+            self.gauge(core);
             self.answer_probes(core, context);
         }
     }
@@ -112,7 +113,7 @@ impl Tagged {
         if let Payload::Incoming(id) = arrival.payload {
             return self.meet_incoming(core, request, id);
         }
-        self.trace(|tracer| tracer.met(request, &summary));
+        self.note_met(core, request, &summary);
         match (arrival.bytes(), &arrival.payload) {
             (Some(bytes), _) => deliver(core, request, &summary, bytes),
             (None, &Payload::Remote(key)) => return self.pull(core, request, summary, key),
@@ -145,7 +146,9 @@ impl Tagged {
     /// Moves a matcher to the lock-free table or back, with all that waits in it.
     pub fn set_exact(&mut self, core: &mut Core, id: u32, exact: bool) {
         let Some(matcher) = self.matchers.get(id) else { return };
-        if !exact {
+        matcher.wants_exact = exact;
+        // Only the ordered matcher knows its lengths.
+        if !exact || self.observer.levels.is_some() {
             return matcher.make_ordered();
         }
         let (receives, arrivals) = matcher.make_exact();

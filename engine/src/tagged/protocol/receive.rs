@@ -72,7 +72,7 @@ impl Tagged {
     pub fn on_any(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
         let (Envelope { context, kind, key }, bytes) = Envelope::read_from_prefix(frame).ok()?;
         if kind == EAGER.into() {
-            let summary = self.summarize(peer, key, bytes.len(), 0)?;
+            let summary = self.summarize(core, (peer, context), key, bytes.len(), 0)?;
             self.on_whole(core, context, summary, bytes);
             return Some(());
         }
@@ -81,21 +81,21 @@ impl Tagged {
         match header.kind {
             PIECE => self.on_piece(core, peer, bytes)?,
             BEGUN if source.len <= EAGER_LIMIT => {
-                let summary = self.summarize(peer, key, source.len, 0)?;
+                let summary = self.summarize(core, (peer, context), key, source.len, 0)?;
                 self.on_begun(core, context, summary, bytes)?;
             }
             _ if source.id == 0 || source.len > isize::MAX as usize => return None,
             SYNCHRONOUS if bytes.len() == source.len => {
-                let summary = self.summarize(peer, key, source.len, source.id)?;
+                let summary = self.summarize(core, (peer, context), key, source.len, source.id)?;
                 self.on_whole(core, context, summary, bytes);
             }
             _ if !bytes.is_empty() => return None,
             ANNOUNCED => {
-                let summary = self.summarize(peer, key, source.len, source.id)?;
+                let summary = self.summarize(core, (peer, context), key, source.len, source.id)?;
                 self.arrive(core, context, Arrival { summary, payload: Payload::Remote(source.key) });
             }
             FETCHABLE | STARVED if source.len <= EAGER_LIMIT => {
-                let summary = self.summarize(peer, key, source.len, source.id)?;
+                let summary = self.summarize(core, (peer, context), key, source.len, source.id)?;
                 self.on_fetchable(core, context, summary, source.key);
                 if header.kind == STARVED {
                     self.on_urge(core, peer, source.id);
@@ -112,17 +112,24 @@ impl Tagged {
 
     /// Counts a new message, unless its key is malformed.
     #[inline(always)]
-    fn summarize(&mut self, peer: Peer, key: u64, len: usize, send: u64) -> Option<Summary> {
+    fn summarize(
+        &mut self,
+        core: &mut Core,
+        (peer, context): (Peer, u32),
+        key: u64,
+        len: usize,
+        send: u64,
+    ) -> Option<Summary> {
         self.serial += 1;
-        let sequence = self.trace(|tracer| tracer.arrived(peer)).unwrap_or(0);
-        (key & WILDCARDS == 0).then(|| Summary { send, sequence, ..self.latest(peer, key, len) })
+        let summary = (key & WILDCARDS == 0).then(|| Summary { send, ..self.latest(peer, key, len) })?;
+        Some(Summary { sequence: self.note_arrived(core, context, &summary), ..summary })
     }
 
     /// A message that came with its payload.
     #[inline(always)]
     pub(super) fn on_whole(&mut self, core: &mut Core, context: u32, summary: Summary, bytes: &[u8]) {
         if let Some(request) = self.matchers.take_receive(context, summary.key) {
-            self.trace(|tracer| tracer.met(request, &summary));
+            self.note_met(core, request, &summary);
             deliver(core, request, &summary, bytes);
             acknowledge(core, &summary);
             core.consumed(summary.peer, cost(bytes.len()));

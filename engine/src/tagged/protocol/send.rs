@@ -121,7 +121,7 @@ impl Tagged {
             // SAFETY: the send is not complete.
             match unsafe { send_eager(credit, network, address, &buffer) } {
                 Ok(committed) => {
-                    self.trace(|tracer| tracer.sent(request, address, &buffer));
+                    self.note_sent(network, (request, address, EAGER), &buffer);
                     self.outgoing.remove(ticket.number);
                     request.body().stage.set(Stage::ELSEWHERE);
                     core.sent(request, committed);
@@ -149,7 +149,7 @@ impl Tagged {
         }
         send.stage = Sending::Announced(kind);
         self.unurged.extend((kind == FETCHABLE).then_some(ticket.number));
-        self.trace(|tracer| tracer.sent(request, address, &buffer));
+        self.note_sent(network, (request, address, kind), &buffer);
         Ok(())
     }
 

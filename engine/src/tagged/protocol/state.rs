@@ -88,6 +88,16 @@ pub enum Target {
     Held(u32, Arrival),
 }
 
+/// Who is told of each message.
+#[derive(Default)]
+pub struct Observer {
+    /// Whether there is either of the others.
+    pub is_present: bool,
+    pub tracer: Option<Box<Tracer>>,
+    /// While the meters are fed: what this lane has added to their levels.
+    pub levels: Option<[usize; 3]>,
+}
+
 #[derive(Default)]
 pub struct Tagged {
     pub matchers: Matchers,
@@ -95,7 +105,7 @@ pub struct Tagged {
     pub quick_kind: u32,
     /// How many messages have arrived.
     pub serial: u64,
-    pub tracer: Option<Box<Tracer>>,
+    pub observer: Observer,
     pub store: Store,
     pub outgoing: Slots<Outgoing>,
     /// The fetchable sends since the last stall.
@@ -116,7 +126,7 @@ impl Tagged {
     /// Tells the trace something, if there is one.
     #[inline(always)]
     pub fn trace<R>(&mut self, tell: impl FnOnce(&mut Tracer) -> R) -> Option<R> {
-        self.tracer.as_deref_mut().map(tell)
+        self.observer.tracer.as_deref_mut().map(tell)
     }
 
     /// Whether a send in `context` has yet to complete, or a receive that has met its message.

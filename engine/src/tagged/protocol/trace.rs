@@ -1,7 +1,7 @@
 //! What the lane tells the trace.
 //!
 //! Frames from a peer arrive in order, so both ends can number messages by counting first frames, and
-//! nothing is added to the wire. While a rank traces, all its operations take the general paths, in the lane.
+//! nothing is added to the wire.
 
 use headway_trace::{End, Identity, Recorder};
 use headway_transport::{Buffer, Directory, Peer};

@@ -94,6 +94,8 @@ impl Registration {
             let made = sys::ibv_reg_mr(domain.handle.get(), region.start.cast(), region.len, flags.0 as i32);
             let handle = Handle::new(made)?;
             domain.registered.fetch_add(region.len, Relaxed);
+            headway_meters::Meter::Registrations.add(1);
+            headway_meters::Meter::RegisteredBytes.add(region.len);
             let (local_key, remote_key) = ((*made).lkey, (*made).rkey);
             Ok(Self { handle, len: region.len, local_key, remote_key, domain: domain.clone() })
         }
