@@ -135,7 +135,7 @@ impl Peers {
 
     /// Those that have an endpoint. It looks at every rank of the job.
     pub fn in_use(&self) -> Vec<Peer> {
-        let all = (0..).map(Peer).map_while(|peer| Some((peer, self.all.get(peer.index())?)));
+        let all = (0..).map(Peer).map_while(|peer| Some((peer, self.all.get(peer)?)));
         all.filter(|(_, hot)| hot.endpoint.is_some()).map(|(peer, _)| peer).collect()
     }
 
