@@ -3,7 +3,7 @@
 # make test-full              the same on a release build, in every mode, with the slow tests
 # make suite SUITE=NAME       one script of ci/suites; ONLY=REGEX runs just the checks whose names match
 # make soak                   half an hour of random traffic, and 2,000 short jobs
-# make dist                   a tarball that works wherever it is unpacked
+# make dist                   a tarball that works wherever it is unpacked, and a wheel for pip
 # make compare [COMPARE=ARGS] measures Headway beside Open MPI, UCX, MPICH and Intel MPI
 # make docs                   rewrites the generated parts of docs/
 

@@ -27,7 +27,7 @@ const USAGE: u8 = 2;
 #[derive(Parser)]
 #[command(name = "headway", version)]
 enum Command {
-    /// Run a job on this host (the same as mpiexec; see `headway run --help`)
+    /// Run a job (the same as mpiexec; see `headway run --help`)
     Run,
     /// Run a command so that it loads Headway, as in `srun headway exec ./solver`
     Exec,
@@ -41,6 +41,11 @@ enum Command {
 
 fn main() -> ExitCode {
     let arguments = Vec::from_iter(std::env::args_os());
+    if let [_, flag, job] = &arguments[..]
+        && flag == mpiexec::PART
+    {
+        return headway_launch::run_part(job.as_encoded_bytes()).into();
+    }
     // These pass their arguments on untouched, which no parser of options would.
     let by_name = by_name(&arguments).or_else(|| by_name(arguments.get(1..)?));
     by_name.unwrap_or_else(|| match Command::parse() {

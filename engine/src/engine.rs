@@ -55,6 +55,11 @@ impl Engine {
         self.job.as_ref().map_or(0, Job::appnum)
     }
 
+    /// The launcher's `MPI_UNIVERSE_SIZE`, if it gives one.
+    pub fn universe_size(&self) -> Option<u32> {
+        self.job.as_ref()?.universe_size()
+    }
+
     /// A number that the peers of one host share.
     pub fn host_of(&self, peer: Peer) -> u32 {
         self.directory.host_of(peer)

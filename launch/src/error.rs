@@ -4,13 +4,21 @@
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LaunchError {
     /// The process was started as one of many, by a launcher that Headway cannot talk to.
-    #[error("{launcher} offers no PMI socket, so each process would run as its own rank 0; use {instead}")]
+    #[error(
+        "{launcher} offers neither PMI nor PMIx, so each process would run as its own rank 0; use {instead}"
+    )]
     NoPmi {
         /// What started the process.
         launcher: &'static str,
         /// The command to use.
         instead: &'static str,
     },
+    /// The launcher offers PMIx, and its library cannot be loaded or cannot reach it.
+    #[error(
+        "the launcher offers PMIx, and libpmix fails: {0}; install it (Debian: libpmix2) or put the launcher's own \
+         in LD_LIBRARY_PATH, or use Headway's `mpiexec`"
+    )]
+    Pmix(String),
     /// A variable that the launcher sets is missing or makes no sense.
     #[error(
         "the launcher's {variable} {problem}; start the program directly under mpiexec or srun --mpi=pmi2"

@@ -17,7 +17,10 @@ fn predefined(key: c_int) -> Result<Option<usize>> {
         MPI_WTIME_IS_GLOBAL => 0,
         MPI_APPNUM => MPI_COMM_WORLD.get()?.engine().appnum() as c_int,
         MPI_LASTUSEDCODE => codes::LAST_USED.load(Ordering::Relaxed),
-        // Nothing limits how many processes a job may start, so there is no universe size.
+        MPI_UNIVERSE_SIZE => match MPI_COMM_WORLD.get()?.engine().universe_size() {
+            Some(size) => size as c_int,
+            None => return Ok(None),
+        },
         _ => return Ok(None),
     };
     let place = &VALUES[(key - MPI_TAG_UB) as usize];

@@ -47,8 +47,8 @@ impl Flags {
         flags
     }
 
-    /// For a build system, which puts the user's `-rpath` first. With a `DT_RUNPATH`, the folder that `mpiexec`
-    /// adds to `LD_LIBRARY_PATH` beats that.
+    /// For a build system, which puts the user's `-rpath` first. `mpiexec` and `headway exec` beat that, and
+    /// with a `DT_RUNPATH` so does `LD_LIBRARY_PATH`.
     pub fn link(&self) -> Vec<OsString> {
         [search(&self.lib), vec!["-Wl,--enable-new-dtags".into(), format!("-l{LIBRARY}").into()]].concat()
     }

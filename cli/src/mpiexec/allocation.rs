@@ -1,17 +1,14 @@
-//! The hosts that a job has been given, by flags or by a scheduler, and how many ranks they call for.
-//!
-//! It keeps a job that was meant for many hosts from running, unnoticed, on one.
+//! How many ranks a job's hosts call for, and which host each rank gets.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::path::Path;
+use std::collections::HashMap;
 
-use super::hosts::{self, Host};
+use headway_launch::Layout;
 
-const ACROSS_HOSTS: &str = "`srun --mpi=pmi2 PROGRAM` or `mpiexec.hydra -hosts A,B PROGRAM`";
+use super::hosts::Host;
+use super::mapping::Mapping;
 
-/// Looks up one of the launcher's variables.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+/// The most ranks that are laid out, which is the most that a rank accepts.
+const MAX_RANKS: u64 = 1 << 24;
 
 /// The hosts that flags give to a program.
 #[derive(Clone, Default)]
@@ -23,53 +20,128 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// The entries that run ranks, all of which must be this host. A list picks from a file, as in Open MPI.
-    fn hosts(&self) -> Result<Vec<&Host>, String> {
-        let uname = rustix::system::uname();
-        let here = uname.nodename().to_string_lossy();
-        let mut hosts = Vec::from_iter(if self.listed.is_empty() { &self.filed } else { &self.listed });
+    /// The entries that run ranks. A list picks from a file, as in Open MPI.
+    fn hosts(&self) -> Vec<Host> {
+        let mut filed = HashMap::<_, Vec<Host>>::new();
+        self.filed.iter().for_each(|host| filed.entry(host.identity()).or_default().push(host.clone()));
+        let pick = |host: &Host| {
+            let picked = filed.get(&host.identity()).filter(|_| host.slots.is_none());
+            picked.cloned().unwrap_or_else(|| vec![host.clone()])
+        };
+        let mut hosts = if self.listed.is_empty() {
+            self.filed.clone()
+        } else {
+            self.listed.iter().flat_map(pick).collect()
+        };
         hosts.retain(|host| host.ranks() > 0);
-        if let Some(Host { name, .. }) = hosts.iter().find(|host| !host.is(&here)) {
-            return Err(format!(
-                "{name:?} is not this host ({here}), and Headway's mpiexec starts ranks only here; use {ACROSS_HOSTS}"
-            ));
-        }
-        let picked = Vec::from_iter(self.filed.iter().filter(|host| host.is(&here)));
-        let is_uncounted = matches!(self.listed[..], [Host { slots: None, .. }]);
-        Ok(if is_uncounted && !picked.is_empty() { picked } else { hosts })
-    }
-
-    /// The number of ranks of a program: those `asked` for, else one for each slot.
-    pub fn ranks(&self, asked: Option<u32>) -> Result<u32, String> {
-        let hosts = self.hosts()?;
-        let slots = hosts.iter().fold(0, |sum: u32, host| sum.saturating_add(host.ranks()));
-        let most: Option<u64> = hosts.iter().map(|host| host.max_slots.map(u64::from)).sum();
-        match (asked, most) {
-            (None, _) if slots == 0 => {
-                Err("no host has a slot; name one, as in `localhost slots=4`, or use -n".into())
-            }
-            (Some(asked), Some(most @ 1..)) if u64::from(asked) > most => Err(format!(
-                "{asked} ranks are more than the host's max_slots of {most}; raise that, or ask for fewer"
-            )),
-            _ => Ok(asked.unwrap_or(slots)),
-        }
+        hosts
     }
 }
 
-/// Checks that no scheduler has given this job more than one node.
-pub fn check_scheduler(environment: Environment) -> Result<(), String> {
-    let text = |name| environment(name)?.into_string().ok();
-    let counted = ["SLURM_JOB_NUM_NODES", "SLURM_NNODES", "PBS_NUM_NODES", "FLUX_JOB_NNODES", "NHOSTS"];
-    let listed = ["PBS_NODEFILE", "LSB_DJOB_HOSTFILE"];
-    let counts = counted.into_iter().filter_map(|name| Some((name, text(name)?.trim().parse().ok()?)));
-    let lists = listed.into_iter().filter_map(|name| {
-        let hosts = hosts::from_file(Path::new(&environment(name)?)).ok()?;
-        Some((name, hosts.iter().map(|host| &host.name).collect::<HashSet<_>>().len()))
-    });
-    counts.chain(lists).find(|&(_, nodes)| nodes > 1).map_or(Ok(()), |(name, nodes)| {
-        Err(format!(
-            "this allocation has {nodes} nodes ({name}), and Headway's mpiexec starts ranks only on this one; \
-             use {ACROSS_HOSTS}, or `mpiexec --local` to stay here"
-        ))
-    })
+/// The slots of some hosts, in the order in which ranks take them.
+pub struct Slots {
+    /// Runs of slots, each with its host's identity.
+    runs: Vec<(String, u32)>,
+    /// The most ranks that each host may run, where that is said.
+    limits: HashMap<String, u64>,
+}
+
+impl Slots {
+    pub fn new(allocation: &Allocation, mapping: &Mapping) -> Self {
+        let (mut runs, mut totals, mut limits) = (Vec::new(), HashMap::<String, u32>::new(), HashMap::new());
+        for host in allocation.hosts() {
+            let name = host.identity();
+            let limit = limits.entry(name.clone()).or_insert(Some(0));
+            *limit = limit.zip(host.max_slots).map(|(sum, most)| sum + u64::from(most));
+            // These two count hosts, not entries.
+            if !totals.contains_key(&name) || mapping.ranks_per_host.is_none() && !mapping.deals_hosts {
+                runs.push((name.clone(), host.ranks()));
+            }
+            let total = totals.entry(name).or_default();
+            *total = total.saturating_add(host.ranks());
+        }
+        for (name, slots) in &mut runs {
+            *slots =
+                mapping.ranks_per_host.unwrap_or(if mapping.deals_hosts { totals[name] } else { *slots });
+        }
+        Self { runs, limits: limits.into_iter().filter_map(|(name, limit)| Some((name, limit?))).collect() }
+    }
+
+    pub fn count(&self) -> Result<u32, String> {
+        let count = self.runs.iter().fold(0, |sum: u32, (_, slots)| sum.saturating_add(*slots));
+        Some(count)
+            .filter(|&count| count > 0)
+            .ok_or("no host has a slot; name one, as in `localhost slots=4`".into())
+    }
+
+    /// The hosts of `ranks` ranks. When the slots are full they are filled again, up to each host's limit.
+    pub fn fill(&self, ranks: u64, mapping: &Mapping) -> Result<Vec<&str>, String> {
+        self.count()?;
+        if ranks > MAX_RANKS {
+            return Err(format!(
+                "cannot start {ranks} ranks; ask for 1 to 65536 a host, and {MAX_RANKS} in all"
+            ));
+        }
+        let (mut hosts, mut taken) = (Vec::new(), HashMap::<&str, u64>::new());
+        while hosts.len() < ranks as usize {
+            let (before, mut left) =
+                (hosts.len(), Vec::from_iter(self.runs.iter().map(|(name, slots)| (&**name, *slots))));
+            while !left.is_empty() {
+                left.retain_mut(|(name, slots)| {
+                    let taken = taken.entry(*name).or_default();
+                    let room = self.limits.get(*name).map_or(u64::MAX, |limit| limit - *taken);
+                    let turn = if mapping.deals_hosts { 1 } else { *slots };
+                    let now = room.min(turn.into()).min(ranks - hosts.len() as u64);
+                    hosts.extend(std::iter::repeat_n(*name, now as usize));
+                    (*taken, *slots) = (*taken + now, *slots - now as u32);
+                    now > 0 && *slots > 0
+                });
+            }
+            if hosts.len() == before {
+                return Err(format!(
+                    "{ranks} ranks are more than the hosts' max_slots of {before}; raise that, or ask for fewer"
+                ));
+            }
+        }
+        if let Some(in_turn) = mapping.numbers_hosts {
+            renumber(&mut hosts, in_turn);
+        }
+        Ok(hosts)
+    }
+}
+
+/// Keeps each host's count of ranks, and numbers them host by host or in turn.
+fn renumber(hosts: &mut Vec<&str>, in_turn: bool) {
+    let mut seen = HashMap::new();
+    let mut keyed = Vec::from_iter(hosts.drain(..).map(|name| {
+        let next = (seen.len(), 0);
+        let (host, turn) = seen.entry(name).or_insert(next);
+        *turn += 1;
+        (if in_turn { (*turn, *host) } else { (*host, *turn) }, name)
+    }));
+    keyed.sort_unstable();
+    hosts.extend(keyed.into_iter().map(|(_, name)| name));
+}
+
+/// The host of each rank, in short.
+#[derive(Debug, Default, PartialEq)]
+pub struct Hosts {
+    /// In the order of their first ranks, each with its count of them.
+    pub names: Vec<(String, usize)>,
+    pub layout: Layout,
+}
+
+impl Hosts {
+    pub fn of(ranks: &[&str]) -> Self {
+        let (mut hosts, mut numbers) = (Self::default(), HashMap::new());
+        for run in ranks.chunk_by(|a, b| a == b) {
+            let number = *numbers.entry(run[0]).or_insert(hosts.names.len());
+            if number == hosts.names.len() {
+                hosts.names.push((run[0].to_owned(), 0));
+            }
+            hosts.names[number].1 += run.len();
+            hosts.layout.push((number, run.len()));
+        }
+        hosts
+    }
 }

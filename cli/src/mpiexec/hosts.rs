@@ -1,12 +1,8 @@
 //! Host lists and host files, as the users of Open MPI and of Hydra write them.
 
-use std::fs::File;
-use std::io::Read;
 use std::net::IpAddr;
 use std::path::Path;
-
-/// The longest host file that is read.
-const MAX_FILE: u64 = 16 << 20;
+use std::sync::LazyLock;
 
 /// Keys that say how to reach a host, or what it is made of. None changes the number of ranks.
 const OTHER_KEYS: [&str; 8] = ["user", "username", "port", "ifhn", "binding", "boards", "sockets", "cores"];
@@ -22,13 +18,33 @@ pub struct Host {
     pub max_slots: Option<u32>,
 }
 
+/// The name of this host, in lower case.
+pub fn here() -> &'static str {
+    static HERE: LazyLock<String> =
+        LazyLock::new(|| rustix::system::uname().nodename().to_string_lossy().to_lowercase());
+    &HERE
+}
+
 impl Host {
+    pub fn named(name: &str) -> Self {
+        Self { name: name.to_lowercase(), slots: None, max_slots: None }
+    }
+
+    pub fn is_here(&self) -> bool {
+        self.is(here())
+    }
+
+    /// Its name, but one and the same for all the names of this host.
+    pub fn identity(&self) -> String {
+        if self.is_here() { here().to_owned() } else { self.name.clone() }
+    }
+
     pub fn ranks(&self) -> u32 {
         self.slots.or(self.max_slots).unwrap_or(1)
     }
 
     /// Whether this is the host called `here`. Goes by the name alone, since asking DNS could take seconds.
-    pub fn is(&self, here: &str) -> bool {
+    fn is(&self, here: &str) -> bool {
         if let Ok(address) = self.name.parse::<IpAddr>() {
             return address.is_loopback();
         }
@@ -50,13 +66,7 @@ pub fn from_list(list: &str) -> Result<Vec<Host>, String> {
 
 /// The entries of a file with lines such as `localhost slots=4`.
 pub fn from_file(path: &Path) -> Result<Vec<Host>, String> {
-    let mut bytes = Vec::new();
-    let length = File::open(path).and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes));
-    let length =
-        length.map_err(|error| format!("cannot read the host file {path:?}: {error}; check its name"))?;
-    if length as u64 > MAX_FILE {
-        return Err(format!("the host file {path:?} is over {} MiB; name a list of hosts", MAX_FILE >> 20));
-    }
+    let bytes = super::words::read(path, "the host file")?;
     from_text(&String::from_utf8_lossy(&bytes))
         .map_err(|problem| format!("the host file {path:?}, {problem}"))
 }

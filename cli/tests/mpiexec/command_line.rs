@@ -99,7 +99,6 @@ fn a_mistake_gets_one_line_with_the_cure() {
         ("mpiexec --tag-ouput true", 2, "did you mean --tag-output?"),
         ("mpiexec --tag-output=1 true", 2, "takes no value"),
         ("mpiexec --frobnicate true", 2, "--help"),
-        ("mpiexec --mca btl self true", 2, "leave it out"),
         ("mpiexec --bind-to rack true", 2, "core, hwthread"),
         ("mpiexec --timeout soon true", 2, "seconds"),
         ("mpiexec -wdir nowhere true", 2, "\"nowhere\""),
@@ -112,19 +111,6 @@ fn a_mistake_gets_one_line_with_the_cure() {
     ] {
         fails(script, status, words);
     }
-}
-
-#[test]
-fn a_job_meant_for_many_hosts_is_refused() {
-    for start in [
-        "mpiexec -H localhost,node.invalid",
-        "echo 'node.invalid slots=2' >hosts; mpiexec --hostfile hosts",
-        "SLURM_JOB_NUM_NODES=2 mpiexec",
-        "printf 'a\\na\\nb\\n' >nodes; PBS_NODEFILE=nodes mpiexec",
-    ] {
-        fails(&format!("{start} -n 2 true"), 2, "srun --mpi=pmi2");
-    }
-    prints("SLURM_JOB_NUM_NODES=2 mpiexec --local echo here", "here\n");
 }
 
 /// The CPUs of each rank of a job that `start` starts.

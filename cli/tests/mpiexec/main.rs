@@ -3,6 +3,8 @@
 mod command_line;
 mod endings;
 mod harness;
+mod hosts;
+mod job_scripts;
 mod ranks;
 mod streams;
 mod terminal;

@@ -163,11 +163,31 @@ fn a_spawn_that_fails_to_start_or_is_cancelled_costs_the_job_nothing() {
 }
 
 #[test]
-fn a_wrapper_that_closes_the_socket_is_refused_unless_the_rank_is_alone() {
-    let start =
-        r#"for n in 1 2; do mpiexec -n $n bash -c 'exec "$@" {PMI_FD}>&-' - "$@" 2>errors; echo $?; done"#;
-    let output = succeeds(job(&format!("({start}) | grep -x '[0-9]*' | xargs; cat errors"), |job| {
-        assert_eq!(job.size(), 1)
+fn a_rank_finds_its_job_behind_a_wrapper_that_closes_or_reuses_the_socket() {
+    let closed = r#""$@" {PMI_FD}>&-"#;
+    let reused = r#"eval "\"\$@\" $PMI_FD</dev/null""#;
+    // The last inherits the socket that the first had replaced.
+    let start = format!(r#"mpiexec -n 3 bash -ec '{closed}; {reused}; "$@"' - "$@" | grep -c 'of 3'"#);
+    let output = succeeds(job(&start, |job| {
+        job.barrier().unwrap();
+        println!("one of {}", job.size());
+        job.finalize().unwrap();
     }));
-    assert!(output.starts_with("0 101\n") && output.contains("a wrapper closed it"), "{output}");
+    assert_eq!(output, "9\n");
+}
+
+#[test]
+fn the_child_of_a_rank_is_refused_unless_that_is_alone() {
+    const IS_CHILD: &str = "TEST_IS_CHILD";
+    let start = r#"for n in 1 2; do mpiexec -n $n "$@" 2>&1; done | grep -oE 'child: [0-9]+|another rank started' | xargs"#;
+    let output = succeeds(job(start, |job| {
+        if std::env::var_os(IS_CHILD).is_none() && job.rank() == 0 {
+            let Program { command, arguments, .. } = this_test();
+            let status =
+                std::process::Command::new(command).args(arguments).env(IS_CHILD, "1").status().unwrap();
+            println!("child: {}", status.code().unwrap());
+        }
+        job.finalize().unwrap();
+    }));
+    assert_eq!(output, "child: 0 another rank started child: 101\n");
 }

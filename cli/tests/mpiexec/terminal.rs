@@ -80,3 +80,11 @@ fn a_background_job_runs_on_and_leaves_the_keyboard_to_the_shell() {
         .press("mpiexec -n 2 sh -c 'echo up-$PMI_RANK; until [ -e go ]; do sleep 0.01; done' &\n", "up-0");
     terminal.press("touch go; wait $!; echo status-$?\n", "status-0");
 }
+
+#[test]
+fn a_line_of_python_shows_while_it_runs_on() {
+    let mut terminal = Terminal::open();
+    terminal
+        .press("mpiexec /usr/bin/python3 -c 'import signal; print(6 * 7, 1); signal.pause()'\n", "42 1\r\n");
+    terminal.press("\x03", "ready> ");
+}

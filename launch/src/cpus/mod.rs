@@ -2,6 +2,8 @@
 
 pub(crate) mod binding;
 mod quota;
+#[cfg(test)]
+mod tests;
 pub(crate) mod topology;
 
 use std::sync::OnceLock;
@@ -9,7 +11,7 @@ use std::sync::OnceLock;
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
-use crate::{LaunchError, variables};
+use crate::{LaunchError, Level, variables};
 pub use quota::quota;
 
 /// The CPUs on which this process may place threads: those that Headway's `mpiexec` was given, or else its
@@ -22,6 +24,11 @@ pub fn allowed() -> Vec<usize> {
 /// The CPUs on which the calling thread may run now.
 pub fn of_thread() -> Vec<usize> {
     sched_getaffinity(None).as_ref().map(list).unwrap_or_default()
+}
+
+/// Into how many parts of one kind `cpus` fall.
+pub fn count(cpus: &[usize], level: Level) -> usize {
+    topology::parts(&topology::locate(cpus), level).len()
 }
 
 /// Confines the calling thread to `cpus`.

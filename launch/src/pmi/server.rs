@@ -32,6 +32,7 @@ pub(crate) enum Stage {
 }
 
 pub(crate) struct Server {
+    pub(crate) universe: Option<u32>,
     /// For each rank, the number of its program and its stage.
     ranks: Vec<(usize, Stage)>,
     in_barrier: usize,
@@ -45,7 +46,13 @@ impl Server {
     pub(crate) fn new(appnums: impl Iterator<Item = usize>) -> Self {
         let ranks = Vec::from_iter(appnums.map(|appnum| (appnum, Stage::Started)));
         let store = HashMap::from([(MAPPING_KEY.to_owned(), format!("(vector,(0,1,{}))", ranks.len()))]);
-        Self { ranks, in_barrier: 0, name: RandomState::new().hash_one(std::process::id()), store }
+        Self {
+            ranks,
+            in_barrier: 0,
+            name: RandomState::new().hash_one(std::process::id()),
+            store,
+            universe: None,
+        }
     }
 
     /// Makes these the ranks of a spawn, which can ask for `greeting`.
@@ -67,7 +74,7 @@ impl Server {
     }
 
     pub(crate) fn answer(&mut self, rank: usize, request: &Line) -> Answer {
-        let size = self.ranks.len();
+        let size = self.universe.map_or(-1, i64::from);
         let (appnum, stage) = &mut self.ranks[rank];
         Answer::Reply(match (request.command(), *stage, request.get("key")) {
             ("init", Stage::Started | Stage::Finalized, _) => {

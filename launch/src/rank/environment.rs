@@ -5,9 +5,8 @@ use crate::{LaunchError, variables};
 /// The most ranks that a job may have.
 const MAX_SIZE: u32 = 1 << 24;
 
-const SRUN: &str = "`srun --mpi=pmi2 PROGRAM`";
-const MPIEXEC: &str =
-    "Headway's `mpiexec -n N PROGRAM` on one host, and `srun --mpi=pmi2` or Hydra across hosts";
+const SRUN: &str = "`srun --mpi=pmi2 PROGRAM`, or --mpi=pmix";
+const MPIEXEC: &str = "Headway's `mpiexec -n N PROGRAM`";
 
 /// What a launcher that speaks PMI tells each rank.
 #[derive(Debug, PartialEq, Eq)]
@@ -43,7 +42,7 @@ fn refusal(get: impl Fn(&str) -> Option<String>) -> Option<LaunchError> {
     let counted = [
         ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun", MPIEXEC),
         (variables::SIZE, "this launcher", MPIEXEC),
-        ("SLURM_STEP_NUM_TASKS", "srun without --mpi=pmi2", SRUN),
+        ("SLURM_STEP_NUM_TASKS", "srun without --mpi", SRUN),
         ("FLUX_JOB_SIZE", "Flux without its simple PMI", "`flux run -o pmi=simple PROGRAM`"),
     ];
     if get("PMI_PORT").is_some() {

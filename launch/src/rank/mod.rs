@@ -2,8 +2,11 @@
 
 mod client;
 mod environment;
+mod launcher;
 mod placement;
+mod pmix;
 mod process;
+mod reconnect;
 mod socket;
 mod spawn;
 
@@ -15,6 +18,8 @@ use std::time::Duration;
 
 use crate::{LaunchError, abort_status};
 use client::Client;
+use launcher::{Kind, Launcher, Welcome};
+use pmix::Pmix;
 
 const MAX_KEY: usize = 48;
 const MAX_VALUE: usize = 4096;
@@ -32,13 +37,9 @@ static MEMBER: OnceLock<Result<Member, LaunchError>> = OnceLock::new();
 
 /// This process as a member of its job.
 struct Member {
-    rank: u32,
-    /// The host of each rank.
-    hosts: Vec<u32>,
-    /// The launcher's name for the job.
-    name: String,
+    welcome: Welcome,
     /// `None` in a job of one rank with no launcher.
-    client: Option<Client>,
+    client: Option<Box<dyn Launcher>>,
     /// The process that joined, as opposed to a child that it forked.
     pid: u32,
     state: Mutex<State>,
@@ -70,25 +71,45 @@ pub struct Job {
     round: u32,
 }
 
+type Connection = (Box<dyn Launcher>, Welcome);
+
+/// The launcher, unless the process is rightly alone.
+fn reach_launcher() -> Result<Option<Connection>, LaunchError> {
+    match environment::invitation(|name| std::env::var(name).ok()) {
+        Ok(Some(environment::Invitation { fd, rank, size })) => {
+            match Client::connect(reconnect::socket(fd, rank), rank, size) {
+                Ok((client, welcome)) => Ok(Some((Box::new(client), welcome))),
+                // A job of one rank loses nothing by a wrapper that has closed its socket.
+                Err(LaunchError::Environment { .. }) if size == 1 => Ok(None),
+                Err(error) => Err(error),
+            }
+        }
+        without @ (Ok(None) | Err(LaunchError::NoPmi { .. })) if std::env::var_os(pmix::RANK).is_some() => {
+            match Pmix::connect() {
+                Ok((pmix, welcome)) => Ok(Some((Box::new(pmix), welcome))),
+                // Nor by a missing library.
+                Err(error) => without.map(|_| None).map_err(|_| error),
+            }
+        }
+        without => without.map(|_| None),
+    }
+}
+
 impl Member {
     fn connect() -> Result<Self, LaunchError> {
         process::at_exit(at_exit);
-        let (rank, hosts, client) = match environment::invitation(|name| std::env::var(name).ok())? {
-            None => (0, vec![0], None),
-            Some(invitation) => match Client::connect(invitation.fd) {
-                // A job of one rank loses nothing by a wrapper that has closed its socket.
-                Err(LaunchError::Environment { .. }) if invitation.size == 1 => (0, vec![0], None),
-                client => {
-                    let client = client?;
-                    process::buffer_by_line();
-
-                    (invitation.rank, client.hosts(invitation.size)?, Some(client))
-                }
-            },
+        let (client, welcome) = reach_launcher()?.unzip();
+        client.iter().for_each(|_| process::buffer_by_line());
+        let alone = || {
+            let name = RandomState::new().hash_one(std::process::id()).to_string();
+            Welcome { hosts: vec![0], name, ..Welcome::default() }
         };
-        let drawn = || RandomState::new().hash_one(std::process::id()).to_string();
-        let name = client.as_ref().map_or_else(drawn, |client| client.space.clone());
-        Ok(Self { rank, hosts, name, client, pid: std::process::id(), state: Mutex::default() })
+        Ok(Self {
+            welcome: welcome.unwrap_or_else(alone),
+            client,
+            pid: std::process::id(),
+            state: Mutex::default(),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -97,23 +118,25 @@ impl Member {
 
     fn finalize(&self) -> Result<(), LaunchError> {
         let again = std::mem::replace(&mut self.state().has_finalized, true);
-        self.client.as_ref().filter(|_| !again).map_or(Ok(()), Client::finalize)
+        self.client.as_ref().filter(|_| !again).map_or(Ok(()), |client| client.finalize())
     }
 
     /// The line to the launcher, if there is one. Only Headway's own answers a rank that has finalized.
-    fn line(&self) -> Result<Option<&Client>, LaunchError> {
+    fn line(&self) -> Result<Option<&dyn Launcher>, LaunchError> {
         match &self.client {
-            Some(client) if !client.own_launcher && self.state().has_finalized => Err(LaunchError::Finalized),
-            client => Ok(client.as_ref()),
+            Some(_) if self.welcome.kind != Kind::Own && self.state().has_finalized => {
+                Err(LaunchError::Finalized)
+            }
+            client => Ok(client.as_deref()),
         }
     }
 }
 
 /// PMI has no way to wait for a value, so this asks less and less often.
-fn await_value(client: &Client, key: &str) -> Result<Vec<u8>, LaunchError> {
+fn await_value(client: &dyn Launcher, from: Option<u32>, key: &str) -> Result<Vec<u8>, LaunchError> {
     let mut pause = Duration::from_micros(500);
     loop {
-        if let Some(value) = client.get(key)?.map_or_else(|| client.find(key), |value| Ok(Some(value)))? {
+        if let Some(value) = client.find(from, key)? {
             return Ok(value);
         }
         std::thread::sleep(pause);
@@ -151,32 +174,37 @@ impl Job {
 
     /// What the ranks of this job share, and no other job. It changes when they [`leave`](Self::leave).
     pub fn name(&self) -> String {
-        format!("{}/{}/{}", self.member.name, self.size(), self.round)
+        format!("{}/{}/{}", self.member.welcome.name, self.size(), self.round)
     }
 
     /// This process's rank.
     pub fn rank(&self) -> u32 {
-        self.member.rank
+        self.member.welcome.rank
     }
 
     /// The number of ranks.
     pub fn size(&self) -> u32 {
-        self.member.hosts.len() as u32
+        self.member.welcome.hosts.len() as u32
     }
 
     /// Which of the launcher's `A : B` programs this rank runs.
     pub fn appnum(&self) -> u32 {
-        self.member.client.as_ref().map_or(0, |client| client.appnum)
+        self.member.welcome.appnum
+    }
+
+    /// How many ranks the launcher says that there is room for, with those that may be spawned.
+    pub fn universe_size(&self) -> Option<u32> {
+        self.member.line().ok()??.universe_size()
     }
 
     /// The launcher's number for the host of `rank`, which must be below [`size`](Self::size).
     pub fn host_of(&self, rank: u32) -> u32 {
-        self.member.hosts[rank as usize]
+        self.member.welcome.hosts[rank as usize]
     }
 
     /// The process on this host that started its ranks.
     pub fn launcher_pid(&self) -> Option<u32> {
-        self.member.client.as_ref()?.launcher_pid
+        self.member.welcome.launcher_pid
     }
 
     /// Publishes up to 4 KiB under a key of up to 48 letters, digits and `-_./:`. Other ranks see it
@@ -204,16 +232,18 @@ impl Job {
     pub fn barrier(&self) -> Result<(), LaunchError> {
         match &self.member.client {
             Some(_) if self.member.state().has_finalized => Err(LaunchError::Finalized),
-            client => client.as_ref().map_or(Ok(()), Client::barrier),
+            client => client.as_ref().map_or(Ok(()), |client| client.barrier()),
         }
     }
 
-    /// What some rank [`put`](Self::put) under `key` before the last barrier, or has posted.
+    /// What some rank [`put`](Self::put) under `key` before the last barrier, or has posted. PMIx fetches a value
+    /// from its rank's host, so a key should name that rank, as in `card-7` or `card-7/0`.
     pub fn get(&self, key: &str) -> Result<Vec<u8>, LaunchError> {
         let full = self.key(key, 0)?;
+        let from = key.split(['-', '/']).nth(1).and_then(|rank| rank.parse().ok());
         let value = match self.member.line()? {
-            Some(client) if self.member.state().has_posted => Some(await_value(client, &full)?),
-            Some(client) => client.get(&full)?,
+            Some(client) if self.member.state().has_posted => Some(await_value(client, from, &full)?),
+            Some(client) => client.get(from, &full)?,
             None => self.member.state().store.get(&full).cloned(),
         };
         value.ok_or_else(|| LaunchError::MissingKey(key.to_owned()))
@@ -245,10 +275,15 @@ impl Job {
     /// which may be empty.
     pub fn abort(&self, code: i32, reason: &str) -> ! {
         process::flush();
-        let client = self.member.client.as_ref();
+        let (client, kind) = (self.member.client.as_ref(), self.member.welcome.kind);
         let told = client.is_some_and(|client| {
-            client.own_launcher && reason.len() <= MAX_REASON && client.abort(code, Some(reason)).is_ok()
+            let takes_reason = kind != Kind::Other && reason.len() <= MAX_REASON;
+            takes_reason && client.abort(code, Some(reason)).is_ok()
         });
+        if told && kind == Kind::Relayed {
+            // Its supervisor ends it, once mpiexec has heard why. Ranks that saw it die first would fail too.
+            std::thread::sleep(ABORT_PATIENCE);
+        }
         if !told {
             let line = format!("headway: rank {} {}\n", self.rank(), crate::aborted(code, reason));
             // The exit status tells of the failure even if neither of these can.
@@ -256,8 +291,8 @@ impl Job {
             if let Some(client) = client {
                 // Other launchers drop the output that they have not read when they end a job, and may
                 // report an exit that overtakes the abort in its place.
-                process::wait_for_output_to_be_read(ABORT_PATIENCE);
-                if client.abort(code, None).is_ok() && !client.own_launcher {
+                crate::system::wait_for_output_to_be_read(ABORT_PATIENCE);
+                if client.abort(code, None).is_ok() && kind != Kind::Own {
                     std::thread::sleep(ABORT_PATIENCE);
                 }
             }

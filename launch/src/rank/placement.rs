@@ -44,7 +44,7 @@ impl Job {
 
     /// This rank's index among the ranks on its host, and their number.
     fn place_on_host(&self) -> (usize, usize) {
-        let (hosts, here) = (&self.member.hosts, self.host_of(self.rank()));
+        let (hosts, here) = (&self.member.welcome.hosts, self.host_of(self.rank()));
         let count = |hosts: &[u32]| hosts.iter().filter(|&&host| host == here).count();
         (count(&hosts[..self.rank() as usize]), count(hosts))
     }

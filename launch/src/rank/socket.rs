@@ -1,12 +1,10 @@
 //! A rank's socket to its launcher: sends a request and waits, asleep, for the reply.
 
-use std::io::IoSlice;
-use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use rustix::event::PollFlags;
-use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::net::RecvFlags;
 
 use crate::LaunchError;
 use crate::pmi::{Line, Lines, MAX_LINE, MAX_REPLY};
@@ -72,15 +70,10 @@ impl Socket {
     pub(super) fn send(&self, request: &str, passed: &[BorrowedFd]) -> Result<(), LaunchError> {
         let line = format!("{request}\n");
         let mut rest = line.as_bytes();
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if !passed.is_empty() {
-            control.push(SendAncillaryMessage::ScmRights(passed));
-        }
         while !rest.is_empty() {
-            let send = || sendmsg(self.fd, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL);
+            let passed = if rest.len() == line.len() { passed } else { &[] };
+            let send = || crate::descriptors::send(self.fd, rest, passed);
             rest = &rest[blocking(self.fd, PollFlags::OUT, send).map_err(lost)?..];
-            control.clear();
         }
         Ok(())
     }

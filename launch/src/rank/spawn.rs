@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use headway_settings::Settings;
 
 use super::Job;
-use crate::supervisor::{self, Parent, Streams};
-use crate::{BindTo, Children, LaunchError, Loader, Plan, Program, variables};
+use crate::supervisor::{self, Outputs, Parent};
+use crate::{BindTo, Children, LaunchError, Loader, Placement, Plan, Program, variables};
 
 impl Job {
     /// Starts `programs` on this host as a new `MPI_COMM_WORLD`, and returns at once. Their ranks get
@@ -28,7 +28,8 @@ impl Job {
             let others = (variables::OTHER_RANKS.into(), self.ranks_on_host().to_string().into());
             program.environment.splice(..0, trace.chain([others]));
         }
-        let plan = Plan { programs, bind_to: BindTo::None, tag_output: false };
+        let placement = Placement { bind_to: BindTo::None, ..Placement::default() };
+        let plan = Plan { programs, placement, universe: self.universe_size(), ..Plan::default() };
         supervisor::spawn(plan, greeting.to_vec(), self.clone())
     }
 
@@ -44,7 +45,7 @@ impl Parent for Job {
     }
 
     /// Headway's `mpiexec` carries a spawned rank's output like any other. Otherwise it goes where ours does.
-    fn output(&self, rank: usize) -> io::Result<Streams> {
+    fn output(&self, rank: usize) -> io::Result<Outputs> {
         let ((from_output, output), (from_error, error)) = (io::pipe()?, io::pipe()?);
         let pipes = [from_output.as_fd(), from_error.as_fd()];
         let carried = self.member.client.as_ref().is_some_and(|client| client.carry_output(rank, pipes));

@@ -14,6 +14,10 @@ pub(super) const CANNOT_RUN: u8 = 126;
 /// The program does not exist, as in a shell.
 pub(super) const NOT_FOUND: u8 = 127;
 
+/// The signals of a program's own faults.
+pub(super) const CRASHES: [i32; 7] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT, libc::SIGTRAP, libc::SIGSYS];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Failure {
     pub(super) status: u8,
@@ -33,13 +37,26 @@ impl Failure {
     pub(super) fn of_process(who: &str, status: ExitStatus) -> Option<Self> {
         match (status.signal(), status.code()) {
             (Some(signal), _) => Some(Self::by_signal(signal, &format!("{who} was killed by"))),
+            (_, Some(code)) if CRASHES.contains(&(code - 128)) => {
+                Some(Self::by_signal(code - 128, &format!("{who} exited with status {code}, a shell's for")))
+            }
             (_, Some(code @ 1..)) => Some(Self::new(code as u8, format!("{who} exited with status {code}"))),
             _ => None,
         }
     }
 
-    pub(super) fn line(&self) -> String {
-        note(&self.cause)
+    /// With a `mark` it is a report for the `mpiexec` on another host, and not for the user.
+    pub(super) fn line(&self, mark: Option<&str>) -> String {
+        match mark {
+            Some(mark) => format!("{mark}{} {}\n", self.status, self.cause.trim_end().replace('\n', " ")),
+            None => note(&self.cause),
+        }
+    }
+
+    /// Reads what follows the mark.
+    pub(super) fn from_report(report: &str) -> Option<Self> {
+        let (status, cause) = report.split_once(' ')?;
+        Some(Self::new(status.parse().ok()?, cause))
     }
 }
 
@@ -66,7 +83,6 @@ pub(super) fn cure(error: &std::io::Error) -> &'static str {
         Some(libc::EMFILE) => "; raise `ulimit -n` or start fewer ranks",
         Some(libc::EAGAIN) => "; raise `ulimit -u` or start fewer ranks",
         Some(libc::ENOMEM | libc::ENFILE) => "; start fewer ranks",
-        Some(libc::ENOENT) => "; check the interpreter that it names",
         _ => "",
     }
 }

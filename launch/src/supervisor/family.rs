@@ -1,4 +1,4 @@
-//! This process's children and their descendants.
+//! This process's children, their descendants, and its ancestors.
 
 use std::collections::HashMap;
 use std::fs::{read, read_dir, read_link};
@@ -61,6 +61,18 @@ pub(super) fn with_descendants(mut found: Vec<Pid>, spared: &[Pid]) -> Vec<Pid> 
         next += 1;
     }
     found
+}
+
+/// The nearest ancestor that was not started with `variable`, or does not let its variables be read.
+pub(crate) fn nearest_ancestor_without(variable: &str) -> Option<u32> {
+    let start = format!("{variable}=");
+    let has_it = |pid: &Pid| {
+        let all = read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        all.split(|&byte| byte == 0).any(|entry| entry.starts_with(start.as_bytes()))
+    };
+    let mut ancestors =
+        std::iter::successors(rustix::process::getppid(), |&pid| Pid::from_raw(stat_field(pid, 4)? as i32));
+    ancestors.find(|pid| !has_it(pid)).map(|pid| pid.as_raw_pid() as u32)
 }
 
 /// Whether a process has begun to die. Its sockets close well before its parent is told.

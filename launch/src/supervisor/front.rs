@@ -61,7 +61,8 @@ fn live_as_supervisor(supervise: impl FnOnce() -> Result<u8, Failure>) -> ! {
     // Under a name of its own it survives `killall -9 mpiexec`, and clears up.
     let _ = rustix::thread::set_name(c"headway-job");
     family::adopt_orphans(true);
-    let status = catch_unwind(AssertUnwindSafe(|| supervise().unwrap_or_else(|failure| report(&failure))));
+    let status =
+        catch_unwind(AssertUnwindSafe(|| supervise().unwrap_or_else(|failure| report(&failure, None))));
     crate::system::exit_now(status.unwrap_or(PANICKED))
 }
 

@@ -16,9 +16,8 @@ use super::failure::Failure;
 use super::family;
 use super::prepare::Prepared;
 use super::signals::{self, Mask};
-use super::start::{Starter, Streams};
+use super::start::{Outputs, Source, Starter};
 use super::world::{News, World};
-use crate::pmi::server::Server;
 use crate::{Plan, cpus};
 
 /// The longest greeting, which must fit a PMI reply in hexadecimal.
@@ -32,7 +31,7 @@ pub(crate) trait Parent: Send + 'static {
     /// Where spawned ranks may run.
     fn cpus(&self) -> Vec<usize>;
     /// The standard output and error of a spawned rank.
-    fn output(&self, rank: usize) -> io::Result<Streams>;
+    fn output(&self, rank: usize) -> io::Result<Outputs>;
     fn end_job(&self, status: u8, cause: &str) -> !;
 }
 
@@ -101,11 +100,9 @@ pub(crate) fn spawn(plan: Plan, greeting: Vec<u8>, parent: impl Parent) -> Child
     let start = |(cancelled, leash)| {
         let mut spawn = Spawn::new(shared.clone(), cancelled, leash);
         let supervise = move || spawn.supervise(&plan, &greeting, &parent);
-        // The thread is born with every signal blocked, so that the program's own threads get them all.
-        let before = Mask::of_all().apply();
-        let thread = std::thread::Builder::new().name("headway-spawn".into()).spawn(supervise);
-        before.apply();
-        thread
+        signals::with_signals_blocked(|| {
+            std::thread::Builder::new().name("headway-spawn".into()).spawn(supervise)
+        })
     };
     if let Err(error) = io::pipe().and_then(start) {
         lock(&shared).state = SpawnState::Failed(Failure::from(error).cause);
@@ -121,7 +118,8 @@ pub(crate) fn wait_for_spawned() {
 struct Spawn {
     shared: Arc<Mutex<Shared>>,
     cancelled: PipeReader,
-    world: World,
+    /// `None` until the plan has been checked.
+    world: Option<World>,
     /// For each rank, a pipe that reaches its end when the rank has exited.
     exits: Vec<PipeReader>,
     /// The state to take when no process is left.
@@ -132,9 +130,8 @@ impl Spawn {
     fn new(shared: Arc<Mutex<Shared>>, cancelled: PipeReader, leash: PipeWriter) -> Self {
         *lock(&UNDER_WAY.0) += 1;
         lock(&shared).leash = Some(leash);
-        let world = World::new(Server::new(std::iter::empty()));
         let outcome = SpawnState::Failed("the thread that starts the ranks ended early".into());
-        Self { shared, cancelled, world, exits: Vec::new(), outcome }
+        Self { shared, cancelled, world: None, exits: Vec::new(), outcome }
     }
 
     fn supervise(&mut self, plan: &Plan, greeting: &[u8], parent: &impl Parent) {
@@ -158,17 +155,13 @@ impl Spawn {
         }
         // The ranks inherit this thread's mask. If it cannot be widened they share the spawning rank's.
         let _ = cpus::bind_thread(&parent.cpus());
-        let job = Prepared::new(plan)?;
-        let starter = Starter::new(&job, Mask::of_none())?;
-        let mut server = Server::new(job.appnums());
-        server.set_parent(greeting);
-        self.world = World::new(server);
-        for (rank, appnum) in job.appnums().enumerate() {
-            if self.is_cancelled() {
-                break;
-            }
-            let (pid, socket) = starter.start(&job, (rank, appnum), false, parent.output(rank))?;
-            self.world.add(pid, socket);
+        let job = Prepared::new(plan, None)?;
+        let world = self.world.insert(World::new(&job, Some(greeting))?);
+        let starter = Starter::new(&job, Mask::of_none(), &world.listener)?;
+        for rank in job.ranks.iter().take_while(|_| lock(&self.shared).leash.is_some()) {
+            let streams = parent.output(rank.part.rank).map(|outputs| (Source::Null, outputs));
+            let (pid, socket) = starter.start(&job, rank, streams)?;
+            world.add(pid, socket);
             self.exits.push(exit_pipe(pid)?);
         }
         Ok(())
@@ -176,11 +169,12 @@ impl Spawn {
 
     /// Returns when the ranks have ended, or one has failed, or they are cancelled.
     fn event_loop(&mut self) -> Result<(), Failure> {
-        while self.world.running().next().is_some() && !self.is_cancelled() {
-            for (rank, pid, exited) in self.wait()? {
-                for news in self.world.serve(rank) {
+        let Self { world: Some(world), shared, exits, cancelled, .. } = self else { return Ok(()) };
+        while world.count_running() > 0 && lock(shared).leash.is_some() {
+            for (rank, pid, exited) in wait(world, exits, cancelled)? {
+                for news in world.serve(rank) {
                     match news {
-                        News::Assembled => self.publish(SpawnState::Running),
+                        News::Assembled => publish(shared, SpawnState::Running),
                         News::Failed(failure) => return Err(failure),
                         News::Pipes { .. } => {}
                     }
@@ -188,43 +182,20 @@ impl Spawn {
                 if exited {
                     // A program that ignores SIGCHLD, or reaps any child, leaves no status to judge.
                     let status = family::reap(Some(pid)).map(|(_, status)| status).unwrap_or_default();
-                    self.world.exited(rank, status).map_or(Ok(()), Err)?;
+                    world.exited(rank, status).map_or(Ok(()), Err)?;
                 }
             }
+            world.reconnect();
         }
         Ok(())
-    }
-
-    /// Sleeps until something happens. Returns the ranks that it happened to, and whether each has exited.
-    fn wait(&self) -> io::Result<Vec<(usize, Pid, bool)>> {
-        let sources = self.world.running().flat_map(|(rank, _)| {
-            let exit = self.exits[rank].as_fd();
-            [exit, self.world.socket(rank).unwrap_or(exit)]
-        });
-        let sources = sources.chain([self.cancelled.as_fd()]);
-        let mut waits = Vec::from_iter(sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
-        retry_on_intr(|| poll(&mut waits, None))?;
-        let happened = self.world.running().zip(waits.chunks(2)).filter_map(|((rank, pid), pair)| {
-            let [exited, asked] = [0, 1].map(|index| !pair[index].revents().is_empty());
-            (exited || asked).then_some((rank, pid, exited))
-        });
-        Ok(happened.collect())
     }
 
     fn is_cancelled(&self) -> bool {
         lock(&self.shared).leash.is_none()
     }
 
-    fn publish(&self, state: SpawnState) {
-        let mut shared = lock(&self.shared);
-        shared.state = state;
-        let waker = shared.waker.take();
-        drop(shared);
-        waker.into_iter().for_each(Waker::wake);
-    }
-
     fn kill(&self) {
-        let ranks = Vec::from_iter(self.world.running().map(|(_, pid)| pid));
+        let ranks = Vec::from_iter(self.world.iter().flat_map(World::running).map(|(_, pid)| pid));
         if !ranks.is_empty() {
             family::with_descendants(ranks.clone(), &[])
                 .into_iter()
@@ -240,10 +211,34 @@ impl Drop for Spawn {
     fn drop(&mut self) {
         self.kill();
         lock(&self.shared).leash = None;
-        self.publish(self.outcome.clone());
+        publish(&self.shared, self.outcome.clone());
         *lock(&UNDER_WAY.0) -= 1;
         UNDER_WAY.1.notify_all();
     }
+}
+
+fn publish(shared: &Mutex<Shared>, state: SpawnState) {
+    let mut shared = lock(shared);
+    shared.state = state;
+    let waker = shared.waker.take();
+    drop(shared);
+    waker.into_iter().for_each(Waker::wake);
+}
+
+/// Sleeps until something happens. Returns the ranks that it happened to, and whether each has exited.
+fn wait(world: &World, exits: &[PipeReader], cancelled: &PipeReader) -> io::Result<Vec<(usize, Pid, bool)>> {
+    let sources = world.running().flat_map(|(rank, _)| {
+        let exit = exits[rank].as_fd();
+        [exit, world.socket(rank).unwrap_or(exit)]
+    });
+    let sources = sources.chain([cancelled.as_fd(), world.listener.as_fd()]);
+    let mut waits = Vec::from_iter(sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)));
+    retry_on_intr(|| poll(&mut waits, None))?;
+    let happened = world.running().zip(waits.chunks(2)).filter_map(|((rank, pid), pair)| {
+        let [exited, asked] = [0, 1].map(|index| !pair[index].revents().is_empty());
+        (exited || asked).then_some((rank, pid, exited))
+    });
+    Ok(happened.collect())
 }
 
 /// A pipe that reaches its end when a child has exited. A pidfd would do, but old kernels, containers and

@@ -13,7 +13,8 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, setrlimit};
 
 use super::exec::Process;
 use super::failure::{self, CANNOT_RUN, Failure};
-use super::prepare::Prepared;
+use super::listener::Listener;
+use super::prepare::{Prepared, Rank};
 use super::signals::Mask;
 use crate::{cpus, variables};
 
@@ -22,7 +23,14 @@ const DESCRIPTORS_PER_RANK: u64 = 4;
 const DESCRIPTORS_BESIDES: u64 = 256;
 
 /// A rank's standard output and error, or `None` for those of its launcher.
-pub(crate) type Streams = Option<[OwnedFd; 2]>;
+pub(crate) type Outputs = Option<[OwnedFd; 2]>;
+
+/// A rank's standard input.
+pub(super) enum Source {
+    Null,
+    Inherited,
+    Pipe(OwnedFd),
+}
 
 /// What all ranks' processes have in common.
 pub(super) struct Starter {
@@ -33,14 +41,19 @@ pub(super) struct Starter {
     /// `/dev/null`, to be the input of ranks that have none. Its low number then passes to the rank's PMI
     /// socket, whose own may be past what `select` takes.
     null: OwnedFd,
+    /// The address of the listener.
+    listener: String,
+    /// The process from which the ranks of this host descend, if not this one.
+    pub(super) ancestor: Option<u32>,
 }
 
 impl Starter {
-    pub(super) fn new(job: &Prepared, mask: Mask) -> io::Result<Self> {
-        let wanted = DESCRIPTORS_PER_RANK * job.bindings.len() as u64 + DESCRIPTORS_BESIDES;
+    pub(super) fn new(job: &Prepared, mask: Mask, listener: &Listener) -> io::Result<Self> {
+        let wanted = DESCRIPTORS_PER_RANK * job.ranks[0].part.local_size as u64 + DESCRIPTORS_BESIDES;
         let mut limit = getrlimit(Resource::Nofile);
         limit.current = limit.current.map(|soft| soft.max(wanted).min(limit.maximum.unwrap_or(u64::MAX)));
-        Ok(Self { mask, limit, wanted, null: fcntl_dupfd_cloexec(std::fs::File::open("/dev/null")?, 10)? })
+        let null = fcntl_dupfd_cloexec(std::fs::File::open("/dev/null")?, 10)?;
+        Ok(Self { mask, limit, wanted, null, listener: listener.address(), ancestor: None })
     }
 
     /// Lets this process have as many descriptors as it may. Call it before starting a thread: from then
@@ -55,55 +68,72 @@ impl Starter {
     pub(super) fn start(
         &self,
         job: &Prepared,
-        (rank, appnum): (usize, usize),
-        inherits_input: bool,
-        streams: io::Result<Streams>,
+        rank: &Rank,
+        streams: io::Result<(Source, Outputs)>,
     ) -> Result<(Pid, UnixStream), Failure> {
-        let program = &job.plan.programs[appnum];
+        let program = &job.plan.programs[rank.appnum];
         let start = || {
-            let (streams, (socket, theirs)) = (streams?, UnixStream::pair()?);
+            let ((input, outputs), (socket, theirs)) = (streams?, UnixStream::pair()?);
             socket.set_nonblocking(true)?;
-            let mut descriptors = Vec::from_iter((!inherits_input).then_some((self.null.as_fd(), 0)));
-            descriptors.extend(streams.iter().flatten().map(AsFd::as_fd).zip(1..));
+            let mut descriptors = match &input {
+                Source::Null => vec![(self.null.as_fd(), 0)],
+                Source::Inherited => Vec::new(),
+                Source::Pipe(pipe) => vec![(pipe.as_fd(), 0)],
+            };
+            descriptors.extend(outputs.iter().flatten().map(AsFd::as_fd).zip(1..));
             descriptors.push((theirs.as_fd(), self.null.as_raw_fd()));
-            let (file, bound) = (job.files[appnum].as_os_str(), &job.bindings[rank].cpus);
-            // A relative name would mislead a program that works elsewhere.
-            let name = if program.directory.is_some() { file } else { &program.command };
-            let arguments = [name].into_iter().chain(program.arguments.iter().map(OsString::as_os_str));
+            let (file, arguments) = &*rank.command;
+            let bound = Some(&rank.binding.cpus).filter(|cpus| !cpus.is_empty());
             let process = Process {
                 file: c_string(file)?,
-                arguments: arguments.map(c_string).collect::<Result<_, _>>()?,
-                environment: self.environment(job, rank, appnum)?,
+                arguments: arguments.iter().map(c_string).collect::<Result<_, _>>()?,
+                environment: self.environment(job, rank, &theirs)?,
                 directory: program.directory.as_ref().map(c_string).transpose()?,
                 descriptors,
-                cpus: (!bound.is_empty()).then(|| cpus::mask(bound)),
+                cpus: bound.or(job.plan.placement.cpus.as_ref()).map(|cpus| cpus::mask(cpus)),
                 descriptor_limit: self.limit,
                 mask: self.mask,
             };
             Ok((process.start()?, socket))
         };
         start().map_err(|error: io::Error| {
-            let (command, cure) = (&program.command, failure::cure(&error));
+            let (rank, command) = (rank.part.rank, &program.command);
+            // The file itself has been found.
+            let lacks_interpreter = error.kind() == io::ErrorKind::NotFound;
+            let cure = if lacks_interpreter {
+                "; check the interpreter that it names"
+            } else {
+                failure::cure(&error)
+            };
             Failure::new(CANNOT_RUN, format!("cannot start rank {rank} ({command:?}): {error}{cure}"))
         })
     }
 
-    fn environment(&self, job: &Prepared, rank: usize, appnum: usize) -> io::Result<Vec<CString>> {
-        let program = &job.plan.programs[appnum];
-        let mut all =
-            BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| name != variables::OTHER_RANKS));
+    fn environment(&self, job: &Prepared, rank: &Rank, socket: &UnixStream) -> io::Result<Vec<CString>> {
+        let program = &job.plan.programs[rank.appnum];
+        let is_inherited = |name: &OsString| {
+            let is_setting = name.as_bytes().starts_with(headway_settings::PREFIX.as_bytes());
+            let is_listed = program.inherited.as_ref().is_none_or(|names| is_setting || names.contains(name));
+            is_listed && name != variables::OTHER_RANKS
+        };
+        let mut all = BTreeMap::from_iter(std::env::vars_os().filter(|(name, _)| is_inherited(name)));
         if let Some(directory) = &program.directory {
             all.insert("PWD".into(), directory.canonicalize()?.into());
         }
         all.extend(program.environment.iter().cloned());
-        let own = [
-            (variables::FD, self.null.as_raw_fd().to_string()),
-            (variables::RANK, rank.to_string()),
-            (variables::SIZE, job.bindings.len().to_string()),
+        let (fd, inode) = (self.null.as_raw_fd(), rustix::fs::fstat(socket)?.st_ino);
+        let mut own = vec![
+            (variables::FD, fd.to_string()),
+            (variables::RANK, rank.part.rank.to_string()),
+            (variables::SIZE, job.plan.size().to_string()),
             (variables::CPUS, format_cores(&job.pool)),
-            (variables::PROGRESS_CORES, format_cores(job.bindings[rank].progress.as_slice())),
+            (variables::PROGRESS_CORES, format_cores(rank.binding.progress.as_slice())),
+            (variables::LISTENER, format!("{}:{fd}:{inode}", self.listener)),
         ];
-        all.extend(own.map(|(name, value)| (name.into(), value.into())));
+        own.extend(variables::LOCAL_RANK.map(|name| (name, rank.part.local_rank.to_string())));
+        own.extend(variables::LOCAL_SIZE.map(|name| (name, rank.part.local_size.to_string())));
+        own.extend(self.ancestor.map(|pid| (variables::ANCESTOR, format!("{}:{pid}", std::process::id()))));
+        all.extend(own.into_iter().map(|(name, value)| (name.into(), value.into())));
         all.into_iter().map(|(name, value)| c_string([name, value].join(OsStr::new("=")))).collect()
     }
 }

@@ -1,24 +1,41 @@
 //! The ranks of one `MPI_COMM_WORLD`: serves their PMI requests and judges their exits.
 
-use std::io::IoSliceMut;
-use std::mem::MaybeUninit;
+use std::collections::HashMap;
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::Arc;
 
 use rustix::io::Errno;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg};
+use rustix::net::SendFlags;
 use rustix::process::Pid;
 
-use super::failure::Failure;
+use super::failure::{CRASHES, Failure};
+use super::listener::Listener;
+use super::prepare::Prepared;
+use super::upstream::Upstream;
+use crate::descriptors;
 use crate::pmi::server::{Answer, Server, Stage};
 use crate::pmi::{Line, Lines, MAX_LINE, MAX_REQUEST};
 
+/// Runs the command that follows it, and prints the stack if that crashes.
+const DEBUGGER: &str = "gdb -q -batch -ex run -ex bt --args";
+
+/// Its ranks are counted from the first that it has, which is not the job's first if it has a launcher upstream.
 pub(super) struct World {
     server: Server,
+    pub(super) listener: Listener,
+    pub(super) upstream: Option<Arc<Upstream>>,
     ranks: Vec<Rank>,
+    /// The job's number for the first.
+    first: usize,
+    /// The ranks that have not been reaped.
+    running: HashMap<Pid, usize>,
     /// The first rank to have ended, after which no barrier can finish.
     departed: Option<usize>,
+    command_line: Option<[String; 2]>,
 }
 
 struct Rank {
@@ -44,12 +61,26 @@ pub(super) enum News {
 }
 
 impl World {
-    pub(super) fn new(server: Server) -> Self {
-        Self { server, ranks: Vec::new(), departed: None }
+    /// The ranks of a spawn get a `greeting`.
+    pub(super) fn new(job: &Prepared, greeting: Option<&[u8]>) -> io::Result<Self> {
+        let mut server = Server::new(job.appnums());
+        server.universe = job.plan.universe;
+        greeting.into_iter().for_each(|greeting| server.set_parent(greeting));
+        Ok(Self {
+            server,
+            listener: Listener::open()?,
+            upstream: None,
+            ranks: Vec::new(),
+            first: job.ranks[0].part.rank,
+            running: HashMap::new(),
+            departed: None,
+            command_line: job.plan.command_line.clone(),
+        })
     }
 
     /// Takes on the next rank.
     pub(super) fn add(&mut self, pid: Pid, socket: UnixStream) {
+        self.running.insert(pid, self.ranks.len());
         self.ranks.push(Rank {
             pid: Some(pid),
             socket: Some(socket),
@@ -63,6 +94,37 @@ impl World {
         self.ranks.iter().enumerate().filter_map(|(rank, entry)| Some((rank, entry.pid?)))
     }
 
+    pub(super) fn count_running(&self) -> usize {
+        self.running.len()
+    }
+
+    pub(super) fn rank_of(&self, pid: Pid) -> Option<usize> {
+        self.running.get(&pid).copied()
+    }
+
+    /// The job's number for `rank`.
+    pub(super) fn number(&self, rank: usize) -> usize {
+        self.first + rank
+    }
+
+    /// Answers a request to the listener, and returns the rank that has a new socket by that.
+    pub(super) fn reconnect(&mut self) -> Option<usize> {
+        let (number, back) = self.listener.next()?;
+        let is_free = |&rank: &usize| rank < self.ranks.len() && !self.has_initialised(rank);
+        let rank = number.checked_sub(self.first).filter(is_free)?;
+        let (socket, theirs) = UnixStream::pair().ok()?;
+        socket.set_nonblocking(true).ok()?;
+        descriptors::send(back, &[0], &[theirs.as_fd()]).ok()?;
+        self.ranks[rank].socket = Some(socket);
+        Some(rank)
+    }
+
+    /// Passes on what the launcher upstream has sent, and says whether more may come.
+    pub(super) fn pass_answers(&self) -> bool {
+        let socket = self.ranks.first().and_then(|rank| rank.socket.as_ref());
+        self.upstream.as_ref().is_some_and(|upstream| upstream.answer(socket))
+    }
+
     pub(super) fn has_initialised(&self, rank: usize) -> bool {
         matches!(self.server.stage(rank), Stage::Initialised | Stage::InBarrier)
     }
@@ -72,7 +134,7 @@ impl World {
     }
 
     fn name(&self, rank: usize) -> String {
-        format!("{}rank {rank}", if self.server.is_spawned() { "spawned " } else { "" })
+        format!("{}rank {}", if self.server.is_spawned() { "spawned " } else { "" }, self.number(rank))
     }
 
     /// Answers what `rank` has sent so far.
@@ -92,22 +154,27 @@ impl World {
     fn receive(&mut self, rank: usize) {
         let Rank { socket: open, lines, passed, .. } = &mut self.ranks[rank];
         let mut bytes = [0; 4 * MAX_LINE];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
-        let mut read = |socket| {
-            recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)
-        };
-        match open.as_ref().map(|socket| read(socket).map(|message| message.bytes)) {
-            Some(Ok(count @ 1..)) => lines.push(&bytes[..count]),
+        match open.as_ref().map(|socket| descriptors::receive(socket, &mut bytes)) {
+            Some(Ok((count @ 1.., descriptors))) => {
+                lines.push(&bytes[..count]);
+                passed.extend(descriptors);
+            }
             Some(Err(Errno::AGAIN)) => {}
             _ => *open = None,
-        }
-        if let Some(RecvAncillaryMessage::ScmRights(descriptors)) = control.drain().next() {
-            *passed = descriptors.collect();
         }
     }
 
     fn answer(&mut self, rank: usize, request: &Line) -> Option<News> {
+        if let Some((upstream, socket)) = self.upstream.as_ref().zip(self.ranks[rank].socket.as_ref())
+            && Upstream::takes(request)
+        {
+            // The server only notes how far the rank has come, unless it has something against that.
+            let is_step = ["init", "finalize"].contains(&request.command());
+            if !is_step || self.server.answer(rank, request) != Answer::Garbled {
+                upstream.ask(request, socket);
+                return is_step.then_some(News::Assembled);
+            }
+        }
         match self.server.answer(rank, request) {
             Answer::Reply(line) => {
                 self.reply(rank, &line);
@@ -156,13 +223,27 @@ impl World {
 
     /// Notes that `rank` has ended, and says whether that fails the job.
     pub(super) fn exited(&mut self, rank: usize, status: ExitStatus) -> Option<Failure> {
-        self.ranks[rank].pid = None;
+        self.ranks[rank].pid.take().map(|pid| self.running.remove(&pid));
         self.departed.get_or_insert(rank);
         let name = self.name(rank);
         let unfinished = || Failure::new(1, format!("{name} exited without calling MPI_Finalize"));
+        let advice =
+            self.advice(rank).filter(|_| status.signal().is_some_and(|signal| CRASHES.contains(&signal)));
         Failure::of_process(&name, status)
+            .map(|failure| Failure::new(failure.status, failure.cause + &advice.unwrap_or_default()))
             .or_else(|| self.has_initialised(rank).then(unfinished))
             .or_else(|| self.stranded())
+    }
+
+    /// How to get the backtrace of a rank that has crashed.
+    fn advice(&self, rank: usize) -> Option<String> {
+        let number = self.number(rank);
+        match &self.command_line {
+            Some([name, line]) => {
+                Some(format!("; for a backtrace run: {name} -gtool '{DEBUGGER}:{number}' {line}"))
+            }
+            None => self.server.is_spawned().then(|| format!("; for a backtrace spawn: {DEBUGGER} PROGRAM")),
+        }
     }
 
     /// The failure of a job in which ranks wait for one that has gone.

@@ -103,8 +103,8 @@ impl fmt::Display for Choice {
 pub fn choose(found: &[Found], settings: &Settings) -> Result<Choice, Error> {
     if found.is_empty() {
         return Err(Error(
-            "no RDMA device was found; load the card's driver and ib_uverbs and install its provider \
-             (Debian: ibverbs-providers), or use HEADWAY_TRANSPORT=tcp"
+            "no RDMA device was found; load the card's driver and ib_uverbs and install libibverbs with its \
+             provider (Debian: ibverbs-providers), or use HEADWAY_TRANSPORT=tcp"
                 .into(),
         ));
     }

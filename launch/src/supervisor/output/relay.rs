@@ -1,7 +1,8 @@
 //! The thread that reads the ranks' pipes and writes the launcher's standard output and error.
 
+use std::fs::File;
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
@@ -16,9 +17,11 @@ use crate::supervisor::failure::Failure;
 const BELL: u64 = u64::MAX;
 
 pub(super) enum Order {
-    /// Carry a rank's pipe to standard output (sink 0) or error (sink 1).
+    /// Carry a rank's pipe to its own file, to a sink, or to both.
     Attach {
         pipe: PipeReader,
+        file: Option<File>,
+        is_shown: bool,
         sink: usize,
         tag: String,
     },
@@ -44,9 +47,14 @@ pub(super) struct Relay {
     queue: mpsc::Receiver<Order>,
     bell: Arc<OwnedFd>,
     epoll: OwnedFd,
-    /// Standard output and, if it is another file, standard error.
+    /// The files that ranks share. The first is standard error.
     sinks: Vec<Sink>,
     sources: Vec<Source>,
+    /// How many of them are open.
+    open: usize,
+    /// The first error in writing to a file of one rank.
+    file_error: Option<Errno>,
+    mark: Option<String>,
     /// The sources that are left unread until their bytes can be written.
     paused: Vec<usize>,
     /// The time spent waiting for ranks. It stands still while a slow reader holds up a write, so that
@@ -56,7 +64,7 @@ pub(super) struct Relay {
 }
 
 struct Sink {
-    fd: BorrowedFd<'static>,
+    fd: OwnedFd,
     merge: Merge,
     due: Vec<u8>,
     error: Option<Errno>,
@@ -64,30 +72,47 @@ struct Sink {
 
 struct Source {
     pipe: Option<PipeReader>,
+    file: Option<File>,
+    is_shown: bool,
     sink: usize,
     stream: usize,
 }
 
 impl Relay {
-    pub(super) fn new(joined: bool) -> io::Result<(Self, Orders)> {
+    pub(super) fn new(fds: Vec<OwnedFd>, mark: Option<String>) -> io::Result<(Self, Orders)> {
         let (sender, queue) = mpsc::channel();
         let bell = Arc::new(eventfd(0, EventfdFlags::CLOEXEC)?);
         let epoll = epoll::create(CreateFlags::CLOEXEC)?;
         epoll::add(&epoll, &bell, EventData::new_u64(BELL), EventFlags::IN)?;
-        let fds =
-            [rustix::stdio::stdout(), rustix::stdio::stderr()].into_iter().take(if joined { 1 } else { 2 });
-        let sinks =
-            fds.map(|fd| Sink { fd, merge: Merge::default(), due: Vec::new(), error: None }).collect();
+        let sinks = fds
+            .into_iter()
+            .map(|fd| Sink { fd, merge: Merge::default(), due: Vec::new(), error: None })
+            .collect();
         let orders = Orders { queue: sender, bell: bell.clone() };
         let (sources, paused, buffer) = (Vec::new(), Vec::new(), vec![0; 64 << 10]);
-        Ok((Self { queue, bell, epoll, sinks, sources, paused, clock: Duration::ZERO, buffer }, orders))
+        Ok((
+            Self {
+                queue,
+                bell,
+                epoll,
+                sinks,
+                sources,
+                open: 0,
+                file_error: None,
+                mark,
+                paused,
+                clock: Duration::ZERO,
+                buffer,
+            },
+            orders,
+        ))
     }
 
     /// Returns the job's exit status once it has been told to finish.
     pub(super) fn run(mut self) -> u8 {
         let mut events = Vec::with_capacity(64);
         let mut finish = None;
-        while finish.is_none() || self.sources.iter().any(|source| source.pipe.is_some()) {
+        while finish.is_none() || self.open > 0 {
             let deadline = self.sinks.iter().filter_map(|sink| sink.merge.deadline()).min();
             let left = deadline.and_then(|when| when.saturating_sub(self.clock).try_into().ok());
             let left = if finish.is_some() { Some(Default::default()) } else { left };
@@ -113,9 +138,12 @@ impl Relay {
         let _ = rustix::io::read(&self.bell, &mut [0; 8]);
         while let Ok(order) = self.queue.try_recv() {
             match order {
-                Order::Attach { pipe, sink, tag } => {
+                Order::Attach { pipe, file, is_shown, sink, tag } => {
+                    self.open += 1;
                     self.sources.push(Source {
                         pipe: Some(pipe),
+                        file,
+                        is_shown,
                         sink,
                         stream: self.sinks[sink].merge.open(tag),
                     });
@@ -129,7 +157,7 @@ impl Relay {
     }
 
     fn note(&mut self, line: &str) {
-        let Some(Sink { merge, .. }) = self.sinks.last_mut() else { return };
+        let Some(Sink { merge, .. }) = self.sinks.first_mut() else { return };
         let stream = merge.open(String::new());
         merge.push(stream, line.as_bytes(), self.clock);
         merge.end(stream);
@@ -143,10 +171,18 @@ impl Relay {
     }
 
     fn read(&mut self, index: usize) {
-        let Source { pipe: Some(pipe), sink, stream } = &mut self.sources[index] else { return };
+        let Source { pipe: Some(pipe), file, is_shown, sink, stream } = &mut self.sources[index] else {
+            return;
+        };
         let merge = &mut self.sinks[*sink].merge;
         let Ok(count @ 1..) = pipe.read(&mut self.buffer) else { return self.close(index) };
-        merge.push(*stream, &self.buffer[..count], self.clock);
+        if let Some(Err(error)) = file.as_ref().map(|file| write_all(file.as_fd(), &self.buffer[..count])) {
+            self.file_error.get_or_insert(error);
+            return self.close(index);
+        }
+        if *is_shown {
+            merge.push(*stream, &self.buffer[..count], self.clock);
+        }
         if merge.is_full(*stream) {
             let _ = epoll::delete(&self.epoll, pipe);
             self.paused.push(index);
@@ -155,8 +191,11 @@ impl Relay {
 
     fn close(&mut self, index: usize) {
         let source = &mut self.sources[index];
+        let Some(pipe) = source.pipe.take() else { return };
         // A rank that is being forked holds a copy, which would keep the pipe in the set.
-        let _ = source.pipe.take().map(|pipe| epoll::delete(&self.epoll, pipe));
+        let _ = epoll::delete(&self.epoll, pipe);
+        source.file = None;
+        self.open -= 1;
         self.sinks[source.sink].merge.end(source.stream);
     }
 
@@ -172,7 +211,7 @@ impl Relay {
     fn write(&mut self) {
         for sink in &mut self.sinks {
             sink.merge.take(self.clock, &mut sink.due);
-            sink.error = sink.error.or_else(|| write_all(sink.fd, &sink.due).err());
+            sink.error = sink.error.or_else(|| write_all(sink.fd.as_fd(), &sink.due).err());
             sink.due.clear();
         }
         if self.sinks.iter().any(|sink| sink.error.is_some()) {
@@ -191,7 +230,7 @@ impl Relay {
 
     fn conclude(mut self, mut failure: Option<Failure>) -> u8 {
         let broken_pipe = 128 + libc::SIGPIPE as u8;
-        let error = self.sinks.iter().find_map(|sink| sink.error);
+        let error = self.file_error.or_else(|| self.sinks.iter().find_map(|sink| sink.error));
         match (error, failure.as_ref().map(|failure| failure.status)) {
             // A reader such as `head` has seen enough, which calls for no message.
             (Some(Errno::PIPE), Some(status)) if status == broken_pipe => return status,
@@ -202,7 +241,7 @@ impl Relay {
             }
         }
         let Some(failure) = failure else { return 0 };
-        self.note(&failure.line());
+        self.note(&failure.line(self.mark.as_deref()));
         self.write();
         failure.status
     }

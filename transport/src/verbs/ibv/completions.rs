@@ -5,8 +5,7 @@ use std::os::fd::BorrowedFd;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use rdma_sys::{self as sys, ibv_wc_status as outcome};
-
+use super::sys::{self, ibv_wc_status as outcome};
 use super::{Domain, Handle, never_block, status, string};
 
 struct Channel {

@@ -5,20 +5,8 @@ use std::mem::{MaybeUninit, zeroed};
 use std::net::Ipv6Addr;
 use std::os::fd::BorrowedFd;
 
-use rdma_sys::{self as sys, ibv_event_type as kind};
-
+use super::sys::{self, ibv_event_type as kind};
 use super::{Handle, never_block, status, string};
-
-unsafe extern "C" {
-    /// What `ibv_query_gid_table` calls. rdma-sys leaves it out.
-    fn _ibv_query_gid_table(
-        context: *mut sys::ibv_context,
-        entries: *mut sys::ibv_gid_entry,
-        capacity: usize,
-        flags: u32,
-        entry_size: usize,
-    ) -> isize;
-}
 
 /// An open device.
 pub struct Device {
@@ -75,6 +63,9 @@ pub enum Event {
 
 /// Every device's name, with the device or the reason why it does not open.
 pub fn devices() -> Vec<(String, io::Result<Device>)> {
+    if !sys::is_loaded() {
+        return Vec::new();
+    }
     let mut count = 0;
     // SAFETY: `count` is writable. The list is null on a kernel with no RDMA support.
     let Ok(list) = Handle::new(unsafe { sys::ibv_get_device_list(&mut count) }) else { return Vec::new() };
@@ -153,7 +144,7 @@ impl Device {
         let mut entries = Vec::<sys::ibv_gid_entry>::with_capacity(MOST);
         // SAFETY: the call fills as many entries as it returns, at most `MOST`.
         unsafe {
-            let count = _ibv_query_gid_table(self.context.get(), entries.as_mut_ptr(), MOST, 0, ENTRY);
+            let count = sys::_ibv_query_gid_table(self.context.get(), entries.as_mut_ptr(), MOST, 0, ENTRY);
             entries.set_len(count.try_into().map_err(|_| io::Error::from_raw_os_error(-count as i32))?);
         }
         let gids = entries.iter().map(|entry| {

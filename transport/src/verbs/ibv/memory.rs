@@ -4,8 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use rdma_sys::{self as sys, ibv_access_flags as access};
-
+use super::sys::{self, ibv_access_flags as access};
 use super::{Device, Handle, status};
 use crate::Region;
 

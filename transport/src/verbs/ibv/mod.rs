@@ -8,6 +8,7 @@ mod device;
 mod memory;
 mod pair;
 mod receives;
+mod sys;
 
 use std::ffi::{CStr, c_char, c_int};
 use std::io;

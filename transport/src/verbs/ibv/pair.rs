@@ -5,8 +5,8 @@ use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use rdma_sys::{
-    self as sys, ibv_access_flags as access, ibv_qp_attr_mask as mask, ibv_qp_state as state,
+use super::sys::{
+    self, ibv_access_flags as access, ibv_qp_attr_mask as mask, ibv_qp_state as state,
     ibv_send_flags as flag, ibv_wr_opcode as opcode,
 };
 use serde::{Deserialize, Serialize};

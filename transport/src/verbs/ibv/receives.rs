@@ -5,8 +5,7 @@ use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use rdma_sys as sys;
-
+use super::sys;
 use super::{Domain, Handle, status};
 use crate::Region;
 
