@@ -15,6 +15,7 @@ use headway_mpi_internal::raw::require_room;
 
 use crate::constants::MPI_ERR_NO_MEM;
 use crate::error::{Result, fail};
+use crate::handles::CommHandle;
 
 const PREDEFINED: usize = 1024;
 const SEGMENT: usize = 2048;
@@ -41,6 +42,13 @@ pub enum HandleKind {
 }
 
 const _: () = assert!((HandleKind::Session as usize) < KINDS);
+
+impl CommHandle {
+    /// Whether a table has made this number for a communicator.
+    pub fn is_made(self) -> bool {
+        self.0 >= GENERATION && self.0 / SLOTS % KINDS == HandleKind::Comm as usize
+    }
+}
 
 /// The live objects of one kind.
 pub struct HandleTable<T> {

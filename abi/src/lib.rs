@@ -3,7 +3,7 @@
 //! `headway-mpi`.
 //!
 //! Read `args` (what C passes), `handles` and `handle_table` (how a handle finds its object), `error`,
-//! `objects`, and then any chapter in `calls`.
+//! `objects`, and then any chapter in `calls`. `fortran` and `mpich` are further faces of those.
 //!
 //! To add `MPI_Comm_rank`, put its line in `table/functions.txt` under the name of a module of `calls`,
 //! and write `mpi_comm_rank` there, with the parameters of that line. Its exports are generated.
@@ -17,6 +17,7 @@ mod error;
 mod fortran;
 mod handle_table;
 mod handles;
+mod mpich;
 mod objects;
 mod process;
 mod surroundings;
@@ -55,8 +56,8 @@ mod prelude {
     pub use headway_mpi_internal::raw::{require_room, require_room_to_queue};
 
     pub use crate::args::{
-        Address, Aint, Array, ArrayOut, AttributeIn, AttributeOut, CStatus, Callback, Count, Form, Number,
-        Out, StatusOut, StatusesOut, Text, TextOut,
+        Abi, Address, Aint, Array, ArrayOut, AttributeIn, AttributeOut, CStatus, Callback, Count, Form,
+        Number, Out, Plain, StatusOut, StatusesOut, Text, TextOut,
     };
     pub use crate::constants::*;
     pub(crate) use crate::error::fail;

@@ -3,14 +3,15 @@
 use std::ffi::c_int;
 use std::mem::transmute;
 
-use super::{Address, CStatus, Count};
+use super::mpich::{ANY_CODE, MpichStatus, T_CB_SAFETY};
+use super::{Abi, Address, CStatus, Count};
 use crate::constants::{MPI_ERR_ARG, MPI_SUCCESS};
 use crate::error::{Failure, Result, fail};
 use crate::handles::TypeHandle;
 
-/// The function's address, and its language. Call only the method for the type it was passed as.
+/// The function's address, its language and its ABI. Call only the method for the type it was passed as.
 #[derive(Clone, Copy, Debug)]
-pub struct Callback(pub usize, Language);
+pub struct Callback(pub usize, Language, Abi);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Language {
@@ -31,13 +32,25 @@ macro_rules! call {
 /// The address that stands for `MPI_COMM_DUP_FN` and its like. Null stands for the ones that do nothing.
 const DUPLICATE: usize = 1;
 
+/// The code with which Fortran's `MPI_CONVERSION_FN_NULL` says what it is. Its address differs among objects.
+pub const NO_CONVERSION: c_int = c_int::MIN;
+
 impl Callback {
     pub fn c(address: usize) -> Self {
-        Self(address, Language::C)
+        Self(address, Language::C, Abi::Standard)
     }
 
     pub fn fortran(address: usize) -> Self {
-        Self(address, Language::Fortran)
+        Self(address, Language::Fortran, Abi::Standard)
+    }
+
+    /// The same function, as one that expects MPICH's handles and constants.
+    pub fn of_mpich(self) -> Self {
+        Self(self.0, self.1, Abi::Mpich)
+    }
+
+    pub fn abi(self) -> Abi {
+        self.2
     }
 
     pub fn is_fortran(self) -> bool {
@@ -51,21 +64,22 @@ impl Callback {
 
     /// Calls an `MPI_T_event_cb_function`.
     pub fn tell_event(self, event: usize, registration: usize, safety: usize, word: usize) {
-        call!(self, fn(usize, usize, c_int, usize), event, registration, safety as c_int, word);
+        call!(self, fn(usize, usize, c_int, usize), event, registration, self.safety(safety), word);
     }
 
     /// Calls an `MPI_T_event_dropped_cb_function`, for the one source.
     pub fn tell_dropped(self, count: Count, registration: usize, safety: usize, word: usize) {
-        call!(self, fn(Count, usize, c_int, c_int, usize), count, registration, 0, safety as c_int, word);
+        call!(self, fn(Count, usize, c_int, c_int, usize), count, registration, 0, self.safety(safety), word);
     }
 
     /// Calls an `MPI_T_event_free_cb_function`.
     pub fn tell_freed(self, registration: usize, safety: usize, word: usize) {
-        call!(self, fn(usize, c_int, usize), registration, safety as c_int, word);
+        call!(self, fn(usize, c_int, usize), registration, self.safety(safety), word);
     }
 
     /// Calls an `MPI_User_function`. Fortran reads the low half of the handle, which is its integer.
-    pub fn reduce(self, input: Address, output: Address, mut len: c_int, mut datatype: TypeHandle) {
+    pub fn reduce(self, input: Address, output: Address, mut len: c_int, datatype: TypeHandle) {
+        let mut datatype = self.datatype(datatype);
         call!(
             self,
             fn(Address, Address, &mut c_int, &mut TypeHandle),
@@ -77,7 +91,8 @@ impl Callback {
     }
 
     /// Calls an `MPI_User_function_c`.
-    pub fn reduce_large(self, input: Address, output: Address, mut len: Count, mut datatype: TypeHandle) {
+    pub fn reduce_large(self, input: Address, output: Address, mut len: Count, datatype: TypeHandle) {
+        let mut datatype = self.datatype(datatype);
         call!(
             self,
             fn(Address, Address, &mut Count, &mut TypeHandle),
@@ -96,11 +111,12 @@ impl Callback {
         state: usize,
         value: usize,
     ) -> Result<Option<usize>> {
+        let object = self.2.object(object);
         let (mut copy, mut keep, mut code) = (0, 0, MPI_SUCCESS);
         match self {
-            Self(0, _) => {}
-            Self(DUPLICATE, _) => (copy, keep) = (value, 1),
-            Self(_, Language::C) => {
+            Self(0, ..) => {}
+            Self(DUPLICATE, ..) => (copy, keep) = (value, 1),
+            Self(_, Language::C, _) => {
                 code = call!(
                     self,
                     fn(usize, c_int, usize, usize, &mut usize, &mut c_int) -> c_int,
@@ -112,7 +128,7 @@ impl Callback {
                     &mut keep
                 );
             }
-            Self(_, Language::Fortran) => call!(
+            Self(_, Language::Fortran, _) => call!(
                 self,
                 fn(&usize, &c_int, &usize, &usize, &mut usize, &mut c_int, &mut c_int),
                 &object,
@@ -124,18 +140,18 @@ impl Callback {
                 &mut code
             ),
         }
-        outcome(code).map(|()| (keep != 0).then_some(copy))
+        self.outcome(code).map(|()| (keep != 0).then_some(copy))
     }
 
     /// Calls an attribute's delete function, the predefined one included.
     pub fn delete_attribute(self, object: usize, key: c_int, value: usize, state: usize) -> Result {
-        let mut code = MPI_SUCCESS;
+        let (object, mut code) = (self.2.object(object), MPI_SUCCESS);
         match self {
-            Self(0, _) => {}
-            Self(_, Language::C) => {
+            Self(0, ..) => {}
+            Self(_, Language::C, _) => {
                 code = call!(self, fn(usize, c_int, usize, usize) -> c_int, object, key, value, state);
             }
-            Self(_, Language::Fortran) => {
+            Self(_, Language::Fortran, _) => {
                 call!(
                     self,
                     fn(&usize, &c_int, &usize, &usize, &mut c_int),
@@ -147,12 +163,13 @@ impl Callback {
                 );
             }
         }
-        outcome(code)
+        self.outcome(code)
     }
 
     /// Calls an `MPI_Comm_errhandler_function`, or the like for another kind of object. Returns the code as the
     /// handler has left it.
-    pub fn handle_error(self, mut object: usize, mut code: c_int) -> c_int {
+    pub fn handle_error(self, object: usize, code: c_int) -> c_int {
+        let (mut object, mut code) = (self.2.object(object), self.2.give(ANY_CODE, code));
         // SAFETY: as in `call!`, which cannot spell a variadic type.
         unsafe {
             transmute::<usize, unsafe extern "C" fn(&mut usize, &mut c_int, ...)>(self.0)(
@@ -160,12 +177,20 @@ impl Callback {
                 &mut code,
             );
         }
-        code
+        self.2.take_code(code)
     }
 
     /// Calls an `MPI_Grequest_query_function`.
     pub fn query_request(self, state: &mut usize, status: &mut CStatus) -> Result {
-        self.with_state(state, (status as *mut CStatus).expose_provenance())
+        if self.2 == Abi::Standard {
+            return self.with_state(state, (status as *mut CStatus).expose_provenance());
+        }
+        let mut theirs = MpichStatus::default();
+        theirs.give(status);
+        let result = self.with_state(state, (&raw mut theirs).expose_provenance());
+        *status = theirs.take();
+        status.error = self.2.take_code(theirs.error);
+        result
     }
 
     /// Calls an `MPI_Grequest_cancel_function`.
@@ -180,16 +205,16 @@ impl Callback {
     pub fn free_request(self, state: &mut usize) -> Result {
         let mut code = MPI_SUCCESS;
         match self {
-            Self(0, _) => {}
-            Self(_, Language::C) => code = call!(self, fn(usize) -> c_int, *state),
-            Self(_, Language::Fortran) => call!(self, fn(&mut usize, &mut c_int), state, &mut code),
+            Self(0, ..) => {}
+            Self(_, Language::C, _) => code = call!(self, fn(usize) -> c_int, *state),
+            Self(_, Language::Fortran, _) => call!(self, fn(&mut usize, &mut c_int), state, &mut code),
         }
-        outcome(code)
+        self.outcome(code)
     }
 
     /// Calls an `MPI_Datarep_extent_function`.
     pub fn stored_extent(self, datatype: TypeHandle, state: usize) -> Result<isize> {
-        let (mut extent, mut code) = (0, MPI_SUCCESS);
+        let (datatype, mut extent, mut code) = (self.datatype(datatype), 0, MPI_SUCCESS);
         match self.1 {
             Language::C => {
                 code = call!(self, fn(TypeHandle, &mut isize, usize) -> c_int, datatype, &mut extent, state)
@@ -205,7 +230,7 @@ impl Callback {
                 );
             }
         }
-        outcome(code).map(|()| extent)
+        self.outcome(code).map(|()| extent)
     }
 
     /// Calls an `MPI_Datarep_conversion_function` of either width, with a count that fits an `int`. It returns
@@ -219,10 +244,10 @@ impl Callback {
         position: usize,
         state: usize,
     ) -> Result<bool> {
-        let mut code = MPI_SUCCESS;
+        let (datatype, mut code) = (self.datatype(datatype), MPI_SUCCESS);
         match self {
-            Self(0, _) => return Ok(false),
-            Self(_, Language::C) => {
+            Self(0, ..) => return Ok(false),
+            Self(_, Language::C, _) => {
                 code = call!(
                     self,
                     fn(Address, TypeHandle, usize, Address, usize, usize) -> c_int,
@@ -234,7 +259,7 @@ impl Callback {
                     state
                 );
             }
-            Self(_, Language::Fortran) => call!(
+            Self(_, Language::Fortran, _) => call!(
                 self,
                 fn(Address, &TypeHandle, &usize, Address, &usize, &usize, &mut c_int),
                 memory,
@@ -246,7 +271,7 @@ impl Callback {
                 &mut code
             ),
         }
-        outcome(code).map(|()| true)
+        if code == NO_CONVERSION { Ok(false) } else { self.outcome(code).map(|()| true) }
     }
 
     /// Calls an `MPIX_Progress_function`, and returns whether it is done.
@@ -255,21 +280,29 @@ impl Callback {
         self.with_state(&mut state, (&raw mut done).expose_provenance()).map(|()| done != 0)
     }
 
+    fn safety(self, level: usize) -> c_int {
+        self.2.give(T_CB_SAFETY, level as c_int)
+    }
+
+    fn datatype(self, datatype: TypeHandle) -> TypeHandle {
+        TypeHandle(self.2.integer(datatype) as usize)
+    }
+
+    fn outcome(self, code: c_int) -> Result {
+        if code == MPI_SUCCESS { Ok(()) } else { Err(Failure::code(self.2.take_code(code))) }
+    }
+
     fn with_state(self, state: &mut usize, argument: usize) -> Result {
         let mut code = MPI_SUCCESS;
         match self {
-            Self(0, _) => {}
-            Self(_, Language::C) => code = call!(self, fn(usize, usize) -> c_int, *state, argument),
-            Self(_, Language::Fortran) => {
+            Self(0, ..) => {}
+            Self(_, Language::C, _) => code = call!(self, fn(usize, usize) -> c_int, *state, argument),
+            Self(_, Language::Fortran, _) => {
                 call!(self, fn(&mut usize, usize, &mut c_int), state, argument, &mut code)
             }
         }
-        outcome(code)
+        self.outcome(code)
     }
 }
 
 const _: () = assert!(cfg!(target_endian = "little"), "Fortran callbacks read an INTEGER from a wider word");
-
-fn outcome(code: c_int) -> Result {
-    if code == MPI_SUCCESS { Ok(()) } else { Err(Failure::code(code)) }
-}

@@ -7,14 +7,18 @@
 mod attribute;
 mod callback;
 pub mod envelope;
+pub mod mpich;
 mod number;
+mod plain;
 mod pointers;
 mod status;
 mod text;
 
 pub use attribute::{AttributeIn, AttributeOut, AttributeValue};
-pub use callback::Callback;
+pub use callback::{Callback, NO_CONVERSION};
+pub use mpich::Abi;
 pub use number::{Aint, Count, Number};
+pub use plain::{FIRST_PAGE, Plain, is_data};
 pub use pointers::{Address, Array, ArrayOut, Out, collect, required};
 pub use status::{CStatus, StatusOut, StatusesOut};
 pub use text::{Text, TextOut};

@@ -3,27 +3,28 @@
 use std::sync::atomic::{AtomicI32, Ordering};
 
 use crate::args::AttributeValue;
+use crate::args::mpich::{ANY_CODE, RANK};
 use crate::error::codes;
 use crate::objects::attributes::{Key, Owner};
 use crate::prelude::*;
 
 /// The address of the `int` that a predefined attribute points to, if the attribute is set.
-fn predefined(key: c_int) -> Result<Option<usize>> {
-    static VALUES: [AtomicI32; 7] = [const { AtomicI32::new(0) }; 7];
+fn predefined(abi: Abi, key: c_int) -> Result<Option<usize>> {
+    static VALUES: [[AtomicI32; 7]; 2] = [const { [const { AtomicI32::new(0) }; 7] }; 2];
     let value = match key {
         MPI_TAG_UB => headway_mpi::MAX_TAG as c_int,
-        MPI_IO => MPI_ANY_SOURCE,
-        MPI_HOST => MPI_PROC_NULL,
+        MPI_IO => abi.give(RANK, MPI_ANY_SOURCE),
+        MPI_HOST => abi.give(RANK, MPI_PROC_NULL),
         MPI_WTIME_IS_GLOBAL => 0,
         MPI_APPNUM => MPI_COMM_WORLD.get()?.engine().appnum() as c_int,
-        MPI_LASTUSEDCODE => codes::LAST_USED.load(Ordering::Relaxed),
+        MPI_LASTUSEDCODE => abi.give(ANY_CODE, codes::LAST_USED.load(Ordering::Relaxed)),
         MPI_UNIVERSE_SIZE => match MPI_COMM_WORLD.get()?.engine().universe_size() {
             Some(size) => size as c_int,
             None => return Ok(None),
         },
         _ => return Ok(None),
     };
-    let place = &VALUES[(key - MPI_TAG_UB) as usize];
+    let place = &VALUES[abi as usize][(key - MPI_TAG_UB) as usize];
     place.store(value, Ordering::Relaxed);
     Ok(Some(place.as_ptr().expose_provenance()))
 }
@@ -47,10 +48,16 @@ pub fn mpi_comm_set_attr(comm: CommHandle, key: c_int, value: AttributeIn) -> Re
     comm.share()?.attributes.set(comm.0, Key::find(Owner::Communicator, key)?, value.into())
 }
 
-pub fn mpi_comm_get_attr(comm: CommHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
+pub fn mpi_comm_get_attr(
+    abi: Abi,
+    comm: CommHandle,
+    key: c_int,
+    value: AttributeOut,
+    flag: Out<c_int>,
+) -> Result {
     let attributes = &comm.get()?.attributes;
     let found = match key {
-        MPI_TAG_UB..=MPI_UNIVERSE_SIZE => predefined(key)?.map(AttributeValue::Address),
+        MPI_TAG_UB..=MPI_UNIVERSE_SIZE => predefined(abi, key)?.map(AttributeValue::Address),
         _ => attributes.get(&*Key::find(Owner::Communicator, key)?),
     };
     report(found, value, flag)
@@ -73,8 +80,8 @@ pub fn mpi_attr_put(comm: CommHandle, key: c_int, value: AttributeIn) -> Result 
     mpi_comm_set_attr(comm, key, value)
 }
 
-pub fn mpi_attr_get(comm: CommHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
-    mpi_comm_get_attr(comm, key, value, flag)
+pub fn mpi_attr_get(abi: Abi, comm: CommHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
+    mpi_comm_get_attr(abi, comm, key, value, flag)
 }
 
 pub fn mpi_attr_delete(comm: CommHandle, key: c_int) -> Result {
@@ -115,9 +122,15 @@ pub fn mpi_win_set_attr(win: WinHandle, key: c_int, value: AttributeIn) -> Resul
     win.share()?.attributes.set(win.0, Key::find(Owner::Window, key)?, value.into())
 }
 
-pub fn mpi_win_get_attr(win: WinHandle, key: c_int, value: AttributeOut, flag: Out<c_int>) -> Result {
+pub fn mpi_win_get_attr(
+    abi: Abi,
+    win: WinHandle,
+    key: c_int,
+    value: AttributeOut,
+    flag: Out<c_int>,
+) -> Result {
     let window = win.get()?;
-    let found = match window.predefined(key) {
+    let found = match window.predefined(abi, key) {
         None => window.attributes.get(&*Key::find(Owner::Window, key)?),
         predefined => predefined.map(AttributeValue::Address),
     };

@@ -8,6 +8,7 @@ use std::time::Duration;
 use headway_mpi::{Communicator, Error, ErrorClass, Program};
 use headway_mpi_internal::raw::{Status, Stop, Work};
 
+use crate::args::mpich::ANY_CODE;
 use crate::objects::comm::{self, CommObject, Promise};
 use crate::prelude::*;
 use crate::process;
@@ -72,17 +73,26 @@ fn port_and_timeout(port: Text, info: InfoHandle) -> Result<(String, Option<Dura
     Ok((port.get()?.into_owned(), timeout(info)?))
 }
 
-pub fn mpi_open_port(info: InfoHandle, port: TextOut, form: Form) -> Result {
+pub fn mpi_open_port(abi: Abi, info: InfoHandle, port: TextOut, form: Form) -> Result {
     let mpi = process::mpi()?;
     timeout(info)?;
     port.set("", MPI_MAX_PORT_NAME)?;
-    run(writing(Work::done(mpi.engine(), mpi.open_port()), port), None, form)
+    run(writing(abi, Work::done(mpi.engine(), mpi.open_port()), port), None, form)
 }
 
 /// The same work, which also writes its port name.
-fn writing(work: Work<String>, port: TextOut) -> Work<()> {
+fn writing(abi: Abi, work: Work<String>, port: TextOut) -> Work<()> {
     let port = Later(port);
-    work.map(move |name| Ok(port.place().set(&name?, MPI_MAX_PORT_NAME).map(drop).map_err(shared)?))
+    work.map(move |name| {
+        let (name, room) = (name?, abi.port_room());
+        if name.len() >= room as usize {
+            let cure = "set HEADWAY_INTERFACE where the port is opened, so that it lists fewer addresses";
+            return Err(
+                shared(fail!(MPI_ERR_PORT, "the port's name does not fit {room} bytes; {cure}")).into()
+            );
+        }
+        Ok(port.place().set(&name, room).map(drop).map_err(shared)?)
+    })
 }
 
 pub fn mpi_close_port(port: Text, form: Form) -> Result {
@@ -155,6 +165,7 @@ fn program(command: Text, argv: Array<Text>, ranks: c_int, info: InfoHandle) -> 
 
 /// Spawns what `arguments` gives at the root.
 fn spawn(
+    abi: Abi,
     arguments: impl FnOnce() -> Result<(Vec<Program>, Option<Duration>)>,
     root: c_int,
     comm: CommHandle,
@@ -169,7 +180,7 @@ fn spawn(
         Ok(comm.spawning(root as usize, || arguments().map_err(shared), told)?.map(move |outcome| {
             let codes = codes.place();
             if !codes.as_ptr().is_null() && !matches!(outcome, Err(Stop::Cancelled)) {
-                let code = if outcome.is_ok() { MPI_SUCCESS } else { MPI_ERR_SPAWN };
+                let code = if outcome.is_ok() { MPI_SUCCESS } else { abi.give(ANY_CODE, MPI_ERR_SPAWN) };
                 codes.slice(processes.load(Ordering::Relaxed)).map_err(shared)?.fill(code);
             }
             outcome
@@ -179,6 +190,7 @@ fn spawn(
 
 #[expect(clippy::too_many_arguments, reason = "the standard's signature")]
 pub fn mpi_comm_spawn(
+    abi: Abi,
     command: Text,
     argv: Array<Text>,
     ranks: c_int,
@@ -189,11 +201,20 @@ pub fn mpi_comm_spawn(
     codes: ArrayOut<c_int>,
     form: Form,
 ) -> Result {
-    spawn(|| Ok((vec![program(command, argv, ranks, info)?], timeout(info)?)), root, comm, new, codes, form)
+    spawn(
+        abi,
+        || Ok((vec![program(command, argv, ranks, info)?], timeout(info)?)),
+        root,
+        comm,
+        new,
+        codes,
+        form,
+    )
 }
 
 #[expect(clippy::too_many_arguments, reason = "the standard's signature")]
 pub fn mpi_comm_spawn_multiple(
+    abi: Abi,
     count: c_int,
     commands: Array<Text>,
     argvs: Array<Array<Text>>,
@@ -214,16 +235,16 @@ pub fn mpi_comm_spawn_multiple(
         let timeouts = infos.iter().map(|&info| timeout(info)).collect::<Result<Vec<_>>>()?;
         Ok((programs.collect::<Result<_>>()?, timeouts.into_iter().flatten().min()))
     };
-    spawn(arguments, root, comm, new, codes, form)
+    spawn(abi, arguments, root, comm, new, codes, form)
 }
 
 pub fn mpi_publish_name(service: Text, info: InfoHandle, port: Text, form: Form) -> Result {
     run(process::mpi()?.publishing(&service.get()?, &port.get()?, timeout(info)?), None, form)
 }
 
-pub fn mpi_lookup_name(service: Text, info: InfoHandle, port: TextOut, form: Form) -> Result {
+pub fn mpi_lookup_name(abi: Abi, service: Text, info: InfoHandle, port: TextOut, form: Form) -> Result {
     port.set("", MPI_MAX_PORT_NAME)?;
-    run(writing(process::mpi()?.looking_up(&service.get()?, timeout(info)?), port), None, form)
+    run(writing(abi, process::mpi()?.looking_up(&service.get()?, timeout(info)?), port), None, form)
 }
 
 pub fn mpi_unpublish_name(service: Text, info: InfoHandle, port: Text, form: Form) -> Result {

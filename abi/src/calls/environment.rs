@@ -40,11 +40,12 @@ pub fn mpi_get_version(version: Out<c_int>, subversion: Out<c_int>) -> Result {
     Ok(())
 }
 
-pub fn mpi_get_library_version(version: TextOut, len: Out<c_int>) -> Result {
-    let text = format!(
-        "Headway {}, MPI {MPI_VERSION}.{MPI_SUBVERSION}, standard ABI {MPI_ABI_VERSION}.{MPI_ABI_SUBVERSION}",
-        env!("CARGO_PKG_VERSION")
-    );
+pub fn mpi_get_library_version(abi: Abi, version: TextOut, len: Out<c_int>) -> Result {
+    let abi = match abi {
+        Abi::Standard => format!("standard ABI {MPI_ABI_VERSION}.{MPI_ABI_SUBVERSION}"),
+        Abi::Mpich => "ABI of libmpi.so.12".to_owned(),
+    };
+    let text = format!("Headway {}, MPI {MPI_VERSION}.{MPI_SUBVERSION}, {abi}", env!("CARGO_PKG_VERSION"));
     len.set(version.set(&text, MPI_MAX_LIBRARY_VERSION_STRING)?);
     Ok(())
 }
@@ -59,9 +60,10 @@ pub fn mpi_get_hw_resource_info(info: Out<InfoHandle>) -> Result {
     hand_out(info, [("mpi_shared_memory", "true".to_owned())])
 }
 
-pub fn mpi_abi_get_version(major: Out<c_int>, minor: Out<c_int>) -> Result {
-    major.set(MPI_ABI_VERSION);
-    minor.set(MPI_ABI_SUBVERSION);
+/// Loaders such as mpi4py's tell the ABIs apart by this.
+pub fn mpi_abi_get_version(abi: Abi, major: Out<c_int>, minor: Out<c_int>) -> Result {
+    major.set(if abi == Abi::Standard { MPI_ABI_VERSION } else { -1 });
+    minor.set(if abi == Abi::Standard { MPI_ABI_SUBVERSION } else { -1 });
     Ok(())
 }
 

@@ -6,8 +6,8 @@ use std::ptr::null_mut;
 
 use headway_mpi_internal::raw::{At, Buffer, Change, Typed};
 
+use crate::args::FIRST_PAGE;
 use crate::args::envelope::target;
-use crate::objects::datatype::FIRST_PAGE;
 use crate::prelude::*;
 
 /// The target's side, or `None` for `MPI_PROC_NULL`.

@@ -42,7 +42,7 @@ impl Receiving {
 fn quick_parts(
     buf: Address,
     count: impl Number,
-    datatype: TypeHandle,
+    datatype: impl Plain,
     comm: CommHandle,
 ) -> Option<(usize, &'static Context)> {
     Some((datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context()))
@@ -67,6 +67,27 @@ fn start(
     Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)
 }
 
+/// Starts a receive on either straight line: one that is left to wait, or one whose message is here.
+#[inline(always)]
+pub fn start_quickly(
+    buf: Address,
+    count: impl Number,
+    datatype: impl Plain,
+    source: c_int,
+    tag: c_int,
+    comm: CommHandle,
+) -> Option<RequestId> {
+    let (len, context) = quick_parts(buf, count, datatype, comm)?;
+    let (source, tag) = (source as u32, tag as u32);
+    // SAFETY: the caller of the export vouches for the buffer.
+    unsafe {
+        match context.try_start_receive(source, tag, buf, len) {
+            None => context.try_receive_arrived(source, tag, buf, len),
+            id => id,
+        }
+    }
+}
+
 /// It waits without the communicator, which another thread may free meanwhile.
 #[inline(always)]
 pub fn mpi_recv(
@@ -78,12 +99,9 @@ pub fn mpi_recv(
     comm: CommHandle,
     status: StatusOut,
 ) -> Result {
-    // SAFETY: the caller of the export vouches for the buffer.
-    let quick = quick_parts(buf, count, datatype, comm)
-        .and_then(|(len, context)| unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) });
-    let id = match quick {
+    let id = match start_quickly(buf, count, datatype, source, tag, comm) {
         Some(id) => id,
-        None => start(buf, count, datatype, source, tag, comm)?,
+        None => Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?,
     };
     Outcome::from(process::engine()?.wait(id)?).give(status)
 }
@@ -92,7 +110,7 @@ pub fn mpi_recv(
 pub fn quick_irecv(
     buf: Address,
     count: impl Number,
-    datatype: TypeHandle,
+    datatype: impl Plain,
     source: c_int,
     tag: c_int,
     comm: CommHandle,

@@ -5,7 +5,7 @@ use headway_mpi_internal::raw::SendMode::{self, Standard, Synchronous};
 use headway_mpi_internal::raw::{Buffer, Context, RequestId};
 
 use crate::args::envelope::destination;
-use crate::objects::datatype::FIRST_PAGE;
+use crate::args::is_data;
 use crate::objects::request::with_nobody;
 use crate::prelude::*;
 
@@ -69,18 +69,18 @@ impl Sending {
 fn quick_parts(
     buf: Address,
     count: impl Number,
-    datatype: TypeHandle,
+    datatype: impl Plain,
     comm: CommHandle,
 ) -> Option<(usize, &'static Context)> {
     let (len, comm) = (datatype.short_len(count)?, comm.get_quickly()?);
-    (buf.addr() >= FIRST_PAGE).then(|| (len, comm.context()))
+    is_data(buf).then(|| (len, comm.context()))
 }
 
 #[inline(always)]
 pub fn quick_send(
     buf: Address,
     count: impl Number,
-    datatype: TypeHandle,
+    datatype: impl Plain,
     dest: c_int,
     tag: c_int,
     comm: CommHandle,
@@ -94,7 +94,7 @@ pub fn quick_send(
 pub fn quick_isend(
     buf: Address,
     count: impl Number,
-    datatype: TypeHandle,
+    datatype: impl Plain,
     dest: c_int,
     tag: c_int,
     comm: CommHandle,

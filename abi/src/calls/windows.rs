@@ -2,8 +2,8 @@
 
 use headway_mpi_internal::raw::{Flavor, UntypedWindow};
 
+use crate::args::FIRST_PAGE;
 use crate::args::envelope::target;
-use crate::objects::datatype::FIRST_PAGE;
 use crate::prelude::*;
 
 fn length(size: Aint) -> Result<usize> {

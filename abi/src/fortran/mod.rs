@@ -7,14 +7,14 @@
 #[macro_use]
 mod derived_types;
 
-mod common;
 mod descriptor;
 mod handles;
+pub mod loader;
 mod procedures;
-mod sections;
+pub mod sections;
 mod sentinels;
 mod staging;
-mod text;
+pub mod text;
 
 use std::cell::Cell;
 
@@ -23,20 +23,21 @@ use crate::prelude::*;
 #[allow(unused_mut, unused_variables, clippy::let_and_return)]
 mod exports {
     use std::cell::Cell;
-    use std::hint::black_box;
 
     use super::handles::{Handles, OneHandle};
-    use super::sections::{Plan, Symbol, Use, Way, route};
-    use super::sentinels::{self, Ignorable, Sentinel};
+    use super::loader::Symbol;
+    use super::sections::{Plan, Use, Way, route};
+    use super::sentinels::{self, Ignorable, Sentinel, detached};
     use super::text::{self, Room};
     use super::*;
     use crate::exports::*;
+    use crate::objects::lengths::*;
 
     include!(concat!(env!("OUT_DIR"), "/fortran.rs"));
 }
 
 /// The zero or null that stands for an argument that Fortran does not have.
-trait Absent {
+pub trait Absent {
     const ABSENT: Self;
 }
 
@@ -52,16 +53,16 @@ impl<T> Absent for Array<T> {
     const ABSENT: Self = Array::of(std::ptr::null());
 }
 
-fn absent<T: Absent>() -> T {
+pub fn absent<T: Absent>() -> T {
     T::ABSENT
 }
 
-fn is_set(flag: Option<Out<c_int>>) -> bool {
+pub fn is_set(flag: Option<Out<c_int>>) -> bool {
     flag.is_some_and(|flag| flag.get() != 0)
 }
 
 /// An attribute's value. For a predefined one C gets the address of a number, and Fortran the number.
-fn attribute(key: c_int, value: usize) -> Aint {
+pub fn attribute(key: c_int, value: usize) -> Aint {
     let value: Address = std::ptr::with_exposed_provenance_mut(value);
     match key {
         MPI_TAG_UB..=MPI_UNIVERSE_SIZE | MPI_WIN_DISP_UNIT | MPI_WIN_CREATE_FLAVOR | MPI_WIN_MODEL => {
@@ -73,35 +74,17 @@ fn attribute(key: c_int, value: usize) -> Aint {
 }
 
 /// Displacements that are default integers. A negative length gives none, and the call itself reports it.
-fn widened(numbers: Array<c_int>, len: c_int) -> Vec<Aint> {
+pub fn widened(numbers: Array<c_int>, len: c_int) -> Vec<Aint> {
     numbers.slice(len.max(0) as usize).unwrap_or_default().iter().map(|&number| number as Aint).collect()
 }
 
-fn index_from_one(index: Option<Out<c_int>>) {
+pub fn index_from_one(index: Option<Out<c_int>>) {
     if let Some(index) = index.filter(|index| index.get() >= 0) {
         index.set(index.get().saturating_add(1));
     }
 }
 
-fn count_from_one(indices: ArrayOut<c_int>, count: Option<Out<c_int>>, code: c_int) {
+pub fn count_from_one(indices: ArrayOut<c_int>, count: Option<Out<c_int>>, code: c_int) {
     let count = count.filter(|_| matches!(code, MPI_SUCCESS | MPI_ERR_IN_STATUS)).map_or(0, Cell::get);
     indices.slice(count.max(0) as usize).unwrap_or_default().iter_mut().for_each(|index| *index += 1);
-}
-
-// A bad communicator gives 0 or false in these, and the call itself reports it.
-
-fn is_root(comm: c_int, root: c_int) -> bool {
-    CommHandle::from_int(comm).get().is_ok_and(|comm| comm.rank() as c_int == root)
-}
-
-fn partners(comm: c_int) -> c_int {
-    CommHandle::from_int(comm)
-        .get()
-        .map_or(0, |comm| comm.remote_group().unwrap_or(comm.group()).size() as c_int)
-}
-
-/// The numbers of sources and of destinations.
-fn neighbor_counts(comm: c_int) -> (c_int, c_int) {
-    let neighbors = CommHandle::from_int(comm).get().ok().and_then(|comm| comm.neighbors().ok());
-    neighbors.map_or((0, 0), |all| (all.sources.len() as c_int, all.destinations.len() as c_int))
 }

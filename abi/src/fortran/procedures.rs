@@ -1,6 +1,7 @@
 //! The procedures that only Fortran has.
 
 use super::descriptor::Standard;
+use crate::args::NO_CONVERSION;
 use crate::prelude::*;
 
 /// The predefined attribute callbacks, for attribute values of type `$word`.
@@ -49,7 +50,7 @@ extern "C" fn mpi_sizeof_described(variable: &Standard, size: Out<c_int>, code: 
     code.inspect(|code| code.set(MPI_SUCCESS));
 }
 
-/// `MPI_CONVERSION_FN_NULL`, in both widths, is only an address for [`callback`] to recognise.
+/// `MPI_CONVERSION_FN_NULL`, in both widths, only says that it is no function.
 macro_rules! no_conversions {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
@@ -57,14 +58,9 @@ macro_rules! no_conversions {
             _buffer: Address, _type: Address, _count: Address, _file: Address, _position: Address, _state: Address,
             code: Out<c_int>,
         ) {
-            code.set(MPI_ERR_CONVERSION);
+            code.set(NO_CONVERSION);
         }
     )*};
 }
 
 no_conversions!(mpi_conversion_fn_null_ mpi_conversion_fn_null_c_);
-
-pub fn callback(address: usize) -> Callback {
-    let nulls = [mpi_conversion_fn_null_ as *const (), mpi_conversion_fn_null_c_ as *const ()];
-    Callback::fortran(if nulls.iter().any(|null| null.addr() == address) { 0 } else { address })
-}

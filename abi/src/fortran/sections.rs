@@ -4,15 +4,14 @@
 //! element of a datatype that lays those over it, so nothing is copied. Any other is staged in a copy. The call
 //! then goes on under its standard name, which a profiling tool may have defined.
 
-use std::ffi::CStr;
 use std::mem::transmute;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
 
 use headway_mpi_internal::raw::Section;
 
 use super::descriptor::{Described, Native};
+use super::loader::Symbol;
 use super::staging::Staged;
+use crate::args::mpich::{ANY_CODE, Crossing};
 use crate::error::{Route, enter};
 use crate::objects::request::Staging;
 use crate::prelude::*;
@@ -22,6 +21,7 @@ const BUFFERS: usize = 3;
 
 /// Where a function has which arguments. Each is a pointer, or the length of a text.
 pub struct Plan {
+    pub abi: Abi,
     pub name: &'static str,
     pub large: bool,
     pub buffers: &'static [(usize, Use)],
@@ -32,10 +32,10 @@ pub struct Plan {
     pub specific: Symbol,
 }
 
-type RouteOf = fn(c_int) -> Route;
+type RouteOf = fn(Abi, c_int) -> Route;
 
-pub fn route<H: Handle + Into<Route>>(handle: c_int) -> Route {
-    H::from_int(handle).into()
+pub fn route<H: Crossing + Into<Route>>(abi: Abi, handle: c_int) -> Route {
+    abi.handle::<H>(handle).into()
 }
 
 /// What a function does with a buffer.
@@ -66,29 +66,10 @@ pub enum Way {
     Specific,
 }
 
-/// An export as the loader resolves it. The compiler would bind a plain call to the library's own.
-pub struct Symbol(&'static CStr, AtomicUsize);
-
-impl Symbol {
-    pub const fn new(name: &'static CStr) -> Self {
-        Self(name, AtomicUsize::new(0))
-    }
-
-    fn address(&self) -> *const () {
-        if self.1.load(Relaxed) == 0 {
-            // SAFETY: the name ends in a zero. The library exports it, so it is found.
-            self.1.store(
-                unsafe { libc::dlsym(libc::RTLD_DEFAULT, self.0.as_ptr()) }.expose_provenance(),
-                Relaxed,
-            );
-        }
-        std::ptr::with_exposed_provenance(self.1.load(Relaxed))
-    }
-}
-
 /// What stands in for the sections of one call.
 #[derive(Default)]
 struct Substitutes {
+    /// Made for the call, so the same integers in either ABI.
     datatypes: [c_int; BUFFERS],
     copies: Vec<Staged>,
 }
@@ -151,8 +132,9 @@ impl Plan {
         arguments: &mut [Address],
         buffers: &[Option<Described>; BUFFERS],
     ) {
-        let owner =
-            self.owner.map_or(MPI_COMM_NULL.into(), |(place, route)| route(integer(arguments[place])));
+        let owner = self
+            .owner
+            .map_or(MPI_COMM_NULL.into(), |(place, route)| route(self.abi, integer(arguments[place])));
         let mut returned: c_int = MPI_SUCCESS;
         let ierror = std::mem::replace(&mut arguments[self.ierror], (&raw mut returned).cast());
         let own = enter(&self.name, owner, || {
@@ -171,13 +153,15 @@ impl Plan {
             };
             let staged = RequestHandle::staged(Box::new(copies), || {
                 self.pass_on(way, body, arguments, buffers);
-                (integer(arguments[self.ierror]) == MPI_SUCCESS)
-                    .then(|| RequestHandle::from_int(integer(request)))
+                (integer(arguments[self.ierror]) == MPI_SUCCESS).then(|| self.abi.handle(integer(request)))
             })?;
-            staged.inspect(|staged| set_integer(request, staged.to_int()));
+            staged.inspect(|staged| set_integer(request, self.abi.integer(*staged)));
             Ok(())
         });
-        set_integer(ierror, if own == MPI_SUCCESS { integer(arguments[self.ierror]) } else { own });
+        set_integer(
+            ierror,
+            if own == MPI_SUCCESS { integer(arguments[self.ierror]) } else { self.abi.give(ANY_CODE, own) },
+        );
     }
 
     /// Changes the arguments so that they need no descriptor for buffer number `index`, which is `section`.
@@ -211,7 +195,7 @@ impl Plan {
                 };
                 let count: Count =
                     if self.large { value(arguments[place]) } else { integer(arguments[place]).into() };
-                let datatype = TypeHandle::from_int(integer(arguments[place + 1])).committed();
+                let datatype = self.abi.handle::<TypeHandle>(integer(arguments[place + 1])).committed();
                 // The call itself reports what is wrong with these, unless it ignores them.
                 let (Ok(datatype), 1.., 1..) = (datatype, count, partitions) else { return Ok(()) };
                 let count = (count as usize).saturating_mul(partitions as usize);

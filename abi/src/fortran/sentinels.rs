@@ -1,21 +1,52 @@
 //! `MPI_IN_PLACE` and its like, which in Fortran are variables in the common block of `mpif.h`.
 
-use std::mem::offset_of;
+use std::ffi::CStr;
+use std::mem::{MaybeUninit, offset_of};
 use std::ptr::{null, null_mut};
 
-use super::common::{self, COMMON, Common};
+use super::loader::Variables;
 use crate::prelude::*;
+
+#[repr(C, align(32))]
+struct Common {
+    status_ignore: [c_int; 8],
+    statuses_ignore: [c_int; 8],
+    bottom: c_int,
+    in_place: c_int,
+    buffer_automatic: c_int,
+    errcodes_ignore: c_int,
+    unweighted: c_int,
+    weights_empty: c_int,
+    argv_null: c_int,
+    argvs_null: c_int,
+}
+
+// The linker warns if two definitions differ in size.
+const _: () = assert!(size_of::<Common>() == 96);
+
+/// In `.bss` the linker would take it for one more common block, and not for their definition.
+#[unsafe(link_section = ".data")]
+#[unsafe(export_name = "mpi_sentinels_")]
+static mut COMMON: MaybeUninit<Common> = MaybeUninit::zeroed();
 
 const STATUS_IGNORE: usize = offset_of!(Common, status_ignore);
 const STATUSES_IGNORE: usize = offset_of!(Common, statuses_ignore);
-const BOTTOM: usize = offset_of!(Common, bottom);
-const IN_PLACE: usize = offset_of!(Common, in_place);
 const BUFFER_AUTOMATIC: usize = offset_of!(Common, buffer_automatic);
-const ERRCODES_IGNORE: usize = offset_of!(Common, errcodes_ignore);
-const UNWEIGHTED: usize = offset_of!(Common, unweighted);
-const WEIGHTS_EMPTY: usize = offset_of!(Common, weights_empty);
-const ARGV_NULL: usize = offset_of!(Common, argv_null);
-const ARGVS_NULL: usize = offset_of!(Common, argvs_null);
+const BLOCK: &CStr = c"mpi_sentinels_";
+
+/// Each variable, with what C passes in its place.
+static SENTINELS: Variables = Variables::new(&[
+    (BLOCK, STATUS_IGNORE, null_mut()),
+    (BLOCK, STATUSES_IGNORE, null_mut()),
+    (BLOCK, offset_of!(Common, bottom), MPI_BOTTOM),
+    (BLOCK, offset_of!(Common, in_place), MPI_IN_PLACE),
+    (BLOCK, BUFFER_AUTOMATIC, MPI_BUFFER_AUTOMATIC),
+    (BLOCK, offset_of!(Common, errcodes_ignore), null_mut()),
+    (BLOCK, offset_of!(Common, unweighted), MPI_UNWEIGHTED.cast()),
+    (BLOCK, offset_of!(Common, weights_empty), MPI_WEIGHTS_EMPTY.cast()),
+    (BLOCK, offset_of!(Common, argv_null), null_mut()),
+    (BLOCK, offset_of!(Common, argvs_null), null_mut()),
+]);
 
 #[unsafe(no_mangle)]
 static mut MPI_F_STATUS_IGNORE: Address = (&raw mut COMMON).cast::<u8>().wrapping_add(STATUS_IGNORE);
@@ -33,21 +64,16 @@ pub fn detached(address: Address) -> Address {
 }
 
 pub fn buffer(address: Address) -> Address {
-    match common::offset_of(address) {
-        Some(BOTTOM) => MPI_BOTTOM,
-        Some(IN_PLACE) => MPI_IN_PLACE,
-        Some(BUFFER_AUTOMATIC) => MPI_BUFFER_AUTOMATIC,
-        _ => address,
-    }
+    SENTINELS.meaning(address).unwrap_or(address)
 }
 
 pub fn is_no_arguments(list: Array<u8>) -> bool {
-    matches!(common::offset_of(list.as_ptr()), Some(ARGV_NULL | ARGVS_NULL))
+    SENTINELS.meaning(list.as_ptr()).is_some()
 }
 
 /// Programs mix the two up, and C cannot tell them apart either.
 fn is_ignored<T>(status: *const T) -> bool {
-    matches!(common::offset_of(status), Some(STATUS_IGNORE | STATUSES_IGNORE))
+    SENTINELS.meaning(status).is_some()
 }
 
 pub trait Ignorable {
@@ -72,12 +98,7 @@ pub trait Sentinel {
 
 impl Sentinel for ArrayOut<c_int> {
     fn or_sentinel(self) -> Self {
-        Self::of(match common::offset_of(self.as_ptr()) {
-            Some(ERRCODES_IGNORE) => null_mut(),
-            Some(UNWEIGHTED) => MPI_UNWEIGHTED,
-            Some(WEIGHTS_EMPTY) => MPI_WEIGHTS_EMPTY,
-            _ => self.as_ptr(),
-        })
+        Self::of(buffer(self.as_ptr().cast()).cast())
     }
 }
 

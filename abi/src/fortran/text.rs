@@ -87,7 +87,8 @@ impl List {
 
     /// One row of a matrix of strings, up to its first blank one.
     fn row(strings: Array<u8>, len: usize, row: usize, rows: usize) -> Self {
-        let places = (row..).step_by(rows).take_while(|_| !is_no_arguments(strings));
+        let places =
+            (row..).step_by(rows).take_while(|_| !strings.as_ptr().is_null() && !is_no_arguments(strings));
         Self::of(places.map(|index| Given::element(strings, len, index)).take_while(|text| text.0.len() > 1))
     }
 

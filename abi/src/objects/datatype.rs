@@ -10,6 +10,7 @@ use headway_mpi::datatype::Constructor;
 use headway_mpi_internal::raw::Buffer;
 
 use super::attributes::Attributes;
+use crate::args::FIRST_PAGE;
 use crate::prelude::*;
 
 static TYPES: HandleTable<TypeObject> = HandleTable::new(HandleKind::Type);
@@ -22,9 +23,6 @@ const LARGE: usize = 1 << 32;
 
 /// In a label: the type describes a whole buffer, however many partitions that has.
 const WHOLE: usize = 1 << 33;
-
-/// Nothing is ever mapped below this address. Null and the standard's sentinels lie there.
-pub const FIRST_PAGE: usize = 4096;
 
 pub struct TypeObject {
     datatype: Datatype,
@@ -187,25 +185,6 @@ impl TypeHandle {
             Some(len) => Ok(Buffer::contiguous(address, len)),
             None => self.any_buffer(address, count),
         }
-    }
-
-    /// The bytes in `count` of a predefined type that has no gaps, if they are few but not none.
-    #[inline(always)]
-    pub fn short_len<N: Number>(self, count: N) -> Option<usize> {
-        let count =
-            if size_of::<N>() == 4 { count.wide() as u32 } else { u32::try_from(count.wide()).ok()? };
-        // A type that is not plain has the size 0.
-        Some(count as usize * self.plain_size())
-            .filter(|len| (1..=headway_mpi_internal::raw::SHORT).contains(len))
-    }
-
-    /// The bytes in a buffer of a predefined type that has no gaps, if nothing is unusual.
-    #[inline(always)]
-    pub fn plain_len(self, address: Address, count: i64) -> Option<usize> {
-        let size = self.plain_size();
-        // Up to this count no size overflows, and for an `int` only the sign needs a test.
-        let is_plain = size != 0 && address.addr() >= FIRST_PAGE && (0..=i32::MAX.into()).contains(&count);
-        is_plain.then(|| count as usize * size)
     }
 
     #[cold]

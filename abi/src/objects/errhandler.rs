@@ -2,6 +2,7 @@
 
 use std::sync::{Mutex, PoisonError};
 
+use crate::args::mpich::ERRORS_THROW;
 use crate::prelude::*;
 
 static HANDLERS: HandleTable<UserHandler> = HandleTable::new(HandleKind::Errhandler);
@@ -51,7 +52,7 @@ impl Handler {
     pub fn action(&self) -> Action {
         match HANDLERS.get(self.0.0) {
             Some(handler) => Action::Call(handler.callback),
-            None if self.0 == MPI_ERRORS_RETURN => Action::Return,
+            None if matches!(self.0, MPI_ERRORS_RETURN | ERRORS_THROW) => Action::Return,
             None => Action::Abort,
         }
     }
@@ -87,7 +88,7 @@ impl ErrhandlerHandle {
 
     /// Applies a `change` that says whether it was possible. Predefined handlers need no count.
     fn change_holders(self, change: impl FnOnce(&mut Holders) -> bool) -> Result {
-        if matches!(self, MPI_ERRORS_ARE_FATAL | MPI_ERRORS_ABORT | MPI_ERRORS_RETURN) {
+        if matches!(self, MPI_ERRORS_ARE_FATAL | MPI_ERRORS_ABORT | MPI_ERRORS_RETURN | ERRORS_THROW) {
             return Ok(());
         }
         let invalid =

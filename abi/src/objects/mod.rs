@@ -8,6 +8,7 @@ pub mod file;
 pub mod generalized;
 pub mod group;
 pub mod info;
+pub mod lengths;
 mod named_types;
 pub mod op;
 pub mod outcome;

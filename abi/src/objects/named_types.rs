@@ -2,6 +2,7 @@
 
 use headway_mpi::datatype::Predefined;
 
+use crate::args::Plain;
 use crate::constants::*;
 use crate::handles::TypeHandle;
 
@@ -65,10 +66,16 @@ impl TypeHandle {
         *TYPES.get(self.0.wrapping_sub(MPI_DATATYPE_NULL.0))?
     }
 
-    /// The size of a predefined type that has no gaps, and 0 for any other handle.
     #[inline(always)]
-    pub(super) fn plain_size(self) -> usize {
-        PLAIN_SIZES.get(self.0).map_or(0, |&size| size.into())
+    pub const fn size_if_plain(self) -> usize {
+        if self.0 < PLAIN_SIZES.len() { PLAIN_SIZES[self.0] as usize } else { 0 }
+    }
+}
+
+impl Plain for TypeHandle {
+    #[inline(always)]
+    fn plain_size(self) -> usize {
+        self.size_if_plain()
     }
 }
 

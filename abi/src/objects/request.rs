@@ -9,6 +9,7 @@ use headway_mpi_internal::raw::{Engine, PartitionedReceive, PartitionedSend, Req
 
 use super::generalized::{Callbacks, Generalized};
 use super::outcome::Outcome;
+use crate::args::mpich::{Crossing, REQUEST};
 use crate::prelude::*;
 use crate::process;
 
@@ -347,5 +348,32 @@ impl Handle for RequestHandle {
         }
         let id = process::engine().ok().and_then(|engine| engine.request_at(value as u32 % (1 << 24)));
         id.map(Self::from).filter(|handle| handle.to_int() == value).unwrap_or(Self(0))
+    }
+}
+
+impl RequestHandle {
+    /// MPICH's handle for an id: its low half, which is negative.
+    #[inline(always)]
+    pub fn short_id(self) -> c_int {
+        self.0 as c_int | c_int::MIN
+    }
+}
+
+/// As in MPICH, a stale handle is recognised only until its place is used again.
+impl Crossing for RequestHandle {
+    fn take(integer: c_int) -> Self {
+        if integer >= 0 {
+            return Self((REQUEST.take)(integer) as usize);
+        }
+        let id =
+            process::engine_if_started().and_then(|engine| engine.request_at(integer as u32 % (1 << 24)));
+        id.map(Self::from)
+            .filter(|handle| handle.short_id() == integer)
+            .unwrap_or(Self(integer as u32 as usize))
+    }
+
+    #[inline]
+    fn give(self) -> c_int {
+        if self.is_id() { self.short_id() } else { (REQUEST.give)(self.0 as c_int) }
     }
 }

@@ -7,6 +7,7 @@ use headway_mpi_internal::raw::{Flavor, UntypedWindow};
 
 use super::attributes::Attributes;
 use super::errhandler::Handler;
+use crate::args::mpich::{FLAVOR, MODEL};
 use crate::prelude::*;
 use crate::process;
 
@@ -19,7 +20,9 @@ pub struct WinObject {
     /// What the predefined attributes point to.
     size: Aint,
     unit: c_int,
-    flavor: c_int,
+    /// These two are by ABI.
+    flavor: [c_int; 2],
+    model: [c_int; 2],
 }
 
 impl Deref for WinObject {
@@ -37,14 +40,14 @@ impl WinObject {
     }
 
     /// The value of `key`, if it is a predefined attribute of windows.
-    pub fn predefined(&self, key: c_int) -> Option<usize> {
+    pub fn predefined(&self, abi: Abi, key: c_int) -> Option<usize> {
         let address = |int: &c_int| std::ptr::from_ref(int).expose_provenance();
         Some(match key {
             MPI_WIN_BASE => self.own().base.expose_provenance(),
             MPI_WIN_SIZE => (&raw const self.size).expose_provenance(),
             MPI_WIN_DISP_UNIT => address(&self.unit),
-            MPI_WIN_CREATE_FLAVOR => address(&self.flavor),
-            MPI_WIN_MODEL => address(&MPI_WIN_UNIFIED),
+            MPI_WIN_CREATE_FLAVOR => address(&self.flavor[abi as usize]),
+            MPI_WIN_MODEL => address(&self.model[abi as usize]),
             _ => return None,
         })
     }
@@ -58,9 +61,11 @@ impl WinHandle {
             Flavor::Shared => MPI_WIN_FLAVOR_SHARED,
             Flavor::Dynamic => MPI_WIN_FLAVOR_DYNAMIC,
         };
+        let both = |family, value| [Abi::Standard, Abi::Mpich].map(|abi| abi.give(family, value));
+        let (flavor, model) = (both(FLAVOR, flavor), both(MODEL, MPI_WIN_UNIFIED));
         let (size, unit) = (window.own().len as Aint, window.own().unit.try_into().unwrap_or(MPI_UNDEFINED));
         let (attributes, handler) = (Attributes::new(), Mutex::new(Handler::FATAL));
-        WINDOWS.insert(WinObject { window, attributes, handler, size, unit, flavor }).map(Self)
+        WINDOWS.insert(WinObject { window, attributes, handler, size, unit, flavor, model }).map(Self)
     }
 
     #[inline(always)]

@@ -124,13 +124,9 @@ impl Registration {
             }
             drop(state);
             match (&event, on_dropped) {
-                (Some(event), _) => {
-                    callback.tell_event(
-                        std::ptr::from_ref(event).expose_provenance(),
-                        self.handle,
-                        safety,
-                        word,
-                    );
+                (&Some(event), _) => {
+                    let instance = Instance { event, abi: callback.abi() };
+                    callback.tell_event((&raw const instance).expose_provenance(), self.handle, safety, word);
                 }
                 (None, Some(on_dropped)) => on_dropped.tell_dropped(dropped, self.handle, safety, word),
                 (None, None) => {}
@@ -149,9 +145,16 @@ impl Registration {
     }
 }
 
-/// The event that a callback has been given.
-pub fn instance(handle: usize) -> Result<Event> {
-    let pointer = std::ptr::with_exposed_provenance::<Event>(handle);
+/// What a callback is given.
+#[derive(Clone, Copy)]
+pub struct Instance {
+    pub event: Event,
+    /// The callback's.
+    pub abi: Abi,
+}
+
+pub fn instance(handle: usize) -> Result<Instance> {
+    let pointer = std::ptr::with_exposed_provenance::<Instance>(handle);
     // SAFETY: the caller of the export vouches that it is inside the callback that got this handle.
     unsafe { pointer.as_ref() }.copied().ok_or_else(|| refuse(MPI_T_ERR_INVALID_HANDLE))
 }

@@ -11,9 +11,14 @@ pub fn header(table: &Table) -> String {
         .map(|(_, stem)| handle_type(stem))
         .map(|name| format!("typedef struct MPI_ABI_{} *{name};\n", &name["MPI_".len()..]))
         .collect();
+    header_with(table, &handles, &constants(table))
+}
+
+/// The same with these definitions of the handle types and the constants.
+pub(crate) fn header_with(table: &Table, handles: &str, constants: &str) -> String {
     include_str!("../templates/mpi.h")
-        .replace("@HANDLES@\n", &handles)
-        .replace("@CONSTANTS@\n", &constants(table))
+        .replace("@HANDLES@\n", handles)
+        .replace("@CONSTANTS@\n", constants)
         .replace("@FUNCTIONS@\n", &prototypes(table, false))
 }
 

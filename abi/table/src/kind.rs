@@ -1,5 +1,7 @@
 //! What a parameter can hold, and the type of one such value in C and in Rust.
 
+use std::sync::LazyLock;
+
 /// The kinds of handle: the table's word, and the stem of the C type and of its functions' names.
 pub const HANDLES: [(&str, &str); 11] = [
     ("comm", "Comm"),
@@ -25,6 +27,16 @@ pub fn prefixed(name: &str) -> String {
     if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
 }
 
+/// The word, if it is a kind of `int` whose constants `mpich.txt` lists.
+pub fn family(word: &'static str) -> Option<&'static str> {
+    static WORDS: LazyLock<Vec<&str>> = LazyLock::new(|| {
+        let headings = include_str!("../mpich.txt").lines().filter_map(|line| line.strip_prefix('['));
+        let words = headings.filter_map(|heading| heading.split([' ', ']']).next());
+        words.filter(|word| HANDLES.iter().all(|(handle, _)| handle != word)).collect()
+    });
+    WORDS.contains(&word).then_some(word)
+}
+
 /// What a parameter holds.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Kind {
@@ -40,6 +52,8 @@ pub enum Kind {
     Aint4,
     Count,
     Offset,
+    /// An offset that may be `MPI_DISPLACEMENT_CURRENT`.
+    Displacement,
     Double,
     Handle(&'static str),
     Status,
@@ -97,6 +111,7 @@ impl Kind {
             "weights" => Self::Weights,
             "count" => Self::Count,
             "offset" => Self::Offset,
+            "displacement" => Self::Displacement,
             "double" => Self::Double,
             "status" => Self::Status,
             "text" => Self::Text,
@@ -117,6 +132,7 @@ impl Kind {
             "argvs" => Self::Argvs,
             "..." => Self::Variadic,
             _ if word.starts_with("T_") => Self::Tool(word),
+            _ if family(word).is_some() => Self::Int,
             _ => panic!("functions.txt: `{word}` is not a kind of parameter"),
         }
     }
@@ -126,7 +142,7 @@ impl Kind {
         match self {
             Self::Aint | Self::Aint4 => "MPI_Aint".into(),
             Self::Count => "MPI_Count".into(),
-            Self::Offset => "MPI_Offset".into(),
+            Self::Offset | Self::Displacement => "MPI_Offset".into(),
             Self::Double => "double".into(),
             Self::Handle(stem) => handle_type(stem),
             Self::Status => "MPI_Status".into(),
@@ -145,7 +161,7 @@ impl Kind {
         match self {
             Self::Handle(stem) => return format!("{stem}Handle"),
             Self::Aint | Self::Aint4 => "Aint",
-            Self::Count | Self::Offset => "Count",
+            Self::Count | Self::Offset | Self::Displacement => "Count",
             Self::Double => "f64",
             Self::Status => "CStatus",
             Self::Text | Self::Label => "Text",
@@ -156,8 +172,7 @@ impl Kind {
             Self::Argv => "Array<Text>",
             Self::Argvs => "Array<Array<Text>>",
             Self::Callback(_) => "Callback",
-            Self::Tool("T_cb_safety" | "T_source_order") => "c_int",
-            Self::Tool(_) => "usize",
+            Self::Tool(word) if family(word).is_none() => "usize",
             _ => "c_int",
         }
         .into()

@@ -1,5 +1,5 @@
 //! The table of the MPI standard ABI, and the text generated from it: the C headers, the library's
-//! exports, the Fortran bindings and the list of supported functions. It knows nothing of what a
+//! exports, the Fortran bindings, MPICH's ABI and the list of supported functions. It knows nothing of what a
 //! function does.
 //!
 //! Read `functions.txt` and `constants.txt`, then `kind` (what a parameter can hold), `parameter` and
@@ -9,6 +9,7 @@
 pub mod c;
 pub mod fortran;
 mod kind;
+pub mod mpich;
 mod parameter;
 pub mod rust;
 pub mod support;

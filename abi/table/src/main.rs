@@ -1,9 +1,9 @@
-//! Writes the headers, or the list of supported functions, into a folder.
+//! Writes the headers, the sources of MPICH's libraries, or the list of supported functions, into a folder.
 
 use std::path::Path;
 use std::{env, fs, io};
 
-use headway_abi_table::{Table, c, fortran, support};
+use headway_abi_table::{Table, c, fortran, mpich, support};
 
 fn main() -> io::Result<()> {
     let table = Table::read();
@@ -18,8 +18,11 @@ fn main() -> io::Result<()> {
             ],
             folder,
         ),
+        [what, folder] if what == "mpich" => {
+            (vec![("mpich.S", mpich::library(&table)), ("mpicxx.cpp", mpich::cxx(&table))], folder)
+        }
         [what, folder] if what == "docs" => (vec![("mpi-support.md", support::page(&table))], folder),
-        _ => return Err(io::Error::other("usage: headway-abi-table include|docs FOLDER")),
+        _ => return Err(io::Error::other("usage: headway-abi-table include|mpich|docs FOLDER")),
     };
     fs::create_dir_all(folder)?;
     files.into_iter().try_for_each(|(name, text)| fs::write(Path::new(folder).join(name), text))

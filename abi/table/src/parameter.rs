@@ -1,6 +1,6 @@
 //! One parameter of one function, and its declaration in C and in Rust.
 
-use crate::kind::Kind;
+use crate::kind::{Kind, family};
 
 /// What the call does with a parameter.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -34,6 +34,8 @@ pub enum Length {
 pub struct Parameter {
     pub name: &'static str,
     pub kind: Kind,
+    /// Which constants it may hold, if their values depend on the ABI.
+    pub family: Option<&'static str>,
     pub access: Access,
     /// Its length, if it is an array.
     pub length: Option<Length>,
@@ -68,7 +70,8 @@ impl Parameter {
             "functions.txt: `{word}` must state its length"
         );
         let only_in_c = word.ends_with('~') || kind == Kind::Variadic;
-        Self { name: name.unwrap_or(base), kind, access, length, only_in_c, pinned: word.ends_with('!') }
+        let (name, pinned) = (name.unwrap_or(base), word.ends_with('!'));
+        Self { name, kind, family: family(base), access, length, only_in_c, pinned }
     }
 
     /// Whether the table's word means a wider type in a large-count function.
@@ -129,6 +132,43 @@ impl Parameter {
         };
         let pointer = self.access != Access::Reads || matches!(self.kind, Kind::Status | Kind::Detached);
         pointer && !self.is_array() && !optional
+    }
+
+    /// Its type in a C export, if its body is also told the language.
+    pub fn typed_in_c(&self) -> Option<&'static str> {
+        match self.kind {
+            Kind::Callback(_) => Some("usize"),
+            Kind::Attribute(_) if self.is_read() => Some("Address"),
+            Kind::Attribute(_) => Some("Option<Out<usize>>"),
+            _ => None,
+        }
+    }
+
+    /// The code with which a C export passes it on.
+    pub fn passed_from_c(&self) -> String {
+        match self.kind {
+            Kind::Callback(_) => format!("Callback::c({})", self.name),
+            Kind::Attribute(_) => format!("{}::C({})", self.rust(), self.name),
+            _ => self.name.to_owned(),
+        }
+    }
+
+    /// The code for the number of its elements, given a binding's code to read an integer, for the
+    /// communicator, and to convert a buffer's address.
+    pub fn length_code(&self, read: &str, comm: &str, buffer: &str) -> String {
+        match self.length {
+            Some(Length::Parameter(name)) => format!("{read}{name}"),
+            Some(Length::Peers) => format!("partners({comm})"),
+            Some(Length::Sent) => {
+                format!("if {buffer}(sendbuf) == MPI_IN_PLACE {{ 0 }} else {{ partners({comm}) }}")
+            }
+            Some(Length::Sources) => format!("neighbor_counts({comm}).0"),
+            Some(Length::Destinations) => format!("neighbor_counts({comm}).1"),
+            Some(Length::CountAtRoot) => {
+                format!("if is_root({comm}, {read}root) {{ {read}count }} else {{ 0 }}")
+            }
+            Some(Length::Unstated) | None => unreachable!("{} has no stated length", self.name),
+        }
     }
 
     /// Its type in the export's Rust signature.

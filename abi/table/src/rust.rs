@@ -31,17 +31,12 @@ fn export(function: &Function) -> String {
     let name = &function.name;
     let result = function.result.unwrap_or(Kind::Int).rust();
     let declared = join(function, |one| format!("{}: {}", one.name, one.rust()));
-    let from_c = join(function, |one| match one.kind {
-        Kind::Callback(_) => format!("{}: usize", one.name),
-        Kind::Attribute(_) if one.is_read() => format!("{}: Address", one.name),
-        Kind::Attribute(_) => format!("{}: Option<Out<usize>>", one.name),
-        _ => format!("{}: {}", one.name, one.rust()),
-    });
-    let passed = join(function, |one| match one.kind {
-        Kind::Callback(_) => format!("Callback::c({})", one.name),
-        Kind::Attribute(_) => format!("{}::C({})", one.rust(), one.name),
-        _ => one.name.to_owned(),
-    });
+    let from_c = join(function, |one| format!("{}: {}", one.name, one.typed_in_c().unwrap_or(&one.rust())));
+    let passed = join(function, Parameter::passed_from_c);
+    let (declared, passed) = match function.knows_abi {
+        true => (declared + ", abi: Abi", passed + ", Abi::Standard"),
+        false => (declared, passed),
+    };
     let work = work(function);
     // An optimised build folds the twins into one function with two names.
     let mut text = match &function.quick {
@@ -58,7 +53,7 @@ fn export(function: &Function) -> String {
     };
     for prefix in ["", "P"] {
         text += &format!(
-            "#[unsafe(no_mangle)]\n\
+            "#[unsafe(no_mangle)]\n#[inline(never)]\n\
              pub extern \"C\" fn {prefix}{name}({from_c}) -> {result} {{ c_{name}({passed}) }}\n"
         );
     }
@@ -77,6 +72,9 @@ fn work(function: &Function) -> String {
     let argument = |one: &Parameter| if takes_null { one.name.to_owned() } else { argument(one) };
     let mut arguments: Vec<_> =
         function.parameters.iter().filter(|one| one.kind != Kind::Variadic).map(argument).collect();
+    if function.knows_abi {
+        arguments.insert(0, "abi".into());
+    }
     let form = function.form.map(|form| match form {
         Form::Blocking => ("Blocking", 0),
         Form::Nonblocking => ("Nonblocking", 1),

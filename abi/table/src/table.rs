@@ -1,12 +1,31 @@
-//! `functions.txt` and `constants.txt`, parsed.
+//! `functions.txt`, `constants.txt` and `mpich.txt`, parsed.
 
 use crate::kind::{HANDLES, Kind, prefixed};
 use crate::parameter::Parameter;
+
+const CONVERSIONS: &str = "Handle conversion";
 
 /// Every function and constant, and which functions are built.
 pub struct Table {
     pub(crate) functions: Vec<Function>,
     pub(crate) constants: Vec<Constant>,
+    pub(crate) families: Vec<Family>,
+    pub(crate) mpich_extensions: Vec<Function>,
+    /// The functions that have a straight line in MPICH's ABI.
+    pub(crate) straight: Vec<String>,
+}
+
+/// The constants that one kind of parameter may hold.
+pub struct Family {
+    pub word: &'static str,
+    pub are_bits: bool,
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub name: String,
+    pub standard: i32,
+    pub mpich: i32,
 }
 
 pub struct Function {
@@ -22,6 +41,8 @@ pub struct Function {
     pub body: String,
     /// The path of a function that is tried first, and either does the whole call or nothing.
     pub quick: Option<String>,
+    /// Whether its body is told from which ABI it was called.
+    pub knows_abi: bool,
     /// What to use instead, if MPI 3.0 removed it.
     pub successor: Option<String>,
 }
@@ -42,7 +63,7 @@ pub struct Constant {
 }
 
 impl Table {
-    /// Reads the two files, which are compiled in.
+    /// Reads the three files, which are compiled in.
     pub fn read() -> Self {
         let mut functions = Vec::new();
         for chapter in Vec::from_iter(lines(include_str!("../functions.txt"))).chunk_by(|a, b| a.0 == b.0) {
@@ -59,10 +80,20 @@ impl Table {
                 .extend(declared.into_iter().flat_map(|(line, module)| expand(chapter[0].0, module, line)));
         }
         functions.extend(conversions());
-        let constants = lines(include_str!("../constants.txt"))
+        let constants: Vec<_> = lines(include_str!("../constants.txt"))
             .flat_map(|(heading, line)| line.split(' ').map(move |word| constant(heading, word)))
             .collect();
-        Self { functions, constants }
+        let (mut families, mut mpich_extensions, mut straight) = (Vec::new(), Vec::new(), Vec::new());
+        for section in Vec::from_iter(lines(include_str!("../mpich.txt"))).chunk_by(|a, b| a.0 == b.0) {
+            let (heading, lines) = (section[0].0, section.iter().map(|&(_, line)| line));
+            let words = lines.clone().flat_map(|line| line.split(' '));
+            match heading {
+                "extensions" => mpich_extensions.extend(lines.flat_map(|line| expand(heading, "", line))),
+                "straight" => straight.extend(words.map(prefixed)),
+                _ => families.push(family(heading, words, &constants)),
+            }
+        }
+        Self { functions, constants, families, mpich_extensions, straight }
     }
 }
 
@@ -76,13 +107,18 @@ impl Function {
         self.name.ends_with("_c")
     }
 
+    /// Whether it turns a handle into an integer, or back.
+    pub fn is_conversion(&self) -> bool {
+        self.chapter == CONVERSIONS
+    }
+
     pub fn is_tool(&self) -> bool {
         self.name.starts_with("MPI_T_")
     }
 }
 
 /// Each line with content, and the `[heading]` it stands under.
-fn lines(text: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
+pub fn lines(text: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let mut heading = "";
     text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')).filter_map(move |line| {
         if let Some(name) = line.strip_prefix('[') {
@@ -99,6 +135,16 @@ fn constant(heading: &'static str, word: &str) -> Constant {
     let (name, value) = word.split_once('=').expect("constants.txt holds NAME=VALUE words");
     let value = value.strip_prefix("0x").map_or_else(|| value.parse(), |hex| i64::from_str_radix(hex, 16));
     Constant { name: prefixed(name), c_type, value: value.expect("a constant is a number"), successor }
+}
+
+fn family(heading: &'static str, words: impl Iterator<Item = &'static str>, all: &[Constant]) -> Family {
+    let members = words.map(|word| {
+        let Constant { name, value, .. } = constant(heading, word);
+        let standard = all.iter().find(|one| one.name == name).expect("constants.txt has it too").value;
+        Member { name, standard: standard as i32, mpich: value as i32 }
+    });
+    let word = heading.trim_end_matches(" bits");
+    Family { word, are_bits: word != heading, members: members.collect() }
 }
 
 /// The one to six functions that a line stands for. They are built in `module` of `calls`.
@@ -123,6 +169,7 @@ fn expand(chapter: &'static str, module: &str, line: &'static str) -> Vec<Functi
     } else {
         vec![(stem.to_owned(), None, &[][..])]
     };
+    let knows_abi = words.pop_if(|word| *word == "+abi").is_some();
     let widths: &[bool] =
         if words.iter().any(|word| Parameter::widens(word)) { &[false, true] } else { &[false] };
     let mut all = Vec::new();
@@ -135,6 +182,7 @@ fn expand(chapter: &'static str, module: &str, line: &'static str) -> Vec<Functi
             form,
             body: path(prefixed(stem)),
             quick: quick.clone(),
+            knows_abi,
             successor: successor.clone(),
         }));
     }
@@ -149,12 +197,13 @@ fn conversions() -> impl Iterator<Item = Function> {
             let (from, to, body) = if to_int { (handle, int, "to_int") } else { (int, handle, "from_int") };
             Function {
                 name: format!("MPI_{stem}_{suffix}"),
-                chapter: "Handle conversion",
+                chapter: CONVERSIONS,
                 parameters: vec![Parameter { name: "handle", ..from }],
                 result: Some(to.kind),
                 form: None,
                 body: format!("{stem}Handle::{body}"),
                 quick: None,
+                knows_abi: false,
                 successor: None,
             }
         })

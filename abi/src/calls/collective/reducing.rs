@@ -7,7 +7,7 @@ use headway_mpi_internal::raw::collective::{
 };
 
 use super::{apart, buffer, in_place, launch};
-use crate::objects::datatype::FIRST_PAGE;
+use crate::args::FIRST_PAGE;
 use crate::prelude::*;
 
 pub fn mpi_reduce<N: Number>(

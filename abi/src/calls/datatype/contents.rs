@@ -3,6 +3,7 @@
 use headway_mpi::Datatype;
 use headway_mpi::datatype::{Constructor, Distribution, Family, Order, Unit};
 
+use crate::args::mpich::{BLOCK, DISTRIBUTION, ORDER};
 use crate::prelude::*;
 
 /// Every value fits its list, because the program passed it in that type.
@@ -18,24 +19,24 @@ struct Contents {
 }
 
 impl Contents {
-    fn of(handle: TypeHandle) -> Result<Self> {
+    fn of(abi: Abi, handle: TypeHandle) -> Result<Self> {
         let constructor = handle.get()?.constructor();
         let datatypes = constructor.element().into_iter().collect();
         let mut contents = Self { large: handle.is_large()?, datatypes, ..Self::default() };
         contents.combiner =
-            if handle.is_marker() { MPI_COMBINER_NAMED } else { contents.list(constructor)? };
+            if handle.is_marker() { MPI_COMBINER_NAMED } else { contents.list(abi, constructor)? };
         Ok(contents)
     }
 
     /// For the forms that have no list of large counts.
-    fn small(handle: TypeHandle) -> Result<Self> {
+    fn small(abi: Abi, handle: TypeHandle) -> Result<Self> {
         if handle.is_large()? {
             return Err(fail!(
                 MPI_ERR_TYPE,
                 "a large-count call made this datatype, so use this call's _c form"
             ));
         }
-        Self::of(handle)
+        Self::of(abi, handle)
     }
 
     fn counts(&mut self, values: impl IntoIterator<Item = usize>) {
@@ -50,12 +51,13 @@ impl Contents {
         }
     }
 
-    fn order(&mut self, order: Order) {
-        self.integers.push(if order == Order::RowMajor { MPI_ORDER_C } else { MPI_ORDER_FORTRAN });
+    fn order(&mut self, abi: Abi, order: Order) {
+        let order = if order == Order::RowMajor { MPI_ORDER_C } else { MPI_ORDER_FORTRAN };
+        self.integers.push(abi.give(ORDER, order));
     }
 
     /// Lists the numbers and any types but the one element type, and returns the combiner.
-    fn list(&mut self, constructor: &'static Constructor) -> Result<c_int> {
+    fn list(&mut self, abi: Abi, constructor: &'static Constructor) -> Result<c_int> {
         let by = |unit: &Unit, elements, bytes| if *unit == Unit::Elements { elements } else { bytes };
         Ok(match constructor {
             Constructor::Predefined(_) => MPI_COMBINER_NAMED,
@@ -92,22 +94,23 @@ impl Contents {
                 self.counts(dimensions.iter().map(|dimension| dimension.size));
                 self.counts(dimensions.iter().map(|dimension| dimension.len));
                 self.counts(dimensions.iter().map(|dimension| dimension.start));
-                self.order(*order);
+                self.order(abi, *order);
                 MPI_COMBINER_SUBARRAY
             }
             Constructor::DistributedArray { rank, shares, order, .. } => {
                 let grid = shares.iter().map(|share| share.ranks as c_int);
                 self.integers.extend([grid.clone().product(), *rank as c_int, shares.len() as c_int]);
                 self.counts(shares.iter().map(|share| share.size));
-                self.integers.extend(shares.iter().map(|share| match share.distribution {
+                let distributions = shares.iter().map(|share| match share.distribution {
                     Distribution::None => MPI_DISTRIBUTE_NONE,
                     Distribution::Block => MPI_DISTRIBUTE_BLOCK,
                     Distribution::Cyclic => MPI_DISTRIBUTE_CYCLIC,
-                }));
-                let argument =
-                    |block: Option<usize>| block.map_or(MPI_DISTRIBUTE_DFLT_DARG, |block| block as c_int);
+                });
+                self.integers.extend(distributions.map(|one| abi.give(DISTRIBUTION, one)));
+                let default = abi.give(BLOCK, MPI_DISTRIBUTE_DFLT_DARG);
+                let argument = |block: Option<usize>| block.map_or(default, |block| block as c_int);
                 self.integers.extend(shares.iter().map(|share| argument(share.block)).chain(grid));
-                self.order(*order);
+                self.order(abi, *order);
                 MPI_COMBINER_DARRAY
             }
             Constructor::Resized { lower_bound, extent, .. } => {
@@ -165,7 +168,7 @@ pub fn mpi_type_get_envelope(
     datatypes: Out<c_int>,
     combiner: Out<c_int>,
 ) -> Result {
-    let contents = Contents::small(datatype)?;
+    let contents = Contents::small(Abi::Standard, datatype)?;
     integers.set(super::fitting(contents.integers.len())?);
     addresses.set(super::fitting(contents.addresses.len())?);
     datatypes.set(super::fitting(contents.datatypes.len())?);
@@ -181,7 +184,7 @@ pub fn mpi_type_get_envelope_c(
     datatypes: Out<Count>,
     combiner: Out<c_int>,
 ) -> Result {
-    let contents = Contents::of(datatype)?;
+    let contents = Contents::of(Abi::Standard, datatype)?;
     integers.set(contents.integers.len() as Count);
     addresses.set(contents.addresses.len() as Count);
     large_counts.set(contents.large_counts.len() as Count);
@@ -191,6 +194,7 @@ pub fn mpi_type_get_envelope_c(
 }
 
 pub fn mpi_type_get_contents(
+    abi: Abi,
     datatype: TypeHandle,
     most_integers: c_int,
     most_addresses: c_int,
@@ -199,7 +203,7 @@ pub fn mpi_type_get_contents(
     addresses: ArrayOut<Aint>,
     datatypes: ArrayOut<TypeHandle>,
 ) -> Result {
-    Contents::small(datatype)?.write(
+    Contents::small(abi, datatype)?.write(
         (most_integers, integers),
         (most_addresses, addresses),
         (most_datatypes, datatypes),
@@ -207,6 +211,7 @@ pub fn mpi_type_get_contents(
 }
 
 pub fn mpi_type_get_contents_c(
+    abi: Abi,
     datatype: TypeHandle,
     most_integers: Count,
     most_addresses: Count,
@@ -217,7 +222,7 @@ pub fn mpi_type_get_contents_c(
     large_counts: ArrayOut<Count>,
     datatypes: ArrayOut<TypeHandle>,
 ) -> Result {
-    let contents = Contents::of(datatype)?;
+    let contents = Contents::of(abi, datatype)?;
     room("large counts", (most_large_counts, large_counts), contents.large_counts.len())?
         .copy_from_slice(&contents.large_counts);
     contents.write((most_integers, integers), (most_addresses, addresses), (most_datatypes, datatypes))

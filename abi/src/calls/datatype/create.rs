@@ -10,6 +10,7 @@ use headway_mpi::datatype::{
 };
 
 use crate::args;
+use crate::args::mpich::DISPLACED_BLOCK;
 use crate::prelude::*;
 
 /// `N` is the type of the call's counts, which tells a large-count form.
@@ -188,6 +189,7 @@ fn share(size: impl Number, distribution: c_int, argument: c_int, ranks: c_int) 
     let block = match argument {
         MPI_DISTRIBUTE_DFLT_DARG => None,
         ..0 if distribution == Distribution::None => None,
+        _ if argument == DISPLACED_BLOCK => Some(MPI_DISTRIBUTE_DFLT_DARG as usize),
         _ => Some(block(argument)?),
     };
     Ok(Share { size: length("size", size)?, ranks: length("number of ranks", ranks)?, distribution, block })

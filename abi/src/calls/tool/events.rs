@@ -2,13 +2,11 @@
 
 use std::time::Instant;
 
-use headway_meters::Event;
-
 use super::{Wanted, give, give_bytes, give_no_hints, give_text};
 use crate::objects::comm;
 use crate::prelude::*;
 use crate::tool::catalogue::{ELEMENT_NAMES, ELEMENTS, EVENTS, entry, index_of};
-use crate::tool::events::{self, SAFETIES, instance, ticks};
+use crate::tool::events::{self, Instance, SAFETIES, instance, ticks};
 use crate::tool::refuse;
 
 /// `MPI_T_SOURCE_UNORDERED`: threads take their times, and then race to report them.
@@ -145,12 +143,12 @@ pub fn mpi_t_event_set_dropped_handler(handle: usize, callback: Callback) -> Res
 }
 
 /// The bytes of one of the [`ELEMENTS`].
-fn element(event: &Event, name: &str) -> Vec<u8> {
+fn element(Instance { event, abi }: &Instance, name: &str) -> Vec<u8> {
     match name {
         "source" => event.source.to_ne_bytes().into(),
         "tag" => event.tag.to_ne_bytes().into(),
         "bytes" => (event.bytes as Count).to_ne_bytes().into(),
-        _ => comm::owner_of(event.context).to_int().to_ne_bytes().into(),
+        _ => abi.integer(comm::owner_of(event.context)).to_ne_bytes().into(),
     }
 }
 
@@ -164,7 +162,7 @@ pub fn mpi_t_event_copy(event: usize, buffer: Address) -> Result {
 }
 
 pub fn mpi_t_event_get_timestamp(event: usize, time: Out<Count>) -> Result {
-    time.set(ticks(instance(event)?.time));
+    time.set(ticks(instance(event)?.event.time));
     Ok(())
 }
 

@@ -92,7 +92,9 @@ pub fn scalar(kind: Kind) -> &'static str {
         Kind::Bool => "logical",
         Kind::Text | Kind::Label => "character(*)",
         Kind::Double => "double precision",
-        Kind::Aint | Kind::Count | Kind::Offset | Kind::Word(8) | Kind::Attribute(8) => "integer(8)",
+        Kind::Aint | Kind::Count | Kind::Offset | Kind::Displacement | Kind::Word(8) | Kind::Attribute(8) => {
+            "integer(8)"
+        }
         _ => "integer",
     }
 }

@@ -2,6 +2,7 @@
 //! buffers are among them, to the library's `fortran::sections`.
 
 use super::binding::{Binding, is_split};
+use super::entry::Abi;
 use crate::kind::Kind;
 use crate::parameter::Parameter;
 use crate::table::Function;
@@ -10,15 +11,8 @@ use crate::table::Function;
 pub fn exports(binding: Binding, function: &Function, body: &str, count: usize) -> String {
     let symbol = binding.symbol(function);
     let plan = symbol.to_uppercase();
-    let arguments = Vec::from_iter((0..count).map(|index| format!("a{index}")));
-    let (passed, declared) = (arguments.join(", "), arguments.join(": Address, ") + ": Address");
-    let export = |name: &str, way: &str| {
-        format!(
-            "#[unsafe(no_mangle)]\nextern \"C\" fn {name}({declared}) {{\n\
-             {plan}.call(Way::{way}, {body} as *const (), &mut [{passed}]) }}\n"
-        )
-    };
-    let mut text = format!("static {plan}: Plan = {};\n", self::plan(function, &symbol));
+    let export = |name: &str, way: &str| export(name, &plan, way, body, count);
+    let mut text = format!("static {plan}: Plan = {};\n", self::plan(Abi::Standard, function, &symbol));
     if let Some(described) = binding.described_symbol(function) {
         text += &export(&described, if binding == Binding::F08 { "F08" } else { "Mpi" });
         text += &export(&format!("p{described}"), "Profiled");
@@ -29,7 +23,23 @@ pub fn exports(binding: Binding, function: &Function, body: &str, count: usize) 
     text
 }
 
-fn plan(function: &Function, symbol: &str) -> String {
+/// The entry point `name` of MPICH's `mpi_f08`.
+pub fn mpich_export(function: &Function, name: &str, body: &str, count: usize) -> String {
+    let plan = name.to_uppercase();
+    format!("static {plan}: Plan = {};\n", self::plan(Abi::Mpich, function, ""))
+        + &export(name, &plan, "Specific", body, count)
+}
+
+fn export(name: &str, plan: &str, way: &str, body: &str, count: usize) -> String {
+    let arguments = Vec::from_iter((0..count).map(|index| format!("a{index}")));
+    let (passed, declared) = (arguments.join(", "), arguments.join(": Address, ") + ": Address");
+    format!(
+        "#[unsafe(no_mangle)]\nextern \"C\" fn {name}({declared}) {{\n\
+         {plan}.call(Way::{way}, {body} as *const (), &mut [{passed}]) }}\n"
+    )
+}
+
+fn plan(abi: Abi, function: &Function, symbol: &str) -> String {
     let parameters = &function.parameters;
     let places = (0..parameters.len()).filter(|&index| parameters[index].is_buffer());
     let buffers = Vec::from_iter(places.map(|index| format!("({index}, Use::{})", usage(function, index))));
@@ -42,7 +52,7 @@ fn plan(function: &Function, symbol: &str) -> String {
         _ => None,
     });
     format!(
-        "Plan {{ name: {:?}, large: {}, buffers: &[{}], request: {request:?}, owner: {}, ierror: {}, \
+        "Plan {{ abi: Abi::{abi:?}, name: {:?}, large: {}, buffers: &[{}], request: {request:?}, owner: {}, ierror: {}, \
          specific: Symbol::new(c{symbol:?}) }}",
         function.name,
         function.is_large(),
