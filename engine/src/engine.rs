@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crossbeam_utils::CachePadded;
 use headway_launch::Job;
 use headway_settings::Settings;
-use headway_sync::atomic::AtomicU64;
+use headway_sync::atomic::{AtomicBool, AtomicU64};
 use headway_sync::{BiasedLock, Inbox, Watch};
 use headway_transport::{Directory, Doorbell, Peer};
 
@@ -31,6 +31,8 @@ pub struct Engine {
     pub(crate) job: Option<Job>,
     pub(crate) directory: Arc<Directory>,
     pub(crate) size: u32,
+    /// For those who do not take the lane.
+    pub(crate) has_stopped: AtomicBool,
     pub(crate) settings: Mutex<Settings>,
 }
 

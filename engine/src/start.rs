@@ -145,6 +145,7 @@ impl Engine {
             job,
             directory,
             size,
+            has_stopped: Default::default(),
             settings: Mutex::new(settings.clone()),
         });
         engine.follow_meters();

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use headway_matching::Pattern;
 use headway_settings::Progress;
+use headway_sync::atomic::Ordering::Relaxed;
 use headway_transport::Buffer;
 
 use crate::core::Driver;
@@ -91,6 +92,7 @@ impl Engine {
         if self.with_lane(Driver::Starter, |lane| lane.core.is_stopped) {
             return;
         }
+        self.has_stopped.store(true, Relaxed);
         // Nothing can stop a peer on this host that has been asked to write into a buffer.
         self.wait_for_lane(|lane| {
             let is_quiet = !lane.core.awaits_a_copy(&mut lane.network);
@@ -103,6 +105,12 @@ impl Engine {
         while self.run_tasks(Driver::Tester) {}
         self.doorbell.ring();
         self.watch.rouse(true);
+    }
+
+    /// Fails once the engine has stopped.
+    #[inline(always)]
+    pub fn check_running(&self) -> Result<()> {
+        if self.has_stopped.load(Relaxed) { Err(Error::stopped()) } else { Ok(()) }
     }
 
     /// Waits until `done`, which only network traffic can bring about.

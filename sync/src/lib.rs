@@ -4,7 +4,7 @@
 //! the shipped code rather than a model of it.
 //!
 //! Read `primitives` (the switch), then [`fence`] and [`futex`] (what the kernel offers), then
-//! [`BiasedLock`], [`Inbox`], [`Parker`] and [`Watch`], which are built on them.
+//! [`BiasedLock`], [`Inbox`], [`Parker`], [`Watch`] and [`rounds`], which are built on them.
 
 mod biased;
 pub mod fence;
@@ -12,6 +12,7 @@ pub mod futex;
 mod inbox;
 mod parker;
 mod primitives;
+pub mod rounds;
 mod thread;
 mod thread_id;
 mod watch;
@@ -19,7 +20,9 @@ mod watch;
 pub use biased::{BiasedLock, Owned, Shared};
 pub use inbox::Inbox;
 pub use parker::Parker;
-pub use primitives::{Mutex, MutexGuard, UnsafeCell, atomic, cold_path, lock, spin_loop, yield_now};
+pub use primitives::{
+    Mutex, MutexGuard, UnsafeCell, atomic, between_looks, cold_path, lock, spin_loop, yield_now,
+};
 pub use thread::spawn_thread;
 pub use thread_id::thread_id;
 pub use watch::Watch;

@@ -19,6 +19,19 @@ pub use std::{
 #[inline(always)]
 pub fn cold_path() {}
 
+/// Lets one look end before the next begins. A processor that has many in flight must undo them all when the
+/// line changes, and keeps taking the line from its writer. `pause` would do too, but lasts several looks.
+#[inline(always)]
+pub fn between_looks() {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE2.
+    unsafe {
+        std::arch::x86_64::_mm_lfence()
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    std::hint::spin_loop();
+}
+
 /// Locks `mutex`, also after a thread has panicked under it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

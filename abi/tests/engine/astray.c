@@ -1,14 +1,19 @@
-/* Six ranks hang in collectives and partitioned operations, for the time limit to explain. */
+/* Six ranks hang in collectives and partitioned operations, for the time limit to explain.
+ * With an argument, rank 2 only stays away from a call on a busy communicator. */
 #include <unistd.h>
 
 #include "../c/check.h"
 
-int main(void) {
+int main(int argc, char **argv) {
     static double data[2][1 << 15];
     MPI_Comm solver, side, between;
     MPI_Request requests[3];
     start(MPI_THREAD_SINGLE);
-    /* The ranks' ids for the communicators below differ, and have been used before. */
+    for (int call = 0; argc > 1; call++) {
+        while (call == 40 && rank == 2) sleep(60);
+        MPI_Allreduce(data[0], data[1], 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    }
+    /* The ids of the communicators below have been used before, by some ranks more often. */
     for (int n = 0; n < rank; n++) MPI_Comm_dup(MPI_COMM_SELF, &side), MPI_Comm_free(&side);
     MPI_Comm_dup(MPI_COMM_WORLD, &solver);
     MPI_Comm_set_name(solver, "solver");

@@ -1,6 +1,6 @@
 /* One of seven ranks dies, and the others make every sort of collective call with it. None may hang, and each error
  * is MPI_ERR_PROC_ABORTED and names that rank. If all is well the job is aborted with code 42.
- * usage: bereaved VICTIM */
+ * usage: bereaved CALLS VICTIM, where CALLS barriers come before the death */
 #include <signal.h>
 
 #include "../c/check.h"
@@ -76,6 +76,7 @@ int main(int argc, char **argv) {
     OK(MPI_Comm_split(MPI_COMM_WORLD, rank < LOWER, 0, &side));
     OK(MPI_Intercomm_create(side, 0, MPI_COMM_WORLD, rank < LOWER ? LOWER : 0, 0, &between));
     OK(MPI_Comm_split(MPI_COMM_WORLD, rank == victim, 0, &living));
+    for (int call = atoi(argv[1]); call > 0; call--) OK(MPI_Barrier(MPI_COMM_WORLD));
     if (rank == victim) {
         for (int other = 1; other < size; other++) MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         raise(SIGKILL);

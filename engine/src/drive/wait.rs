@@ -27,6 +27,9 @@ const BRIEF_POLLS: usize = 8;
 /// The looks at a word in shared memory between two polls.
 const LOOKS: usize = 16;
 
+/// The looks of [`Engine::glance`].
+const GLANCES: usize = 64;
+
 /// Wakes one waiting thread, wherever it sleeps.
 struct Sleeper {
     parker: Arc<Parker>,
@@ -123,6 +126,20 @@ impl Engine {
         if pace.has_slept {
             self.watch.pass_on();
         }
+    }
+
+    /// The straight line of [`spin_until`](Self::spin_until): looks for `done` alone, for about a microsecond if this
+    /// thread has a core of its own. It drives no progress.
+    #[inline(always)]
+    pub fn glance(&self, done: impl Fn() -> bool) -> bool {
+        let may_spin = self.pacing.has_own_core() && !self.pacing.is(Wait::Sleep);
+        for _ in 0..if may_spin { GLANCES } else { 1 } {
+            if done() {
+                return true;
+            }
+            headway_sync::between_looks();
+        }
+        false
     }
 
     /// Drives progress until `done`, which a peer brings about by a store to shared memory. Nothing would wake this

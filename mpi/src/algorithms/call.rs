@@ -33,6 +33,8 @@ pub struct Call<'a> {
     pub(super) is_starved: AtomicBool,
     /// Whether it has failed, and cannot know if the others take part. It then only sends.
     pub(super) is_deaf: bool,
+    /// Whether it has its turn in the hall.
+    pub(super) is_in_hall: AtomicBool,
 }
 
 impl<'a> Call<'a> {
@@ -45,6 +47,7 @@ impl<'a> Call<'a> {
             failure: OnceLock::new(),
             is_starved: AtomicBool::new(false),
             is_deaf: false,
+            is_in_hall: AtomicBool::new(false),
         }
     }
 

@@ -16,6 +16,8 @@ pub(super) const PERSISTENT: u32 = 1 << 28;
 pub(crate) const AGREEMENT: u32 = 2 << 28;
 /// Stands for `MPI_Finalize`, whose messages are the engine's own.
 pub(super) const FINALIZE: u32 = AGREEMENT | COUNTED;
+/// The messages that end a sleep in a hall, whatever the call.
+pub(super) const WAKE_UP: u32 = FINALIZE - 1;
 const NOTICE: u32 = 3 << 28;
 /// The rest of the tag is the program's, for a call that only some ranks make.
 pub(super) const AMONG: u32 = 4 << 28;
@@ -36,6 +38,8 @@ pub(super) struct Ledger {
     pub count: AtomicU64,
     /// The bits of their labels, by number.
     pub recent: [AtomicU64; RECENT],
+    /// The tag of the call that has last slept in the hall.
+    pub asleep: AtomicU32,
     prepared: AtomicU32,
     /// By tag: the calls that have a [`Turn`], and the persistent ones that can be started.
     pub entries: Mutex<BTreeMap<u32, Entry>>,

@@ -28,3 +28,26 @@ pub(super) const CACHED_BYTES: usize = 512 << 10;
 pub(super) const SEGMENT_BYTES: usize = 16 << 10;
 /// The same on a crowded host, where each segment costs turns on a core, and no cache stays warm.
 pub(super) const CROWDED_SEGMENT_BYTES: usize = 256 << 10;
+
+/// A communicator gets a hall by this many collectives, which together take about as long as opening one.
+pub(super) const OPENING_CALLS: u64 = 32;
+/// Or at the first with so many bytes.
+pub(super) const OPENING_BYTES: usize = 256 << 10;
+/// The most halls that a process has at once.
+pub(super) const HALLS: usize = 32;
+/// The most ranks in one.
+pub(super) const HALL_RANKS: usize = 4096;
+/// About so many ranks, or groups of them, make a group there.
+pub(super) const GROUP_RANKS: usize = 8;
+/// So many are woken by one.
+pub(super) const WOKEN_RANKS: usize = 8;
+/// The bytes in a cell.
+pub(super) const CELL_BYTES: usize = 1024;
+/// The most that a rank puts in for one round.
+pub(super) const HALL_SEGMENT_BYTES: usize = 64 << 10;
+/// If the other ranks' vectors together have no more bytes than this, each rank combines them all, which saves a round.
+pub(super) const READ_WHOLE_BYTES: usize = 16 << 10;
+/// The smallest slice for which it pays a rank to visit every other's segment.
+pub(super) const SLICE_BYTES: usize = 512;
+/// The largest block of an all-to-all in a hall. Larger ones are worth a message each, which may save a copy.
+pub(super) const HALL_BLOCK_BYTES: usize = 8 << 10;

@@ -86,6 +86,20 @@ impl<'a> Link<'a> {
         self.call.link()
     }
 
+    /// The same ranks, for another `call`.
+    pub fn within(&self, call: &'a Call<'a>) -> Self {
+        Self { call, ..*self }
+    }
+
+    /// Whether these are just the communicator's ranks on this rank's host.
+    #[inline(always)]
+    pub fn is_host(&self) -> bool {
+        match self.members {
+            Subset::All => self.call.team.hosts.is_none() && !self.across,
+            members => matches!(members, Subset::Host(..)),
+        }
+    }
+
     /// The ranks on this rank's host.
     #[inline]
     pub fn host(&self) -> Self {

@@ -58,6 +58,10 @@ impl Call<'_> {
     /// Waits in the engine for a `message` of a blocking call, with no future on the way.
     #[inline]
     fn block_on(&self, context: &Context, message: Pending) {
+        #[cfg(test)]
+        if self.team.probe.pretend_to_wait(message.request) {
+            return;
+        }
         let status = self.team.engine.wait(message.request).unwrap_or_else(Status::failed);
         if message.has_failed(&status) {
             self.object_at_once(context, message, status);
@@ -70,7 +74,7 @@ impl Call<'_> {
         finish(self.object(context, message, status));
     }
 
-    async fn status_of(&self, request: RequestId) -> Status {
+    pub(super) async fn status_of(&self, request: RequestId) -> Status {
         match self.waits {
             Waits::Block => self.team.engine.wait(request).unwrap_or_else(Status::failed),
             Waits::Yield => self.team.engine.completion(request).await,
@@ -151,9 +155,20 @@ impl Link<'_> {
     /// Gives nothing to wait for if the message has left already.
     #[inline(always)]
     fn start_send(&self, to: usize, buffer: Buffer) -> Option<Pending> {
-        let (to, tag) = (self.member(to) as u32, self.call.tag);
+        let to = self.member(to) as u32;
         let buffer =
             if self.call.has_failed() { self.call.spoil(self.context, to, buffer.len()) } else { buffer };
+        self.start_as_it_is(to, buffer)
+    }
+
+    /// The same, to a rank of the communicator, and whether or not the call has failed.
+    #[inline(always)]
+    fn start_as_it_is(&self, to: u32, buffer: Buffer) -> Option<Pending> {
+        let tag = self.call.tag;
+        #[cfg(test)]
+        if let Some(request) = self.call.team.probe.pretend(to, Some(buffer.len())) {
+            return Some(Pending { request, expect: Expect::Nothing, partner: to });
+        }
         // SAFETY: see above.
         if buffer.start().is_some_and(|start| unsafe { self.context.try_send(to, tag, start, buffer.len()) })
         {
@@ -177,6 +192,10 @@ impl Link<'_> {
             } else if self.call.is_starved.load(Relaxed) {
                 buffer = Buffer::empty();
             }
+        }
+        #[cfg(test)]
+        if let Some(request) = self.call.team.probe.pretend(from, None) {
+            return Some(Pending { request, expect, partner: from });
         }
         let pattern = Pattern::new(Some(from), Some(self.call.tag));
         // SAFETY: see above.
@@ -222,18 +241,6 @@ impl Link<'_> {
         }
     }
 
-    /// An [`exchange`](Self::exchange) with one `partner`, in a blocking call that is no future.
-    #[inline(always)]
-    pub fn swap(&self, partner: usize, outgoing: Buffer, incoming: Buffer) {
-        let (send, expect) = (self.start_send(partner, outgoing), Expect::Exactly(incoming.len()));
-        if let Some(receive) = self.start_receive(partner, incoming, expect) {
-            self.call.block_on(self.context, receive);
-        }
-        if let Some(send) = send {
-            self.call.block_on(self.context, send);
-        }
-    }
-
     /// Copies as a message from this rank to itself would.
     #[inline]
     pub fn copy(&self, from: &Buffer, to: &Buffer) {
@@ -271,6 +278,11 @@ impl Batch {
 
     pub fn send(&mut self, link: &Link<'_>, to: usize, buffer: Buffer) {
         self.add(link.start_send(to, buffer));
+    }
+
+    /// Starts to send an empty message, even after a failure.
+    pub fn wake(&mut self, link: &Link<'_>, to: usize) {
+        self.add(link.start_as_it_is(link.member(to) as u32, Buffer::empty()));
     }
 
     /// Starts to receive a message that fills `buffer`.

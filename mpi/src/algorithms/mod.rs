@@ -2,11 +2,13 @@
 //!
 //! Each is written once, as an `async fn`. Read in this order: `team`, with `ledger` (the order of its calls) and
 //! `label` (their names); `call` and `failure`; `link` (the ranks that an algorithm runs over) and `messages`;
-//! `schedule` (how one is run); then `moving` and `reducing`, with `limits` beside them. `meeting` serves the calls
+//! `schedule` (how one is run); then `moving` and `reducing`, with `limits` beside them. On a host they meet in a
+//! `hall` once there is one. `meeting` serves the calls
 //! of several steps, such as those that make communicators, and `report` the hang report.
 
 mod call;
 mod failure;
+mod hall;
 mod hosts;
 mod label;
 mod ledger;
@@ -38,6 +40,8 @@ pub use moving::blocks::Blocks;
 pub use moving::broadcast::Broadcast;
 pub use moving::neighbors::{Neighborhood, Neighbors};
 pub use moving::rooted::{Direction, Rooted};
+#[cfg(test)]
+pub(crate) use probe::Step;
 pub use reducing::operands::{Arithmetic, Vectors};
 pub use reducing::reduce::{Allreduce, Reduce, ReduceScatter};
 pub use reducing::scan::Scan;

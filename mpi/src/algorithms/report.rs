@@ -11,7 +11,7 @@ use headway_engine::{Members, Peer, Reporter};
 use headway_settings::format_cores;
 
 use super::label::{Label, Root};
-use super::ledger::{AGREEMENT, AMONG, BLOCKED, COUNTED, FINALIZE, Ledger, PERSISTENT, RECENT};
+use super::ledger::{AGREEMENT, AMONG, BLOCKED, COUNTED, FINALIZE, Ledger, PERSISTENT, RECENT, WAKE_UP};
 use crate::lock;
 
 const ABSENT: u64 = 0;
@@ -80,6 +80,7 @@ impl Reporter for Witness {
         if tag == FINALIZE {
             return "MPI_Finalize".to_owned();
         }
+        let tag = if tag == WAKE_UP { self.ledger.asleep.load(Relaxed) } else { tag };
         let tag = if tag & !COUNTED == AGREEMENT { tag & !1 } else { tag };
         let start = lock(&self.ledger.entries).get(&tag).map_or(0, |entry| entry.starts);
         let place = match tag & !COUNTED {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use headway_engine::{RequestId, Runs, Status};
 
 use super::call::{Call, Waits, boxed, finish};
+use super::hall::entry::Business;
 use super::label::{Form, Label, Name, Root};
-use super::ledger::Turn;
+use super::ledger::{COUNTED, Turn};
 use super::team::Team;
 use crate::error::Result;
 
@@ -15,6 +16,11 @@ use crate::error::Result;
 pub trait Schedule: Send + Sync + 'static {
     /// Does this rank's part. What fails is noted in `call` and does not end it early, since other ranks wait for it.
     fn run(&self, call: &Call<'_>) -> impl Future<Output = ()> + Send;
+
+    /// What it would do in a hall of `team`, if it can use one.
+    fn business(&self, _team: &Team) -> Option<Business> {
+        None
+    }
 
     /// Whether it calls one of the program's functions.
     fn calls_program(&self) -> bool {
@@ -36,7 +42,10 @@ impl Team {
     pub unsafe fn run(&self, name: Name, schedule: &impl Schedule) -> Result {
         let blocked = self.ledger.block(Label { name, form: Form::Plain, root: schedule.root() });
         let call = Call::new(self, blocked.tag, Waits::Block);
-        finish(schedule.run(&call));
+        finish(async {
+            let _place = call.enter(schedule.business(self)).await;
+            schedule.run(&call).await;
+        });
         call.outcome()
     }
 
@@ -82,7 +91,11 @@ impl Team {
         schedule: impl Borrow<S> + Send,
     ) -> headway_engine::Result<Status> {
         let call = Call::new(&self, turn.tag, Waits::Yield);
-        schedule.borrow().run(&call).await;
+        let schedule = schedule.borrow();
+        // Persistent calls have no order, and one that waits for the program would hold up those behind it.
+        let may_queue = turn.tag <= COUNTED && (!schedule.calls_program() || self.is_eager());
+        let _place = call.enter(schedule.business(&self).filter(|_| may_queue)).await;
+        schedule.run(&call).await;
         // The context tells whose error handler a failure belongs to.
         let context = self.remote.as_ref().map_or(self.context.id(), |remote| remote.0.id());
         Ok(Status { context, error: call.outcome().err().map(Into::into), ..Status::empty() })

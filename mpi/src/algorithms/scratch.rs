@@ -66,7 +66,7 @@ impl Scratch {
     fn allocate(&mut self, call: &Call<'_>, len: usize) -> Address {
         let block = Block::kept(len).or_else(|| Block::new(len));
         #[cfg(test)]
-        let block = block.filter(|_| !call.team.probe.refuses_memory());
+        let block = block.filter(|_| !call.team.probe.refuses_memory(len));
         let Some(block) = block else {
             call.starve(len);
             return Address(std::ptr::null_mut());

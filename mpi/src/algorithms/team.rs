@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use headway_engine::{Context, Engine, Reporter};
 
+use super::hall::state::Door;
 use super::hosts::Hosts;
 use super::label::{Form, Label, Name, Root};
 use super::ledger::{FINALIZE, Ledger, Prepared, Turn};
@@ -25,6 +26,7 @@ pub struct Team {
     pub(super) crowded: bool,
     pub(super) ledger: Arc<Ledger>,
     witness: Arc<Witness>,
+    pub(super) door: Door,
     #[cfg(test)]
     pub(crate) probe: super::probe::Probe,
 }
@@ -88,6 +90,7 @@ impl Team {
             crowded,
             ledger,
             witness,
+            door: Door::default(),
             #[cfg(test)]
             probe: Default::default(),
         }
@@ -103,10 +106,19 @@ impl Team {
             hosts: local.hosts.clone(),
             ledger,
             witness,
+            door: Door::default(),
             #[cfg(test)]
             probe: Default::default(),
             ..*local
         })
+    }
+
+    /// Whether a test has every collective that can use a hall do so, from the first.
+    pub(super) fn is_eager(&self) -> bool {
+        #[cfg(test)]
+        return self.probe.is_eager.load(std::sync::atomic::Ordering::Relaxed);
+        #[cfg(not(test))]
+        false
     }
 
     /// Sets the communicator's name in the hang report.

@@ -17,7 +17,7 @@ impl Job {
         Self(engines.unwrap().into_iter().map(Mpi::over).collect())
     }
 
-    fn engines(&self) -> impl Iterator<Item = &Arc<Engine>> {
+    fn engines(&self) -> impl Iterator<Item = &Arc<Engine>> + Clone {
         self.0.iter().map(Mpi::engine)
     }
 
@@ -76,11 +76,11 @@ fn ranks_come_to_one_id_whatever_each_has_made_and_freed() {
 fn ranks_that_cannot_agree_keep_ids_of_their_own() {
     let job = Job::new(6, 1);
     let mut held = Vec::new();
-    // As other threads would, some ranks keep taking ids.
-    let busy =
-        || job.engines().skip(3).zip(2..).flat_map(|(engine, count)| std::iter::repeat_n(engine, count));
-    let mut take = || held.extend(busy().map(|engine| engine.reserve_context().unwrap()));
-    take();
+    let own = job.engines().zip(0..).flat_map(|(engine, count)| std::iter::repeat_n(engine, count));
+    held.extend(own.map(|engine| engine.reserve_context().unwrap()));
+    // As other threads would, the ranks keep taking ids.
+    let take =
+        || held.extend(job.engines().cycle().take(120).map(|engine| engine.reserve_context().unwrap()));
     assert!(!job.are_alike(job.finish(job.start_duplicates(), take)));
 }
 

@@ -43,7 +43,7 @@ impl Block {
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < len as u64) {
             return Err(Error(format!("{len} bytes of shared memory are over `ulimit -f`; raise that")));
         }
-        let made = memfd_create("headway-window", MemfdFlags::CLOEXEC)
+        let made = memfd_create("headway-block", MemfdFlags::CLOEXEC)
             .and_then(|fd| retry_on_intr(|| ftruncate(&fd, len as u64)).map(|()| Self(fd)));
         made.map_err(Error::while_trying("create shared memory"))
     }

@@ -27,19 +27,6 @@ impl Lent {
     }
 }
 
-/// Lets one look end before the next begins. A processor that has many in flight must undo them all when the
-/// line changes, and keeps taking the line from its writer. `pause` would do too, but lasts several looks.
-#[inline(always)]
-fn between_looks() {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 processor has SSE2.
-    unsafe {
-        std::arch::x86_64::_mm_lfence()
-    };
-    #[cfg(not(target_arch = "x86_64"))]
-    std::hint::spin_loop();
-}
-
 /// The bytes read from the ring of `writer` since this was last asked.
 fn traffic(rings: &mut [Lent], writer: u16) -> u64 {
     rings.iter_mut().find(|ring| ring.writer == writer).map_or(0, |ring| {
@@ -92,7 +79,7 @@ impl Shm {
                 }
                 return true;
             }
-            between_looks();
+            headway_sync::between_looks();
             looks += self.rings.len() + 1;
         }
         looks < LOOKS

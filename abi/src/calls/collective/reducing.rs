@@ -7,7 +7,6 @@ use headway_mpi_internal::raw::collective::{
 };
 
 use super::{apart, buffer, in_place, launch};
-use crate::args::FIRST_PAGE;
 use crate::prelude::*;
 
 pub fn mpi_reduce<N: Number>(
@@ -45,38 +44,9 @@ pub fn mpi_allreduce<N: Number>(
     form: Form,
 ) -> Result {
     let team = comm.get()?.team();
-    if let Form::Blocking = form
-        && let Some(outcome) = short_allreduce(team, sendbuf, recvbuf, count, datatype, op)
-    {
-        return Ok(outcome?);
-    }
     let count = count.count()?;
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, count, datatype, op)?;
     launch(Name::Allreduce, comm, team, Allreduce { math, vectors }, form)
-}
-
-/// Does the whole call if it is short and nothing is unusual, and otherwise nothing.
-#[inline(always)]
-fn short_allreduce(
-    team: &Team,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: impl Number,
-    datatype: TypeHandle,
-    op: OpHandle,
-) -> Option<headway_mpi::Result> {
-    let len = datatype.short_len(count)?;
-    let input = if sendbuf == MPI_IN_PLACE { recvbuf } else { sendbuf };
-    if sendbuf == recvbuf || input.addr().min(recvbuf.addr()) < FIRST_PAGE {
-        return None;
-    }
-    let vectors = Vectors {
-        input: collective::Address(input),
-        output: collective::Address(recvbuf),
-        count: count.wide() as usize,
-    };
-    // SAFETY: the caller of the export vouches for the buffers, and a type with a short length has no gaps.
-    unsafe { team.try_allreduce(op.get().ok()?, datatype.named()?.datatype(), vectors, len) }
 }
 
 pub fn mpi_reduce_scatter_block<N: Number>(

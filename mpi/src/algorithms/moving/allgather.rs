@@ -6,10 +6,12 @@ use super::alltoall;
 use super::blocks::Blocks;
 use super::broadcast::broadcast;
 use crate::algorithms::call::Call;
+use crate::algorithms::hall::entry::Business;
 use crate::algorithms::limits::{DIRECT_RANKS, STAGED_BLOCK_BYTES};
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
+use crate::algorithms::team::Team;
 
 /// Gives every rank's block to every rank.
 pub struct Allgather {
@@ -20,6 +22,13 @@ pub struct Allgather {
 }
 
 impl Schedule for Allgather {
+    #[inline]
+    fn business(&self, team: &Team) -> Option<Business> {
+        let longest =
+            self.all.even_len().or_else(|| (0..team.partners()).map(|rank| self.all.get(rank).len()).max());
+        Some(Business { bytes: longest?, is_mutual: true })
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let link = call.link();
         let Some(across) = call.across() else {
@@ -45,6 +54,11 @@ pub(in crate::algorithms) async fn allgather(link: &Link<'_>, own: Option<&Buffe
         return;
     }
     let place = all.get(link.rank);
+    if let Some(hall) = link.hall() {
+        own.into_iter().for_each(|own| link.copy(own, &place));
+        hall.allgather(own.unwrap_or(&place), |rank| all.get(rank), None).await;
+        return;
+    }
     if link.hosts.is_none() && (link.size <= DIRECT_RANKS || mean > STAGED_BLOCK_BYTES) {
         let source = own.unwrap_or(&place);
         return alltoall::direct(link, |_| source.clone(), all, own.is_some()).await;
@@ -60,15 +74,12 @@ pub(in crate::algorithms) async fn allgather(link: &Link<'_>, own: Option<&Buffe
     }
     // Each host's leader collects its blocks and hands out everyone's, so a block enters a host once.
     let host = link.host();
+    let place_of = |rank| all.get(if link.hosts.is_some() { host.member(rank) } else { rank });
     let mut batch = Batch::new();
-    if host.rank == 0 {
-        for other in host.others() {
-            batch.receive_block(
-                &host,
-                other,
-                all.get(if link.hosts.is_some() { host.member(other) } else { other }),
-            );
-        }
+    if let Some(hall) = host.hall() {
+        hall.allgather(&place, place_of, Some(0)).await;
+    } else if host.rank == 0 {
+        host.others().for_each(|other| batch.receive_block(&host, other, place_of(other)));
     } else {
         batch.send_block(&host, 0, place);
     }

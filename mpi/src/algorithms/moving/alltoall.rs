@@ -4,14 +4,16 @@ use headway_engine::Buffer;
 
 use super::blocks::Blocks;
 use crate::algorithms::call::Call;
+use crate::algorithms::hall::entry::Business;
 use crate::algorithms::hosts::Hosts;
 use crate::algorithms::limits::{
-    RELAYED_BLOCK_BYTES, RELAYED_RANKS, SENDS_IN_FLIGHT, STAGE_BYTES, STAGED_BLOCK_BYTES,
+    HALL_BLOCK_BYTES, RELAYED_BLOCK_BYTES, RELAYED_RANKS, SENDS_IN_FLIGHT, STAGE_BYTES, STAGED_BLOCK_BYTES,
 };
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::schedule::Schedule;
 use crate::algorithms::scratch::Scratch;
+use crate::algorithms::team::Team;
 use crate::algorithms::view::join;
 
 /// Every rank sends a block of its own to every rank.
@@ -23,6 +25,15 @@ pub struct Alltoall {
 }
 
 impl Schedule for Alltoall {
+    #[inline]
+    fn business(&self, team: &Team) -> Option<Business> {
+        let len = self
+            .incoming
+            .even_len()
+            .filter(|&len| team.hosts.is_none() && (len <= HALL_BLOCK_BYTES || team.is_eager()))?;
+        Some(Business { bytes: len * team.size, is_mutual: true })
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let link = call.across().unwrap_or_else(|| call.link());
         alltoall(&link, self.outgoing.as_ref(), &self.incoming).await
@@ -31,6 +42,11 @@ impl Schedule for Alltoall {
 
 async fn alltoall(link: &Link<'_>, separate: Option<&Blocks>, incoming: &Blocks) {
     let outgoing = separate.unwrap_or(incoming);
+    if let Some(hall) = link.hall() {
+        separate.into_iter().for_each(|own| link.copy(&own.get(link.rank), &incoming.get(link.rank)));
+        hall.alltoall(|rank| outgoing.get(rank), |rank| incoming.get(rank)).await;
+        return;
+    }
     if let Some(len @ 1..=STAGED_BLOCK_BYTES) = incoming.even_len().filter(|_| !link.across) {
         let shared = |hosts: &&Hosts| hosts.widest > 1 && hosts.widest * link.size * len <= STAGE_BYTES;
         if let Some(hosts) = link.hosts.filter(shared) {

@@ -4,13 +4,20 @@ use headway_engine::Buffer;
 
 use super::tree::Tree;
 use crate::algorithms::call::Call;
+use crate::algorithms::hall::entry::Business;
 use crate::algorithms::link::Link;
 use crate::algorithms::schedule::Schedule;
+use crate::algorithms::team::Team;
 
 /// No rank ends it before every rank has started it.
 pub struct Barrier;
 
 impl Schedule for Barrier {
+    #[inline]
+    fn business(&self, _: &Team) -> Option<Business> {
+        Some(Business { bytes: 1, is_mutual: true })
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let link = call.link();
         let Some(across) = call.across() else {
@@ -27,11 +34,22 @@ impl Schedule for Barrier {
 }
 
 async fn barrier(link: &Link<'_>) {
+    let host = link.host();
+    if let Some(hall) = host.hall() {
+        hall.barrier(link.hosts.map(|_| 0)).await;
+        if let Some(leaders) = link.leaders() {
+            disseminate(&leaders).await;
+        }
+        if link.hosts.is_some() {
+            hall.broadcast(&Buffer::empty(), 0).await;
+        }
+        return;
+    }
     if link.hosts.is_none() && !link.flat() {
         return disseminate(link).await;
     }
     let mut tree = Tree::default();
-    tree.span(&link.host(), 0, 0);
+    tree.span(&host, 0, 0);
     tree.up(link).await;
     if let Some(leaders) = link.leaders() {
         disseminate(&leaders).await;

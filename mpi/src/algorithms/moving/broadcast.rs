@@ -4,9 +4,11 @@ use headway_engine::Buffer;
 
 use super::tree::Tree;
 use crate::algorithms::call::Call;
+use crate::algorithms::hall::entry::Business;
 use crate::algorithms::label::Root;
 use crate::algorithms::link::Link;
 use crate::algorithms::schedule::Schedule;
+use crate::algorithms::team::Team;
 
 /// Copies the root's buffer to every rank's.
 pub struct Broadcast {
@@ -17,6 +19,11 @@ pub struct Broadcast {
 }
 
 impl Schedule for Broadcast {
+    #[inline]
+    fn business(&self, _: &Team) -> Option<Business> {
+        Some(Business { bytes: self.buffer.len(), is_mutual: false })
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let (link, buffer) = (call.link(), &self.buffer);
         let root = match (call.across(), self.root) {
@@ -44,9 +51,12 @@ impl Schedule for Broadcast {
 }
 
 pub(in crate::algorithms) async fn broadcast(link: &Link<'_>, buffer: &Buffer, root: usize) {
-    match link.size {
-        2 if link.rank == root => link.send(1 - root, buffer.clone()).await,
-        2 => link.receive(root, buffer.clone()).await,
-        _ => Tree::over_hosts(link, root, buffer.len()).down(link, buffer).await,
+    let levels = link.levels(root);
+    let Some(hall) = levels.host.hall() else {
+        return Tree::over_hosts(link, root, buffer.len()).down(link, buffer).await;
+    };
+    if levels.leaders.is_some() {
+        Tree::over_leaders(link, &levels, buffer.len()).down(link, buffer).await;
     }
+    hall.broadcast(buffer, levels.leader).await;
 }

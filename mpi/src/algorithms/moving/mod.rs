@@ -7,4 +7,4 @@ pub(super) mod blocks;
 pub(super) mod broadcast;
 pub(super) mod neighbors;
 pub(super) mod rooted;
-mod tree;
+pub(super) mod tree;

@@ -4,12 +4,12 @@ use headway_engine::Buffer;
 use smallvec::SmallVec;
 
 use crate::algorithms::limits::{FLAT_RANKS, PIPELINE_BYTES};
-use crate::algorithms::link::Link;
+use crate::algorithms::link::{Levels, Link};
 use crate::algorithms::messages::Batch;
 
 /// A parent and children, by their ranks in the communicator.
 #[derive(Default)]
-pub(super) struct Tree {
+pub(in crate::algorithms) struct Tree {
     parent: Option<usize>,
     children: SmallVec<[usize; 8]>,
     /// Whether some rank, anywhere in the tree, passes on what it receives.
@@ -20,13 +20,19 @@ impl Tree {
     /// A tree from `root` that enters each host once.
     #[inline]
     pub fn over_hosts(link: &Link<'_>, root: usize, len: usize) -> Self {
-        let mut tree = Self::default();
         let levels = link.levels(root);
+        let mut tree = Self::over_leaders(link, &levels, len);
+        tree.span(&levels.host, levels.leader, len);
+        tree
+    }
+
+    /// The part of that which lies between hosts.
+    #[inline]
+    pub fn over_leaders(link: &Link<'_>, levels: &Levels<'_>, len: usize) -> Self {
+        let mut tree = Self { deep: link.hosts.is_some_and(|hosts| hosts.widest > 1), ..Self::default() };
         if let Some((leaders, root)) = &levels.leaders {
             tree.span(leaders, *root, len);
         }
-        tree.span(&levels.host, levels.leader, len);
-        tree.deep |= link.hosts.is_some_and(|hosts| hosts.widest > 1);
         tree
     }
 

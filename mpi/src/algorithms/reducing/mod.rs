@@ -4,7 +4,7 @@
 //! no difference to the bits of a result.
 
 pub(super) mod operands;
-mod order;
+pub(super) mod order;
 pub(super) mod reduce;
 pub(super) mod scan;
 mod slices;

@@ -28,16 +28,20 @@ pub struct Arithmetic {
     kernel: Kernel,
     user: bool,
     commutative: bool,
+    plain: bool,
 }
 
 /// Working vectors of one length.
 #[derive(Clone, Copy)]
-pub(super) struct Slots {
+pub(in crate::algorithms) struct Slots {
     first: Address,
     stride: usize,
 }
 
 impl Slots {
+    /// For work that needs none.
+    pub const NONE: Self = Self { first: Address(std::ptr::null_mut()), stride: 0 };
+
     #[inline(always)]
     pub fn get(self, index: usize) -> Address {
         self.first.offset(index.wrapping_mul(self.stride) as isize)
@@ -55,18 +59,26 @@ impl Arithmetic {
     pub fn new(op: &Op, datatype: &Datatype, count: usize) -> Result<Self> {
         let kernel = op.kernel(datatype)?;
         datatype.span(count)?;
-        Ok(Self { kernel, datatype: datatype.clone(), user: op.is_user(), commutative: op.is_commutative() })
+        let (Span { offset, len }, user) = (datatype.true_span(), op.is_user());
+        let plain = !user && offset == 0 && len == datatype.size() && len as isize == datatype.extent();
+        Ok(Self { kernel, datatype: datatype.clone(), user, commutative: op.is_commutative(), plain })
     }
 
     #[inline(always)]
-    pub(super) fn is_user(&self) -> bool {
+    pub(in crate::algorithms) fn is_user(&self) -> bool {
         self.user
+    }
+
+    /// Whether the operation is predefined, and the elements lie in memory as they do in a message.
+    #[inline(always)]
+    pub(in crate::algorithms) fn is_plain(&self) -> bool {
+        self.plain
     }
 
     /// `link`, without its hosts if grouping by host would change the order of the operands and the
     /// operation minds.
     #[inline(always)]
-    pub(super) fn permitted<'a>(&self, link: Link<'a>) -> Link<'a> {
+    pub(in crate::algorithms) fn permitted<'a>(&self, link: Link<'a>) -> Link<'a> {
         match link.hosts {
             Some(hosts) if !hosts.is_consecutive() && !self.commutative => link.unplaced(),
             _ => link,
@@ -75,24 +87,33 @@ impl Arithmetic {
 
     /// The packed bytes of `count` elements.
     #[inline(always)]
-    pub(super) fn len(&self, count: usize) -> usize {
+    pub(in crate::algorithms) fn len(&self, count: usize) -> usize {
         count * self.datatype.size()
     }
 
     /// Element `index` of `vector`.
     #[inline(always)]
-    pub(super) fn at(&self, vector: Address, index: usize) -> Address {
+    pub(in crate::algorithms) fn at(&self, vector: Address, index: usize) -> Address {
         vector.offset(index as isize * self.datatype.extent())
     }
 
     #[inline(always)]
-    pub(super) fn buffer(&self, vector: Address, count: usize) -> Buffer {
+    pub(in crate::algorithms) fn buffer(&self, vector: Address, count: usize) -> Buffer {
+        if self.plain {
+            return Buffer::contiguous(vector.0, self.len(count));
+        }
         self.datatype.buffer(vector.0, count).expect("the type and the whole count have been checked")
     }
 
     /// Makes room for `slots` vectors of `count` elements, laid out as the type says.
     #[inline(always)]
-    pub(super) fn slots(&self, call: &Call<'_>, scratch: &mut Scratch, slots: usize, count: usize) -> Slots {
+    pub(in crate::algorithms) fn slots(
+        &self,
+        call: &Call<'_>,
+        scratch: &mut Scratch,
+        slots: usize,
+        count: usize,
+    ) -> Slots {
         let (low, len) = self.reach(count);
         let stride = len.saturating_add(ALIGN - 1) & !(ALIGN - 1);
         let start = scratch.reserve(call, stride.saturating_mul(slots));
@@ -113,7 +134,7 @@ impl Arithmetic {
     }
 
     #[inline]
-    pub(super) fn copy(&self, link: &Link<'_>, from: Address, to: Address, count: usize) {
+    pub(in crate::algorithms) fn copy(&self, link: &Link<'_>, from: Address, to: Address, count: usize) {
         if from != to {
             link.copy(&self.buffer(from, count), &self.buffer(to, count));
         }
@@ -121,7 +142,7 @@ impl Arithmetic {
 
     /// Stores `left · right` in `out`, which may be either operand.
     #[inline(always)]
-    pub(super) fn combine(
+    pub(in crate::algorithms) fn combine(
         &self,
         link: &Link<'_>,
         (left, right): (Address, Address),

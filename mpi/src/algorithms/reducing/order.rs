@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 #[derive(Clone, Copy)]
-pub(super) struct Seats {
+pub(in crate::algorithms) struct Seats {
     pub count: usize,
     /// How many seats hold two ranks.
     shared: usize,

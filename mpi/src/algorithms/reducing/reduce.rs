@@ -1,16 +1,15 @@
 //! Reduce, allreduce and reduce-scatter: the choice of an algorithm for each.
 
-use std::mem::MaybeUninit;
 use std::ops::Range;
-
-use headway_engine::{Buffer, SHORT};
 
 use super::operands::{Arithmetic, Vectors};
 use super::slices::{Deliver, Slices, collect};
 use super::trees;
-use crate::algorithms::call::{Call, Waits, boxed};
-use crate::algorithms::label::{Form, Label, Name, Root};
-use crate::algorithms::limits::{SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES};
+use crate::algorithms::call::{Call, boxed};
+use crate::algorithms::hall::entry::Business;
+use crate::algorithms::hall::reducing::Reduction;
+use crate::algorithms::label::Root;
+use crate::algorithms::limits::{HALL_SEGMENT_BYTES, SLICED_BYTES, SLICED_RANKS, STAGED_BLOCK_BYTES};
 use crate::algorithms::link::Link;
 use crate::algorithms::messages::Batch;
 use crate::algorithms::moving::broadcast::broadcast;
@@ -18,7 +17,6 @@ use crate::algorithms::schedule::Schedule;
 use crate::algorithms::scratch::{Address, Scratch};
 use crate::algorithms::team::Team;
 use crate::datatype::Datatype;
-use crate::error::Result;
 use crate::op::Op;
 
 /// Combines every rank's vector at the root.
@@ -32,6 +30,11 @@ pub struct Reduce {
 }
 
 impl Schedule for Reduce {
+    #[inline]
+    fn business(&self, _: &Team) -> Option<Business> {
+        business(&self.math, self.vectors.count, false)
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let (math, vectors) = (&self.math, self.vectors);
         let link = math.permitted(call.link());
@@ -73,6 +76,11 @@ pub struct Allreduce {
 }
 
 impl Schedule for Allreduce {
+    #[inline]
+    fn business(&self, _: &Team) -> Option<Business> {
+        business(&self.math, self.vectors.count, true)
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let (math, vectors) = (&self.math, self.vectors);
         if math.len(vectors.count) == 0 {
@@ -86,6 +94,8 @@ impl Schedule for Allreduce {
                 across.exchange(0, math.buffer(sum, vectors.count), 0, output()).await;
             }
             broadcast(&call.link(), &output(), 0).await;
+        } else if let Some(hall) = link.hall() {
+            hall.reduce(Reduction { math, vectors, wanted: 0..vectors.count, root: None }).await;
         } else {
             allreduce(&link, math, vectors).await;
         }
@@ -93,45 +103,6 @@ impl Schedule for Allreduce {
 
     fn calls_program(&self) -> bool {
         self.math.is_user()
-    }
-}
-
-impl Team {
-    /// Does a blocking [`Allreduce`] if its vector fits a cache line and it comes down to doubling, and otherwise
-    /// nothing. Its messages are those of [`trees::double`]. It skips the futures and the choices on the
-    /// way, which for so few bytes take a third of the time.
-    ///
-    /// # Safety
-    /// As for [`run`](Self::run). The vectors have `len` bytes, with no gaps.
-    #[inline(always)]
-    pub unsafe fn try_allreduce(
-        &self,
-        op: &Op,
-        datatype: &Datatype,
-        Vectors { input, output, count }: Vectors,
-        len: usize,
-    ) -> Option<Result> {
-        let doubles = self.size == 2 || self.size > 2 && self.size.is_power_of_two() && !self.crowded;
-        if !doubles || len > SHORT || self.hosts.is_some() || self.remote.is_some() || op.is_user() {
-            return None;
-        }
-        let kernel = op.kernel(datatype).ok()?;
-        let blocked = self.ledger.block(Label { name: Name::Allreduce, form: Form::Plain, root: None });
-        let (call, mut room) =
-            (Call::new(self, blocked.tag, Waits::Block), MaybeUninit::<[u8; SHORT]>::uninit());
-        let (link, whole) = (call.link(), |vector| Buffer::contiguous(vector, len));
-        let (mut mine, theirs) = (input.0, room.as_mut_ptr().cast::<u8>());
-        for distance in link.distances() {
-            let partner = self.rank ^ distance;
-            link.swap(partner, whole(mine), whole(theirs));
-            if !call.has_failed() {
-                let (left, right) = if self.rank < partner { (mine, theirs) } else { (theirs, mine) };
-                // SAFETY: the caller vouches for the vectors, and a whole message has filled `room`.
-                unsafe { kernel.combine(left, right, output.0, count) };
-            }
-            mine = output.0;
-        }
-        Some(call.outcome())
     }
 }
 
@@ -146,6 +117,11 @@ pub struct ReduceScatter {
 }
 
 impl Schedule for ReduceScatter {
+    #[inline]
+    fn business(&self, _: &Team) -> Option<Business> {
+        business(&self.math, self.vectors.count, true)
+    }
+
     async fn run(&self, call: &Call<'_>) {
         let (math, Vectors { input, output, count }) = (&self.math, self.vectors);
         if math.len(count) == 0 {
@@ -157,6 +133,11 @@ impl Schedule for ReduceScatter {
             None => rank * even..(rank + 1) * even,
             Some(ends) => rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank],
         };
+        if let Some(hall) = link.hall() {
+            hall.reduce(Reduction { math, vectors: self.vectors, wanted: slice(link.rank), root: None })
+                .await;
+            return;
+        }
         let mine = slice(link.rank).len();
         let mut scratch = Scratch::new();
         let few = link.size <= SLICED_RANKS || math.len(even) > STAGED_BLOCK_BYTES;
@@ -203,8 +184,12 @@ impl Schedule for ReduceScatter {
     }
 }
 
-/// Within each host, among the hosts' leaders, and back.
 #[inline(always)]
+fn business(math: &Arithmetic, count: usize, is_mutual: bool) -> Option<Business> {
+    (math.len(1) <= HALL_SEGMENT_BYTES).then(|| Business { bytes: math.len(count), is_mutual })
+}
+
+/// Within each host, among the hosts' leaders, and back.
 async fn allreduce(link: &Link<'_>, math: &Arithmetic, vectors: Vectors) {
     if link.hosts.is_none() {
         return allreduce_among(link, math, vectors).await;
@@ -273,7 +258,10 @@ fn even_slices(count: usize, ranks: usize) -> (impl Fn(usize) -> Range<usize>, u
 async fn reduce_among(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, root: usize) {
     let Vectors { input, output, count } = vectors;
     let long = is_long(link, math, count);
-    if link.size == 1 {
+    if let Some(hall) = link.hall() {
+        let wanted = 0..if link.rank == root { count } else { 0 };
+        hall.reduce(Reduction { math, vectors, wanted, root: Some(root) }).await;
+    } else if link.size == 1 {
         math.copy(link, input, output, count);
     } else if long && link.size <= SLICED_RANKS {
         let (slice, longest) = even_slices(count, link.size);

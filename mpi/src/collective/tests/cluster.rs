@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use headway_engine::{Buffer, Engine, Member, Members, Peer, RequestId, Runs, Settings, Simulation};
 
@@ -22,16 +23,35 @@ pub enum Layout {
     Runs(u32),
     /// The ranks dealt out to this many crowded hosts.
     Dealt(u32),
+    /// One host, whose ranks meet in a hall from the first call.
+    Hall,
+    /// Runs of so many ranks. All hosts but the second have a hall, which one of its ranks refuses.
+    Halls(u32),
+    /// The ranks dealt out to so many hosts with halls.
+    DealtHalls(u32),
 }
 
 impl Layout {
-    pub const ALL: [Self; 5] = [Self::OneHost, Self::Crowded, Self::Runs(1), Self::Runs(5), Self::Dealt(3)];
+    pub const ALL: [Self; 8] = [
+        Self::OneHost,
+        Self::Crowded,
+        Self::Runs(1),
+        Self::Runs(5),
+        Self::Dealt(3),
+        Self::Hall,
+        Self::Halls(4),
+        Self::DealtHalls(2),
+    ];
+
+    pub fn has_halls(self) -> bool {
+        matches!(self, Self::Hall | Self::Halls(_) | Self::DealtHalls(_))
+    }
 
     fn host_of(self, rank: u32) -> u32 {
         match self {
-            Self::OneHost | Self::Crowded => 0,
-            Self::Runs(ranks) => rank / ranks,
-            Self::Dealt(hosts) => rank % hosts,
+            Self::OneHost | Self::Crowded | Self::Hall => 0,
+            Self::Runs(ranks) | Self::Halls(ranks) => rank / ranks,
+            Self::Dealt(hosts) | Self::DealtHalls(hosts) => rank % hosts,
         }
     }
 }
@@ -91,7 +111,12 @@ impl Cluster {
         let crowded = matches!(self.layout, Layout::Crowded | Layout::Dealt(_));
         let teams = reserved.into_iter().enumerate().map(|(place, (_, reservation))| {
             let context = reservation.bind(place as u32, members.clone()).internal;
-            Arc::new(Team::placed(context, place, hosts.clone(), crowded))
+            let team = Team::placed(context, place, hosts.clone(), crowded);
+            team.probe.is_eager.store(self.layout.has_halls(), Relaxed);
+            team.probe
+                .refuses_hall
+                .store(matches!(self.layout, Layout::Halls(ranks) if place as u32 == ranks + 1), Relaxed);
+            Arc::new(team)
         });
         teams.collect()
     }

@@ -41,6 +41,10 @@ fn one_fault(seed: u64, dies: bool) -> usize {
     let vectors =
         |rank: usize| Vectors { input: inputs[rank].address(), output: outputs[rank].address(), count };
 
+    if random.bool() {
+        // Any hall is then open already.
+        cluster.run(|_| Barrier);
+    }
     // In a third of the runs it dies before it has begun.
     let turns = random.usize(..15).checked_sub(5).or((!dies).then_some(0));
     cluster.team(victim).probe.is_full.store(!dies, Relaxed);

@@ -3,7 +3,7 @@
 use super::cluster::{Cluster, Layout, Memory};
 use super::moving::block;
 use crate::ErrorClass;
-use crate::algorithms::{Allreduce, Arithmetic, Broadcast, Name, Vectors};
+use crate::algorithms::{Allreduce, Arithmetic, Barrier, Broadcast, Name, Vectors};
 use crate::datatype::Element;
 use crate::op::Op;
 
@@ -69,4 +69,34 @@ fn persistent_collectives_start_in_any_order() {
             cluster.expect(data, |_| block(0, which, 3).collect());
         }
     }
+}
+
+#[test]
+fn collectives_that_overlap_take_turns_in_a_hall() {
+    let cluster = Cluster::new(10, Layout::Hall);
+    let data = Vec::from_iter((0..12).map(|call| cluster.memories(|rank| block(rank, call, 3).collect())));
+    // Each rank starts all its calls before the next rank starts any.
+    let starts = (0..10).flat_map(|rank| (0..12).map(move |call| (rank, call))).flat_map(|(rank, call)| {
+        cluster.start([rank], |_| Broadcast {
+            buffer: data[call][rank].buffer(),
+            root: cluster.root(rank, call / 6),
+        })
+    });
+    cluster.finish(starts.collect()).into_iter().for_each(Result::unwrap);
+    for (call, data) in data.iter().enumerate() {
+        cluster.expect(data, |_| block(call / 6, call, 3).collect());
+    }
+}
+
+#[test]
+fn ranks_in_different_collectives_fail_in_a_hall_and_the_next_one_works() {
+    let (cluster, data) = (Cluster::new(10, Layout::Hall), Memory::new(vec![1], false));
+    let vectors = Vectors { input: data.address(), output: data.address(), count: 1 };
+    let mut requests = cluster.start(0..9, |_| Barrier);
+    let math = || Arithmetic::new(&Op::SUM, u64::datatype(), 1).unwrap();
+    requests.extend(cluster.start([9], |_| Allreduce { math: math(), vectors }));
+    for result in cluster.finish(requests) {
+        assert!(result.unwrap_err().to_string().contains("in a different collective"));
+    }
+    super::reducing::allreduce(&cluster, 3);
 }

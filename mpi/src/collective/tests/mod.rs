@@ -6,6 +6,7 @@ mod deaths;
 mod faults;
 mod moving;
 mod reducing;
+mod scale;
 
 use cluster::{Cluster, Layout};
 
@@ -13,7 +14,9 @@ use cluster::{Cluster, Layout};
 fn on_every_cluster(check: impl Fn(&Cluster)) {
     for ranks in 1..=33 {
         let mut cluster = Cluster::new(ranks, Layout::OneHost);
-        for layout in Layout::ALL {
+        // A hall has fewer cases, and takes longer to make.
+        let has_halls = [2, 3, 5, 8, 9, 14, 27].contains(&ranks);
+        for layout in Layout::ALL.into_iter().filter(|layout| has_halls || !layout.has_halls()) {
             cluster.place(layout);
             check(&cluster);
         }
@@ -46,4 +49,13 @@ fn a_thousand_ranks() {
         reducing::reduce_scatter(&cluster, |rank| usize::from(rank % 100 == 0), false);
         reducing::scan(&cluster, 2);
     }
+}
+
+#[test]
+fn a_hall_with_three_levels_of_groups() {
+    let cluster = Cluster::new(150, Layout::Hall);
+    moving::broadcast(&cluster, 3, 77);
+    moving::allgather(&cluster, |_| 1, true);
+    reducing::allreduce(&cluster, 2);
+    reducing::allreduce(&cluster, 200);
 }
