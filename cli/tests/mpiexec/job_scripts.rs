@@ -154,5 +154,9 @@ fn a_crash_gets_the_command_for_a_backtrace() {
     let again = r"mpiexec -gtool 'gdb -q -batch -ex run -ex bt --args:2' -n 2 true $'a\nb' : sh -c 'kill -BUS $$' 'it'\''s'";
     let line = format!("mpiexec: rank 2 was killed by signal 7 (Bus error); for a backtrace run: {again}\n");
     assert_eq!((status, errors), (135, line));
-    fails("mpiexec sh -c 'exit 139'", 139, "a shell's for signal 11 (Segmentation fault)");
+    fails(
+        "mpiexec sh -c 'exit 139'",
+        139,
+        "a shell's for signal 11 (Segmentation fault); for a backtrace put `gdb",
+    );
 }

@@ -24,6 +24,8 @@ const SEPARATOR: u8 = 0x1e;
 const TO_END_ITSELF: Duration = Duration::from_secs(1);
 /// From then to `SIGKILL`. Slurm's own wait for tasks that do not die is 32 s.
 const TO_TERMINATE: Duration = Duration::from_secs(40);
+/// What srun says of `--cpu-bind=none` where it never binds, before it has read `--quiet`.
+const NEEDLESS: &[u8] = b"srun: cluster configuration lacks support for cpu binding\n";
 /// The kernel's limit on one argument.
 const MAX_WORD: usize = (128 << 10) - 1;
 
@@ -128,7 +130,7 @@ impl Errors {
             return false;
         };
         let mut shown = Vec::new();
-        for &byte in &bytes[..count] {
+        for &byte in bytes[..count].strip_prefix(NEEDLESS).unwrap_or(&bytes[..count]) {
             if self.mark.as_bytes().get(self.held.len()).is_some_and(|&expected| expected != byte) {
                 shown.append(&mut self.held);
             }

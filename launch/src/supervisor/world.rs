@@ -227,23 +227,22 @@ impl World {
         self.departed.get_or_insert(rank);
         let name = self.name(rank);
         let unfinished = || Failure::new(1, format!("{name} exited without calling MPI_Finalize"));
-        let advice =
-            self.advice(rank).filter(|_| status.signal().is_some_and(|signal| CRASHES.contains(&signal)));
+        let advice = self.advice(rank, status);
         Failure::of_process(&name, status)
             .map(|failure| Failure::new(failure.status, failure.cause + &advice.unwrap_or_default()))
             .or_else(|| self.has_initialised(rank).then(unfinished))
             .or_else(|| self.stranded())
     }
 
-    /// How to get the backtrace of a rank that has crashed.
-    fn advice(&self, rank: usize) -> Option<String> {
-        let number = self.number(rank);
-        match &self.command_line {
-            Some([name, line]) => {
-                Some(format!("; for a backtrace run: {name} -gtool '{DEBUGGER}:{number}' {line}"))
-            }
-            None => self.server.is_spawned().then(|| format!("; for a backtrace spawn: {DEBUGGER} PROGRAM")),
-        }
+    /// How to get the backtrace of a rank, if it has crashed.
+    fn advice(&self, rank: usize, status: ExitStatus) -> Option<String> {
+        let signal = status.signal().or(status.code().map(|code| code - 128))?;
+        let how = match &self.command_line {
+            _ if status.code().is_some() => format!("put `{DEBUGGER}` before the program in its script"),
+            Some([name, line]) => format!("run: {name} -gtool '{DEBUGGER}:{}' {line}", self.number(rank)),
+            None => format!("start it as `{DEBUGGER} PROGRAM`"),
+        };
+        CRASHES.contains(&signal).then(|| format!("; for a backtrace {how}"))
     }
 
     /// The failure of a job in which ranks wait for one that has gone.
