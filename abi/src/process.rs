@@ -104,8 +104,9 @@ pub fn thread_level_name(level: c_int) -> &'static str {
     THREAD_LEVELS.iter().find(|&&(known, _)| known == level).map_or("", |&(_, name)| name)
 }
 
-fn note_level(level: c_int) {
+fn note_level(mpi: &Mpi, level: c_int) {
     (if level == MPI_THREAD_MULTIPLE { &IS_THREADED } else { &HAS_LOWER_LEVEL }).store(true, Relaxed);
+    mpi.engine().expect_threads(!HAS_LOWER_LEVEL.load(Relaxed));
 }
 
 /// Starts `MPI_COMM_WORLD`, together with all other ranks. `predefine` makes its handles.
@@ -116,7 +117,7 @@ pub fn begin_world(thread_level: c_int, predefine: impl FnOnce(&Mpi) -> Result) 
     let mpi = lock(&USE).start(Builder::start)?;
     mpi.assemble()?;
     predefine(mpi)?;
-    note_level(thread_level);
+    note_level(mpi, thread_level);
     WORLD.get_or_init(|| World { thread_level, main_thread: gettid() });
     lock(&USE).publish();
     Ok(())
@@ -142,9 +143,9 @@ pub fn end_world() -> Result {
 /// Counts a session. It waits for no other rank.
 pub fn begin_session(thread_level: c_int) -> Result {
     let mut used = lock(&USE);
-    used.start(Builder::start_alone)?;
+    let mpi = used.start(Builder::start_alone)?;
     (used.sessions, used.has_had_sessions) = (used.sessions + 1, true);
-    note_level(thread_level);
+    note_level(mpi, thread_level);
     used.publish();
     stop_at_exit();
     Ok(())

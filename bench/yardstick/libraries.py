@@ -25,6 +25,7 @@ class Library:
     launch: str
     links: dict[str, str]
     bind: str = ""
+    unbind: str = ""
 
     def environment(self, link: str = "") -> dict[str, str]:
         chosen = dict(pair.split("=", 1) for pair in self.links.get(link, "").split())
@@ -58,6 +59,9 @@ class Library:
     def measure(self, row: Row, folder: Path) -> Samples | None:
         """The samples of one run, or None if it failed or ran over the limit."""
         bind = self.bind if row.ranks <= len(os.sched_getaffinity(0)) else ""
+        if row.ranks == 1:
+            # Its threads are to have every core.
+            bind = self.unbind
         command = [
             *f"timeout -k 2 {LIMIT_S}".split(),
             str(self.prefix / "bin/mpiexec"),
@@ -84,6 +88,7 @@ class Library:
 
 def peers() -> list[Library]:
     ompi, hydra = "--allow-run-as-root --oversubscribe", "-launcher fork -hosts 127.0.0.1"
+    no_binding = "--bind-to none"
     ucx = {"shm": "UCX_TLS=sm,self", "tcp": "UCX_TLS=tcp,self UCX_NET_DEVICES=lo"}
     force_ucx = "OMPI_MCA_pml=ucx OMPI_MCA_opal_common_ucx_tls=any OMPI_MCA_opal_common_ucx_devices=any OMPI_MCA_btl=self"
     return [
@@ -95,8 +100,11 @@ def peers() -> list[Library]:
                 "shm": "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,sm",
                 "tcp": "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=lo",
             },
+            unbind=no_binding,
         ),
-        Library("ompi+ucx", PEERS / "ompi", ompi, {link: f"{force_ucx} {ucx[link]}" for link in ucx}),
+        Library(
+            "ompi+ucx", PEERS / "ompi", ompi, {link: f"{force_ucx} {ucx[link]}" for link in ucx}, unbind=no_binding
+        ),
         Library(
             "mpich",
             PEERS / "mpich",

@@ -39,6 +39,8 @@ ROWS = [
     Row("shm/deep-posted", "deep-posted 4096", "ns", 2),
     Row("shm/deep-unexpected", "deep-unexpected 4096", "ns", 2),
     Row("shm/threads", "threads", "us", 1.5),
+    Row("shm/self-1-thread", "threads-apart 1", "M/s", 1, ranks=1),
+    Row("shm/self-2-threads", "threads-apart 2", "M/s", 2, ranks=1),
     Row("shm/busy-receiver", f"busy-receiver {4 * MIB}", "ms", 50),
     Row("shm/halo", "halo 65536", "us", 1),
     Row("shm/idle-cpu", "idle-cpu", "%", 50),

@@ -83,6 +83,7 @@ impl Lane {
 
     /// Tells the protocols that a thread has found nothing to do for a while.
     pub fn stall(&mut self, driver: Driver) -> bool {
+        self.core.peers.budget.settle();
         self.protocols.all().for_each(|protocol| protocol.on_stall(&mut self.core, &mut self.network));
         self.serve(driver)
     }

@@ -5,7 +5,7 @@
 //! Read upwards from `core`, which is what all protocols share. Each protocol has a folder, such as `tagged`, and a
 //! line in `protocols`. The `lane` joins them with the network, and the `engine` joins that with the state of
 //! `progress`. `drive` is which thread runs the lane when, and `calls` is what a program does with a request.
-//! `start`, `guests` and `stop` are an engine's life.
+//! `start`, `lanes`, `guests` and `stop` are an engine's life.
 
 mod calls;
 mod core;
@@ -14,6 +14,7 @@ mod engine;
 mod error;
 mod guests;
 mod lane;
+mod lanes;
 #[cfg(all(test, loom))]
 mod loom_tests;
 mod partitioned;

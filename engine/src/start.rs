@@ -1,7 +1,7 @@
 //! How an engine starts, and what can be set while it runs.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crossbeam_utils::CachePadded;
 use headway_launch::Job;
@@ -9,11 +9,11 @@ use headway_settings::{Row, Settings};
 use headway_sync::{BiasedLock, Inbox, Watch};
 use headway_transport::{Assembly, Network, Region, Roster, Simulation};
 
-use crate::core::{Budget, Core, Driver, Peers, Setup, Table};
-use crate::engine::Engine;
+use crate::core::{Budget, Core, Driver, LANES, LARGEST_FETCH, LaneId, Peers, Setup, Table};
+use crate::engine::{Engine, Lanes};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lane::Lane;
-use crate::progress::{Callbacks, Clock, Entries, Helpers, Pacing, Tasks};
+use crate::progress::{Callbacks, Clock, Entries, Helpers, Pacing, Tasks, Visits};
 use crate::protocols::Protocols;
 use crate::status::Status;
 
@@ -116,23 +116,55 @@ impl Engine {
         networks.into_iter().map(|network| Self::on(network, size, None, settings.clone())).collect()
     }
 
+    fn on(network: Network, size: u32, job: Option<Job>, settings: Settings) -> Result<Arc<Self>> {
+        let engine = Self::assemble(network, size, job, &settings, None)?;
+        engine.follow_meters();
+        engine.set_progress(&settings.progress)?;
+        Ok(engine)
+    }
+
+    /// An engine with no threads: a rank's first, or else another `beside` that.
     // Its large frame is not to lie under the transports' start-up: a thread may have only 32 KiB of stack.
     #[inline(never)]
-    fn on(mut network: Network, size: u32, job: Option<Job>, settings: Settings) -> Result<Arc<Self>> {
+    pub(crate) fn assemble(
+        mut network: Network,
+        size: u32,
+        job: Option<Job>,
+        settings: &Settings,
+        beside: Option<(&Self, LaneId)>,
+    ) -> Result<Arc<Self>> {
         let (doorbell, directory) = (network.doorbell().clone(), network.directory().clone());
-        let requests = Table::new();
+        let (requests, roll, own, budget) = match beside {
+            Some((first, own)) => {
+                let budget = first.with_lane(Driver::Starter, |lane| lane.core.peers.budget.for_lane(size));
+                (Arc::clone(&first.requests), first.lanes.roll.clone(), own, budget)
+            }
+            None => {
+                let budget = Budget::new(settings.unmatched_limit, size, LARGEST_FETCH);
+                (Table::new(), Arc::default(), LaneId::FIRST, budget)
+            }
+        };
+        // The ranks of a job inside this process are taken to share a CPU.
         let ranks_per_cpu = job.as_ref().map_or(2, Job::ranks_per_cpu);
         let pacing = Pacing::new(settings.wait, ranks_per_cpu);
         network.tune(settings.single_copy, pacing.is_crowded);
-        let peers = Peers::new(size, Budget::new(settings.unmatched_limit, size));
-        let mut core = Core::new(peers, directory.clone(), requests.clone());
-        let (mut protocols, setup) =
-            (Protocols::default(), Setup { settings: &settings, size, job: job.as_ref() });
+        let mut core = Core::new(Peers::new(size, budget), directory.clone(), requests.clone(), own);
+        let (mut protocols, setup) = (Protocols::default(), Setup { settings, size, job: job.as_ref() });
         protocols.all().try_for_each(|protocol| protocol.start(&mut core, &setup))?;
         let lane = Lane { network, core, protocols, unpolled: 0, entries: Entries::default() };
-        let engine = Arc::new(Self {
+        Ok(Arc::new_cyclic(|this| Self {
             lane: BiasedLock::new(lane),
-            requests,
+            requests: requests.into(),
+            lanes: CachePadded::new(Lanes {
+                own,
+                first: beside.map_or(this, |(first, _)| &first.lanes.first).clone(),
+                further: [const { OnceLock::new() }; LANES],
+                expects_threads: Default::default(),
+                most_further: OnceLock::new(),
+                changing: Mutex::default(),
+                roll,
+            }),
+            visits: Visits::default(),
             doorbell,
             polls: CachePadded::default(),
             deferred: Inbox::default(),
@@ -141,16 +173,13 @@ impl Engine {
             pacing,
             watch: Watch::default(),
             helpers: Helpers::default(),
-            clock: Clock::new(&settings, ranks_per_cpu),
+            clock: Clock::new(settings, ranks_per_cpu),
             job,
             directory,
             size,
             has_stopped: Default::default(),
             settings: Mutex::new(settings.clone()),
-        });
-        engine.follow_meters();
-        engine.set_progress(&settings.progress)?;
-        Ok(engine)
+        }))
     }
 
     /// Changes `wait` or `progress`, from any thread. On an error the old value stays.
@@ -164,10 +193,8 @@ impl Engine {
         changed.set(row.name, value).map_err(|why| refuse(&why))?;
         self.with_lane(Driver::Starter, |lane| lane.core.check_running())?;
         if row.name == "wait" {
-            self.pacing.set(changed.wait);
             self.settings.lock().unwrap_or_else(PoisonError::into_inner).wait = changed.wait;
-            self.attract_attention();
-            self.watch.rouse(true);
+            self.align_lanes(self.lanes.lock());
         } else {
             self.set_progress(&changed.progress)?;
             self.settings.lock().unwrap_or_else(PoisonError::into_inner).progress = changed.progress;
@@ -177,10 +204,12 @@ impl Engine {
 
     /// Starts or stops feeding the [meters](headway_meters), as they now want, and brings their levels up to date.
     pub fn follow_meters(&self) {
-        self.with_lane(Driver::Starter, |lane| {
-            lane.protocols.tagged.follow_meters(&mut lane.core, &mut lane.network);
-            lane.serve(Driver::Starter);
-        });
+        for engine in self.and_further() {
+            engine.with_lane(Driver::Starter, |lane| {
+                lane.protocols.tagged.follow_meters(&mut lane.core, &mut lane.network);
+                lane.serve(Driver::Starter);
+            });
+        }
     }
 
     /// Lets the transports keep `len` bytes from `start` registered, until [`unpin`](Self::unpin).

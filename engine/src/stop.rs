@@ -36,16 +36,18 @@ impl Engine {
         let contexts = self.everybody(SHUTDOWN);
         contexts.user.set_name("MPI_Finalize");
         if !is_needed {
-            self.wait_for_lane(|lane| lane.core.backlogged.is_empty());
+            self.wait_for_lanes(|lane| lane.core.backlogged.is_empty());
         }
         let first = self.barrier(&contexts.internal, 0, &mut is_needed);
         if is_needed {
             return self.set_progress(&self.settings().progress).and(first).map(|()| true);
         }
-        self.with_lane(Driver::Starter, |Lane { core, protocols, .. }| {
-            protocols.all().for_each(|protocol| protocol.wind_down(core));
-        });
-        self.wait_for_lane(Lane::is_idle);
+        for engine in self.and_further() {
+            engine.with_lane(Driver::Starter, |Lane { core, protocols, .. }| {
+                protocols.all().for_each(|protocol| protocol.wind_down(core));
+            });
+        }
+        self.wait_for_lanes(Lane::is_idle);
         let second = self.barrier(&contexts.internal, 1, &mut false);
         self.stop_alone();
         first.and(second).map(|()| false)
@@ -55,8 +57,8 @@ impl Engine {
     pub fn stop_alone(self: &Arc<Self>) {
         // Stopping threads starts none, so it cannot fail.
         let _ = self.set_progress(&Progress::Manual);
-        self.wait_for_lane(Lane::is_idle);
-        self.wait_for_lane(|lane| lane.network.close());
+        self.wait_for_lanes(Lane::is_idle);
+        self.wait_for_lanes(|lane| lane.network.close());
         self.abandon();
         self.job.iter().for_each(|job| job.leave());
     }
@@ -71,7 +73,7 @@ impl Engine {
 
     /// Whether nothing is under way that will end by itself.
     pub fn is_idle(&self) -> bool {
-        self.with_lane(Driver::Starter, Lane::is_idle)
+        self.and_further().all(|engine| engine.with_lane(Driver::Starter, Lane::is_idle))
     }
 
     /// Makes progress until `done`, of which no request tells. Other threads may go on using the engine.
@@ -86,9 +88,23 @@ impl Engine {
 
     /// Stops at once, as a failing rank does: its peers will find it lost, and its launcher failed.
     pub fn abandon(self: &Arc<Self>) {
+        let first = self.lanes.first.upgrade().unwrap_or_else(|| self.clone());
         // Stopping threads starts none, so it cannot fail.
-        let _ = self.set_progress(&Progress::Manual);
-        self.callbacks.clear(&self.tasks);
+        let _ = first.set_progress(&Progress::Manual);
+        first.callbacks.clear(&first.tasks);
+        first.shut();
+        // No more can be opened once one that is on its way has been.
+        drop(first.lanes.lock());
+        first.and_further().for_each(Self::shut);
+        // The tasks that this has woken find every operation failing, and end.
+        while first.and_further().any(|engine| engine.run_tasks(Driver::Visitor)) {}
+        for engine in first.and_further() {
+            engine.doorbell.ring();
+            engine.watch.rouse(true);
+        }
+    }
+
+    fn shut(&self) {
         if self.with_lane(Driver::Starter, |lane| lane.core.is_stopped) {
             return;
         }
@@ -101,10 +117,10 @@ impl Engine {
             }
             is_quiet
         });
-        // The tasks that this has woken find every operation failing, and end.
-        while self.run_tasks(Driver::Tester) {}
-        self.doorbell.ring();
-        self.watch.rouse(true);
+    }
+
+    fn wait_for_lanes(&self, done: impl Fn(&mut Lane) -> bool) {
+        self.and_further().for_each(|engine| engine.wait_for_lane(&done));
     }
 
     /// Fails once the engine has stopped.

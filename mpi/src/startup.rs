@@ -113,6 +113,7 @@ impl Mpi {
     }
 
     pub(crate) fn over(engine: Arc<Engine>) -> Self {
+        engine.expect_threads(true);
         let own = Peer(engine.rank());
         let (pool, ports, published) = Default::default();
         let process = Arc::new(Process { engine: engine.clone(), pool, ports, published });

@@ -57,6 +57,8 @@ pub struct Settings {
     pub progress: Progress,
     /// What a blocked call does with its core.
     pub wait: Wait,
+    /// The most lanes of a rank, unless its CPUs decide.
+    pub lanes: Option<usize>,
     /// The most bytes of unmatched messages that a rank holds.
     pub unmatched_limit: usize,
     /// Whether communicators' info assertions take effect.
@@ -98,6 +100,7 @@ impl Default for Settings {
             verbs_register_from: None,
             progress: Progress::Interrupt,
             wait: Wait::Adaptive,
+            lanes: None,
             unmatched_limit: 64 << 20,
             assertions: Assertions::Honour,
             trace: None,

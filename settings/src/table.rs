@@ -123,6 +123,13 @@ pub const TABLE: &[Row] = &[
         store: |s, v| Keyword::parse(v).map(|v| s.wait = v),
     },
     Row {
+        name: "lanes",
+        values: "auto, or a number from 1 to 64",
+        default: "auto",
+        meaning: "How many lanes a rank with MPI_THREAD_MULTIPLE may spread its communicators over. auto goes by its cores.",
+        store: |s, v| values::lanes(v).map(|v| s.lanes = v),
+    },
+    Row {
         name: "unmatched_limit",
         values: "a number of bytes, such as 65536, 512K, 64M or 1G",
         default: "64M",

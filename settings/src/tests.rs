@@ -60,6 +60,8 @@ fn a_bad_value_gets_the_valid_ones_in_one_line_and_changes_nothing() {
         ("timeout", "-1"),
         ("timeout", "nan"),
         ("timeout", "5ms"),
+        ("lanes", "0"),
+        ("lanes", "65"),
         ("unmatched_limit", "1.5G"),
         ("unmatched_limit", "99999999999999G"),
     ] {

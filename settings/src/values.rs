@@ -117,6 +117,13 @@ pub(crate) fn text<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.parse().ok()
 }
 
+pub(crate) fn lanes(text: &str) -> Option<Option<usize>> {
+    if text.eq_ignore_ascii_case("auto") {
+        return Some(None);
+    }
+    text.parse().ok().filter(|lanes| (1..=64).contains(lanes)).map(Some)
+}
+
 pub(crate) fn progress(text: &str) -> Option<Progress> {
     let text = text.to_ascii_lowercase();
     match text.split_once(':').map_or((text.as_str(), None), |(mode, list)| (mode.trim(), Some(list))) {

@@ -200,11 +200,17 @@ fn first(engine: &Engine, handles: &[RequestHandle], from: usize) -> Result<Firs
     Ok(found)
 }
 
+/// Drives the lanes that these requests are in.
+#[inline]
+fn progress(engine: &Engine, handles: &[RequestHandle]) {
+    engine.progress_for(handles.iter().filter_map(|handle| handle.operation().ok()?));
+}
+
 #[inline]
 fn test_for_first(engine: &Engine, requests: &impl Requests) -> Result<First> {
     match first(engine, requests.handles(), 0)? {
         First::NoneYet => {
-            engine.progress();
+            progress(engine, requests.handles());
             first(engine, requests.handles(), 0)
         }
         found => Ok(found),
@@ -248,7 +254,7 @@ fn test_some(
     let engine = process::engine()?;
     // A call that finds one complete request must not starve the others for ever.
     if !all_complete(engine, requests.handles())? {
-        engine.progress();
+        progress(engine, requests.handles());
     }
     give_some(engine, first(engine, requests.handles(), 0)?, requests, found, indices, statuses)
 }
@@ -256,7 +262,7 @@ fn test_some(
 fn test_all(requests: impl Requests, flag: Out<c_int>, statuses: StatusesOut) -> Result {
     let engine = process::engine()?;
     let complete = all_complete(engine, requests.handles())? || {
-        engine.progress();
+        progress(engine, requests.handles());
         all_complete(engine, requests.handles())?
     };
     flag.set(complete.into());

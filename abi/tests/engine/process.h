@@ -1,5 +1,6 @@
 /* What the kernel says about this process. */
 #include <dirent.h>
+#include <unistd.h>
 
 #include "../c/check.h"
 
@@ -21,13 +22,14 @@ static inline long figure(const char *path, const char *label) {
     return value;
 }
 
-/* The sum over this process's threads of a figure in their status. */
-static inline long over_threads(const char *label) {
+/* The sum over a process's threads of a figure in their status. */
+static inline long over_threads_of(int pid, const char *label) {
     long sum = 0, counted = 0;
     char path[300];
-    DIR *tasks = opendir("/proc/self/task");
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *tasks = opendir(path);
     for (struct dirent *task; (task = readdir(tasks));) {
-        snprintf(path, sizeof path, "/proc/self/task/%s/status", task->d_name);
+        snprintf(path, sizeof path, "/proc/%d/task/%s/status", pid, task->d_name);
         /* A thread may end meanwhile. */
         long value = task->d_name[0] == '.' ? -1 : figure_if_any(path, label);
         if (value >= 0) sum += value, counted++;
@@ -36,3 +38,5 @@ static inline long over_threads(const char *label) {
     CHECK(counted > 0);
     return sum;
 }
+
+static inline long over_threads(const char *label) { return over_threads_of(getpid(), label); }

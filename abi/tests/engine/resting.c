@@ -24,16 +24,21 @@ static long page_faults(void) {
 }
 
 /* A rank that waits wakes once for each check, its helper not at all, and neither lists what is posted. */
-static void waits_quietly(void) {
+static void waits_quietly(int waiter) {
     enum { POSTED = 200000 };
     static MPI_Request never[POSTED];
     for (int n = 0; n < POSTED; n++) MPI_Irecv(NULL, 0, MPI_INT, 0, 2, MPI_COMM_WORLD, &never[n]);
-    long before = wake_ups(), faults = page_faults();
-    double start = MPI_Wtime();
-    if (rank == 0) usleep(1700000);
+    long faults = page_faults();
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0) {
+        usleep(700000);
+        double start = MPI_Wtime();
+        long before = over_threads_of(waiter, "voluntary_ctxt_switches:");
+        usleep(1200000);
+        CHECK(over_threads_of(waiter, "voluntary_ctxt_switches:") - before <= 2 + 2.5 * (MPI_Wtime() - start));
+    }
     MPI_Barrier(MPI_COMM_WORLD);
     CHECK(page_faults() - faults < 100);
-    CHECK(rank == 0 || wake_ups() - before <= 6 + 2.5 * (MPI_Wtime() - start));
     for (int n = 0; n < POSTED; n++) MPI_Cancel(&never[n]), MPI_Wait(&never[n], MPI_STATUS_IGNORE);
 }
 
@@ -80,7 +85,7 @@ int main(void) {
         }
     }
 
-    waits_quietly();
+    waits_quietly(pid);
     OK(MPIX_Headway_set("progress", "manual"));
     await_threads(1);
     long asleep = sleeps_while_waiting();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::Instant;
 
-use crate::core::{Driver, REPORTS, Request, RequestId, Stage};
+use crate::core::{Driver, REPORTS, RequestId, Stage};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::progress::{CallbackId, Runs};
@@ -25,7 +25,7 @@ impl Engine {
 
     /// Completes a request from [`start_external`](Self::start_external), from any thread.
     pub fn complete_external(&self, id: RequestId, status: Status) -> Result<()> {
-        self.with_lane(Driver::Starter, |lane| {
+        self.keeper(id).with_lane(Driver::Starter, |lane| {
             let request = self.requests.find(id)?;
             if request.is_complete() || request.body().stage.get() != Stage::ELSEWHERE {
                 return Err(Error::new(
@@ -44,7 +44,7 @@ impl Engine {
     pub fn on_cancel(&self, id: RequestId, hook: impl FnOnce() + Send + 'static) -> Result<()> {
         let request = self.requests.find(id)?;
         let mut hook = Some(Box::new(hook) as Box<dyn FnOnce() + Send>);
-        self.with_lane(Driver::Starter, |_| {
+        self.keeper(id).with_lane(Driver::Starter, |_| {
             if !request.is_complete() {
                 request.with_extra(|extra| std::mem::swap(&mut extra.on_cancel, &mut hook));
             }
@@ -63,31 +63,17 @@ impl Engine {
         Ok(id)
     }
 
-    /// Tells whether `request` is complete, and if not has `waker` woken when it is.
-    fn is_complete_or_wake(&self, request: Request, waker: &Waker) -> bool {
-        if request.is_complete() {
-            return true;
-        }
-        // A waker is the program's code, so it is neither cloned nor dropped in the lane.
-        let mut waker = Some(waker.clone());
-        self.with_lane(Driver::Starter, |_| {
-            request.is_complete() || {
-                request.with_extra(|extra| std::mem::swap(&mut extra.waker, &mut waker));
-                false
-            }
-        })
-    }
-
     /// Polls the request for an executor of the program's. It releases nothing.
     pub fn poll_request(&self, id: RequestId, waker: &Waker) -> Poll<Result<()>> {
         let request = self.requests.find(id)?;
+        let engine = self.keeper(id);
         if !request.is_complete() {
-            self.drive(Driver::Executor, None);
+            engine.drive(Driver::Executor, None);
         }
-        if self.is_complete_or_wake(request, waker) {
+        if engine.is_complete_or_wake(request, waker) {
             return Poll::Ready(Ok(()));
         }
-        if !self.hand_over() {
+        if !engine.hand_over() {
             // No thread makes progress, so the executor must.
             waker.wake_by_ref();
         }
@@ -177,7 +163,7 @@ impl Future for Completion<'_> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Status> {
         let Self { engine, id } = *self;
         match engine.requests.find(id) {
-            Ok(request) if !engine.is_complete_or_wake(request, context.waker()) => Poll::Pending,
+            Ok(request) if !engine.keeper(id).is_complete_or_wake(request, context.waker()) => Poll::Pending,
             _ => Poll::Ready(engine.release(id).unwrap_or_else(Status::failed)),
         }
     }

@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use crate::core::{Driver, Extra, Request, RequestId};
+use crate::core::{Driver, Extra, Request, RequestId, Table};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::status::Status;
@@ -28,7 +28,7 @@ impl Engine {
     pub fn test(&self, id: RequestId) -> Result<bool> {
         let request = self.requests.find(id)?;
         if !request.is_complete() {
-            self.progress();
+            self.keeper(id).progress();
         }
         Ok(request.is_complete())
     }
@@ -51,8 +51,10 @@ impl Engine {
     /// Releases the request if it has simply succeeded and that takes no lock. It drives no progress.
     #[inline(always)]
     pub fn release_plain(&self, id: RequestId) -> Option<Status> {
-        let request = self.requests.at(id.index()).filter(|request| request.is_plainly_complete(id))?;
-        let mut lane = self.enter()?;
+        let engine = self.near(id.lane())?;
+        let request =
+            self.requests.at(id.index()).filter(|it| it.is_plainly_complete(id, engine.lanes.own))?;
+        let mut lane = engine.enter()?;
         let status = request.plain_status(id);
         lane.core.free.end_plain(request, id);
         Some(status)
@@ -69,27 +71,27 @@ impl Engine {
         each: &mut impl FnMut(Option<Status>),
     ) -> usize {
         let Some(mut lane) = self.enter() else { return 0 };
-        // Copies, which the loop's stores cannot be taken to change.
-        let (requests, mut free) = (&*self.requests, std::mem::take(&mut lane.core.free));
-        let unreleased = ids.iter_mut().position(|place| {
-            let id = *place;
-            match requests.at(id.index()) {
-                Some(request) if request.is_plainly_complete(id) => {
-                    each(Some(request.plain_status(id)));
-                    free.end_plain(request, id);
+        let (requests, own): (&Table, _) = (&self.requests, self.lanes.own);
+        let unreleased = lane.core.free.in_registers(|free| {
+            ids.iter_mut().position(|place| {
+                let id = *place;
+                match requests.at(id.index()) {
+                    Some(request) if request.is_plainly_complete(id, own) => {
+                        each(Some(request.plain_status(id)));
+                        free.end_plain(request, id);
+                    }
+                    _ if id == null => each(None),
+                    _ => return true,
                 }
-                _ if id == null => each(None),
-                _ => return true,
-            }
-            *place = null;
-            false
+                *place = null;
+                false
+            })
         });
-        lane.core.free = free;
         unreleased.unwrap_or(ids.len())
     }
 
     /// Like `release_plain_run`, but waits for those that are pending.
-    /// If any is no request, it releases only what is complete already.
+    /// It keeps to the lane of the first. If any is no request, it releases only what is complete already.
     #[inline(always)]
     pub fn wait_plain_run(
         &self,
@@ -97,8 +99,11 @@ impl Engine {
         null: RequestId,
         each: &mut impl FnMut(Option<Status>),
     ) -> usize {
-        let mut released = self.release_plain_run(ids, null, each);
-        let requests = &*self.requests;
+        let Some(engine) = ids.iter().find(|&&id| id != null).and_then(|id| self.near(id.lane())) else {
+            return 0;
+        };
+        let mut released = engine.release_plain_run(ids, null, each);
+        let requests: &Table = &self.requests;
         let is_valid =
             |&id: &RequestId| requests.at(id.index()).is_some_and(|it| it.has_id(id)) || id == null;
         if released == ids.len() || !ids[released..].iter().all(is_valid) {
@@ -107,9 +112,10 @@ impl Engine {
         let last = ids.last().and_then(|&id| self.requests.find(id).ok());
         while let Some(next) = ids.get(released).and_then(|&id| self.requests.find(id).ok())
             && !next.is_complete()
+            && next.id().lane() == engine.lanes.own
         {
-            self.wait_for_pending(next, last);
-            released += self.release_plain_run(&mut ids[released..], null, each);
+            engine.wait_for_pending(next, last);
+            released += engine.release_plain_run(&mut ids[released..], null, each);
         }
         released
     }
@@ -124,7 +130,7 @@ impl Engine {
         if request.is_pooled() {
             self.requests.end(request, id);
         } else {
-            self.with_lane(Driver::Starter, |lane| lane.core.free.end_plain(request, id));
+            self.keeper(id).with_lane(Driver::Starter, |lane| lane.core.free.end_plain(request, id));
         }
         Ok(outcome)
     }
@@ -133,10 +139,10 @@ impl Engine {
     #[inline(always)]
     pub fn wait(&self, id: RequestId) -> Result<Status> {
         let request = self.requests.find(id)?;
-        if let Some(status) = self.wait_briefly(request, id) {
+        if let Some(status) = self.near(id.lane()).and_then(|engine| engine.wait_briefly(request, id)) {
             return Ok(status);
         }
-        self.wait_for(request);
+        self.keeper(id).wait_for(request);
         self.release(id)
     }
 
@@ -145,7 +151,9 @@ impl Engine {
     pub fn wait_all(&self, ids: &[RequestId]) -> Result<()> {
         ids.iter().try_for_each(|&id| self.requests.find(id).map(drop))?;
         // The last is most often the last to complete, and then one wait serves all.
-        ids.iter().rev().try_for_each(|&id| self.requests.find(id).map(|request| self.wait_for(request)))
+        ids.iter()
+            .rev()
+            .try_for_each(|&id| self.requests.find(id).map(|request| self.keeper(id).wait_for(request)))
     }
 
     /// Waits until one of the requests is complete, and gives its place. It releases none.
@@ -156,18 +164,24 @@ impl Engine {
         ids.iter().try_for_each(|&id| self.requests.find(id).map(drop))?;
         let requests = || ids.iter().filter_map(|id| self.requests.at(id.index()));
         let first = || requests().position(Request::is_complete);
+        let (engine, is_one_lane) = (self.keeper(ids[0]), ids.iter().all(|id| id.lane() == ids[0].lane()));
         loop {
             if let Some(place) = first() {
                 return Ok(place);
             }
-            self.wait_until(None, &requests, || first().is_some());
+            if is_one_lane {
+                engine.wait_until(None, &requests, || first().is_some());
+            } else {
+                engine.wait_across(requests(), || first().is_some())?;
+            }
         }
     }
 
     /// Asks for the request to be cancelled. It still has to complete, and its status tells whether it was.
     pub fn cancel(&self, id: RequestId) -> Result<()> {
         let request = self.requests.find(id)?;
-        let mut lane = self.lane_for(request);
+        let engine = self.keeper(id);
+        let mut lane = engine.lane_for(request);
         if !request.is_complete() {
             lane.cancel(request);
         }
@@ -179,7 +193,7 @@ impl Engine {
         let request = self.requests.find(id)?;
         let mut keep = Some(keep);
         if !request.is_complete() {
-            self.with_lane(Driver::Starter, |_| {
+            self.keeper(id).with_lane(Driver::Starter, |_| {
                 if !request.is_complete() {
                     request.with_extra(|extra| extra.detached = keep.take().map(|keep| Box::new(keep) as _));
                 }

@@ -7,8 +7,9 @@
 
 use headway_transport::{Network, Peer, SHORT};
 
+use super::budget::WIDEST;
 use super::frame::Control;
-use super::peers::{Budget, Queued};
+use super::peers::Queued;
 use super::state::Core;
 
 /// The longest message that a receiver with room takes unasked.
@@ -23,8 +24,9 @@ const ROUNDED: usize = 1024;
 const STEP: usize = 2 * EAGER_LIMIT;
 /// While credit is plentiful, a window that is in use grows to this, so that few frames go on returning it.
 const AMPLE: usize = 1 << 20;
-/// Keeps every amount within an `i32`.
-const WIDEST: usize = 1 << 30;
+
+/// The most that one fetched message takes.
+pub const LARGEST_FETCH: usize = BOOKKEEPING + EAGER_LIMIT + FETCHING;
 
 /// The memory that a held payload of `len` bytes takes.
 #[inline(always)]
@@ -40,36 +42,6 @@ pub fn footprint(len: usize) -> usize {
 #[inline(always)]
 pub fn cost(len: usize) -> usize {
     BOOKKEEPING + footprint(len)
-}
-
-impl Budget {
-    /// Shares `limit` out in a job of `ranks`.
-    pub fn new(limit: usize, ranks: u32) -> Self {
-        // The rest is for spare blocks, the allocator's own overhead, and the buffers that a flood fills.
-        let usable = limit - (limit / 4).min(2 << 20).max(limit / 16);
-        let pool = usable.saturating_sub(limit / 2 + cost(EAGER_LIMIT) + FETCHING);
-        let first_window = (pool / 4 / ranks as usize).min(WIDEST);
-        Self { usable, pool, granted: first_window * ranks as usize, first_window, ..Self::default() }
-    }
-
-    /// What may still be granted.
-    fn spare(&self) -> usize {
-        self.most().saturating_sub(self.granted)
-    }
-
-    /// The most that the windows may add up to just now.
-    fn most(&self) -> usize {
-        (self.pool + self.held).min(self.usable.saturating_sub(self.fetched))
-    }
-
-    /// Charges `cost` for a payload that is fetched, if there is room.
-    pub fn charge(&mut self, cost: usize) -> bool {
-        // The first windows of very many guests may overdraw the pool, but never take from the other half.
-        let has_room = self.fetched + cost + self.granted.min(self.pool + self.held) <= self.usable;
-        self.fetched += if has_room { cost } else { 0 };
-        self.is_short |= !has_room;
-        has_room
-    }
 }
 
 impl Core {
@@ -119,7 +91,7 @@ impl Core {
         let kept = if is_needed || owed >= endpoint.batch as usize { 0 } else { owed };
         *unreturned = endpoint.batch - kept as i32;
         // A window that grew for held messages narrows again as they go.
-        let withheld = budget.granted.saturating_sub(budget.most()).min(owed - kept).min(endpoint.window);
+        let withheld = budget.overdraft().min(owed - kept).min(endpoint.window);
         (endpoint.window, budget.granted) = (endpoint.window - withheld, budget.granted - withheld);
         if owed > kept + withheld {
             if endpoint.window < AMPLE && budget.spare() > budget.pool / 4 {
@@ -163,12 +135,11 @@ impl Core {
     #[cold]
     fn widen(&mut self, peer: Peer, wanted: usize) {
         let (_, endpoint, budget) = self.peers.get(peer);
-        let more = wanted.min(budget.spare()).min(WIDEST - endpoint.window);
+        let more = budget.grant(wanted.min(WIDEST - endpoint.window));
         budget.is_short |= more < wanted;
         endpoint.is_active = true;
         if more > 0 {
             endpoint.window += more;
-            budget.granted += more;
             if !std::mem::replace(&mut endpoint.is_widened, true) {
                 budget.widened.push(peer);
             }
@@ -178,7 +149,7 @@ impl Core {
 
     /// If credit has been short since the last call, takes some back from the peers that have not used theirs.
     pub fn recall_idle_credit(&mut self) {
-        if !std::mem::take(&mut self.peers.budget.is_short) {
+        if !self.peers.budget.has_been_short() {
             return;
         }
         for peer in std::mem::take(&mut self.peers.budget.widened) {

@@ -15,6 +15,8 @@ pub enum Driver {
     Tester,
     /// The program, polling a future that will then sleep in its own executor.
     Executor,
+    /// The program, in a wait or a test on another lane.
+    Visitor,
     /// The helper thread, on time taken from the program.
     Helper,
     /// A thread on a core of its own.
@@ -28,7 +30,7 @@ impl Driver {
         match self {
             Self::Starter | Self::Streamer => Effort::None,
             Self::Helper => Effort::Borrowed,
-            Self::Tester | Self::Executor | Self::Poller => Effort::Passing,
+            Self::Tester | Self::Executor | Self::Visitor | Self::Poller => Effort::Passing,
             Self::Waiter => Effort::Waiting,
         }
     }

@@ -1,10 +1,11 @@
 //! The core: what every protocol has, and what none of them owns.
 //!
 //! `request` and `table` are the requests. `frame` is the wire format, `peers` is what is kept about each peer,
-//! and `moves` about each bulk move, in `slots`. `state` joins them as [`Core`]. On that stand `credit`, which is flow
+//! `budget` about unmatched bytes, and `moves` about each bulk move, in `slots`. `state` joins them as [`Core`]. On that stand `credit`, which is flow
 //! control, `bulk`, which moves long payloads, and `outbox`, which writes what waits. `protocol` is what the core
 //! asks of its clients.
 
+mod budget;
 mod bulk;
 mod credit;
 mod driver;
@@ -18,13 +19,14 @@ mod slots;
 mod state;
 mod table;
 
-pub use credit::{BOOKKEEPING, EAGER_LIMIT, FETCHING, cost, footprint};
+pub use budget::Budget;
+pub use credit::{BOOKKEEPING, EAGER_LIMIT, FETCHING, LARGEST_FETCH, cost, footprint};
 pub use driver::Driver;
 pub use frame::{CORE, Header, Ticket};
 pub use moves::{Errand, Source};
-pub use peers::{Budget, Peers};
+pub use peers::Peers;
 pub use protocol::{Protocol, Setup};
-pub use request::{Extra, REPORTS, Request, RequestId, Stage};
+pub use request::{Extra, LANES, LaneId, REPORTS, Request, RequestId, Stage};
 pub use slots::Slots;
 pub use state::{Core, Outside};
 pub use table::{FreeList, Table};

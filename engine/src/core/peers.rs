@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use headway_transport::{Blank, Peer, PeerTable};
 
+use super::budget::Budget;
 use super::frame::{Header, Ticket};
 use crate::error::Error;
 
@@ -66,27 +67,6 @@ pub struct Endpoint {
     pub frames: VecDeque<Queued>,
     pub streams: VecDeque<Stream>,
     pub lost: Option<Error>,
-}
-
-/// How a rank's limit on unmatched bytes is in use.
-#[derive(Default)]
-pub struct Budget {
-    /// The limit, less what allocating wastes.
-    pub usable: usize,
-    /// The most that the unspent parts of windows may add up to.
-    pub pool: usize,
-    /// What the windows add up to.
-    pub granted: usize,
-    /// What unmatched messages take of that.
-    pub held: usize,
-    /// What is held that came with no credit.
-    pub fetched: usize,
-    /// The window that the job's ranks have at each other from the start.
-    pub first_window: usize,
-    /// The peers with more than that.
-    pub widened: Vec<Peer>,
-    /// Whether anything has been refused since the last look for idle credit.
-    pub is_short: bool,
 }
 
 pub struct Peers {

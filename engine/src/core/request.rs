@@ -30,10 +30,37 @@ const POOLED: u64 = 1 << 27;
 /// In a state: no request.
 const FREE: u64 = 1 << 28;
 const FLAGS: u64 = COMPLETE | EXTRA | POOLED | FREE;
-/// Bits 32..62 of an id count the slot's uses.
+/// Bits 32..55 of an id count the slot's uses.
 const GENERATION: u64 = 1 << 32;
+/// What the generation carries into. It is never set.
+const CARRY: u64 = 1 << 55;
+/// Bits 56..62 of an id: the lane that the request belongs to.
+const LANE: u32 = 56;
 /// Set in every id, so that none is a small number.
 const MARK: u64 = 1 << 62;
+const LANE_AND_MARK: u64 = u64::MAX << LANE;
+
+/// The most lanes of a rank.
+pub const LANES: usize = 64;
+
+/// A lane's number, in the form in which the ids of its requests have it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaneId(u64);
+
+impl LaneId {
+    pub const FIRST: Self = Self(MARK);
+
+    pub fn new(number: usize) -> Self {
+        assert!(number < LANES);
+        Self(MARK | (number as u64) << LANE)
+    }
+
+    /// It is [`LANES`] or more if it is from something that is no id.
+    #[inline(always)]
+    pub fn number(self) -> usize {
+        ((self.0 ^ MARK) >> LANE) as usize
+    }
+}
 
 /// Names a request until it is released. Any other value is recognised as stale or false.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +72,11 @@ impl RequestId {
     #[inline(always)]
     pub fn index(self) -> u32 {
         (self.0 & INDEX) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn lane(self) -> LaneId {
+        LaneId(self.0 & LANE_AND_MARK)
     }
 }
 
@@ -156,6 +188,11 @@ impl Request {
         self.slot().state.store(MARK | FREE | u64::from(index), Relaxed);
     }
 
+    /// Makes the next requests in a free slot those of `lane`.
+    pub(super) fn assign(self, lane: LaneId) {
+        self.slot().state.store(self.state() & !LANE_AND_MARK | lane.0, Relaxed);
+    }
+
     /// Makes a free slot a pending request. `reports` is [`REPORTS`] or 0.
     #[inline(always)]
     pub(super) fn begin(self, reports: u64, pooled: bool) -> RequestId {
@@ -175,8 +212,7 @@ impl Request {
     /// Makes the slot free, with no extra, and its `id` stale.
     #[inline(always)]
     pub(super) fn end(self, id: RequestId) {
-        // A carry out of the generation clears the mark and sets the top bit.
-        self.slot().state.store((id.0 + GENERATION) & !(REPORTS | 1 << 63) | MARK | FREE, Relaxed);
+        self.slot().state.store((id.0 + GENERATION + FREE) & !(REPORTS | CARRY), Relaxed);
     }
 
     #[inline(always)]
@@ -195,10 +231,10 @@ impl Request {
         self.slot().state.load(Acquire) & (COMPLETE | FREE) != 0
     }
 
-    /// Whether this is `id`, complete, the lane's own and with nothing more to tell than its body.
+    /// Whether this is `id`, complete, from the own slots of `lane` and with nothing more to tell than its body.
     #[inline(always)]
-    pub fn is_plainly_complete(self, id: RequestId) -> bool {
-        self.slot().state.load(Acquire) == id.0 | COMPLETE && id.0 & FLAGS == 0
+    pub fn is_plainly_complete(self, id: RequestId, lane: LaneId) -> bool {
+        self.slot().state.load(Acquire) == id.0 | COMPLETE && id.0 & (FLAGS | LANE_AND_MARK) == lane.0
     }
 
     #[inline(always)]

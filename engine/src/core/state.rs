@@ -11,7 +11,7 @@ use headway_transport::{Committed, Directory, Peer};
 use super::frame::{Header, Ticket};
 use super::moves::{Errand, Moves};
 use super::peers::{Endpoint, Peers, Queued};
-use super::request::{Request, RequestId};
+use super::request::{LaneId, Request, RequestId};
 use super::table::{FreeList, Table};
 use crate::error::{Error, Result};
 use crate::status::Status;
@@ -53,10 +53,10 @@ pub enum Outside {
 }
 
 impl Core {
-    pub fn new(peers: Peers, directory: Arc<Directory>, requests: Arc<Table>) -> Self {
+    pub fn new(peers: Peers, directory: Arc<Directory>, requests: Arc<Table>, lane: LaneId) -> Self {
         Self {
             peers,
-            free: FreeList::default(),
+            free: FreeList::new(lane),
             focus: None,
             busy: false,
             allows_quick: true,

@@ -1,13 +1,15 @@
-//! All of an engine's request slots. They never move, so any thread finds one from its id with no lock.
+//! All of a rank's request slots. They never move, so any thread finds one from its id with no lock.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ops::Range;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
+use crossbeam_utils::CachePadded;
 use headway_sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use headway_sync::atomic::{AtomicPtr, AtomicU64};
 
-use super::request::{INDEX, Request, RequestId, Slot};
+use super::request::{INDEX, LaneId, Request, RequestId, Slot};
 use crate::error::{Error, ErrorKind, Result};
 
 #[cfg(not(loom))]
@@ -19,6 +21,9 @@ const CHUNK: usize = 4;
 #[cfg(loom)]
 const CHUNKS: usize = 1;
 
+/// How many new slots a lane takes at once. Processors fetch neighbouring lines, so lanes keep apart.
+const RUN: u64 = 16;
+
 const CHUNK_LAYOUT: Layout = Layout::new::<[Slot; CHUNK]>();
 
 /// The slots, and a lock-free pool of free ones for threads that do not hold the lane.
@@ -26,9 +31,9 @@ pub struct Table {
     /// Each is set once, by a release that publishes its zeroed memory.
     chunks: [AtomicPtr<Slot>; CHUNKS],
     /// How many slots have ever been used.
-    used: AtomicU64,
+    used: CachePadded<AtomicU64>,
     /// Bits 0..32: one more than the top slot's index. Bits 32..64 count changes, against ABA.
-    pool: AtomicU64,
+    pool: CachePadded<AtomicU64>,
 }
 
 impl Table {
@@ -36,8 +41,8 @@ impl Table {
         #[cfg(loom)]
         return Arc::new(Self {
             chunks: [AtomicPtr::new(null_mut())],
-            used: AtomicU64::new(0),
-            pool: AtomicU64::new(0),
+            used: CachePadded::default(),
+            pool: CachePadded::default(),
         });
         #[cfg(not(loom))]
         // SAFETY: zeros are an empty table. It is made in place, being larger than a small thread's stack.
@@ -66,9 +71,10 @@ impl Table {
         slots.filter(|request| request.has_id(request.id()))
     }
 
-    /// A pending request from the shared pool.
-    pub fn begin(&self, reports: u64) -> Result<(Request, RequestId)> {
-        let request = self.pop().map_or_else(|| self.unused(), Ok)?;
+    /// A pending request of `lane`, from the shared pool.
+    pub fn begin(&self, lane: LaneId, reports: u64) -> Result<(Request, RequestId)> {
+        let request = self.pop().map_or_else(|| self.unused(self.used.fetch_add(1, Relaxed)), Ok)?;
+        request.assign(lane);
         Ok((request, request.begin(reports, true)))
     }
 
@@ -93,10 +99,9 @@ impl Table {
         });
     }
 
-    /// A free slot that has never been used.
+    /// The slot with an `index` that the caller has counted as used.
     #[cold]
-    pub(super) fn unused(&self) -> Result<Request> {
-        let index = self.used.fetch_add(1, Relaxed);
+    fn unused(&self, index: u64) -> Result<Request> {
         if index >= (CHUNK * CHUNKS) as u64 {
             let limit = CHUNK * CHUNKS;
             let message =
@@ -142,12 +147,39 @@ impl Drop for Table {
 }
 
 /// The lane's own free slots, which cost no locked instruction.
-#[derive(Default)]
 pub struct FreeList {
     top: Option<Request>,
+    lane: LaneId,
+    /// The indices of its slots that have never been used.
+    fresh: Range<u64>,
 }
 
 impl FreeList {
+    pub fn new(lane: LaneId) -> Self {
+        Self { top: None, lane, fresh: 0..0 }
+    }
+
+    #[cold]
+    fn unused(&mut self, table: &Table) -> Result<Request> {
+        if self.fresh.is_empty() {
+            let first = table.used.fetch_add(RUN, Relaxed);
+            self.fresh = first..first + RUN;
+        }
+        let request = table.unused(self.fresh.start)?;
+        self.fresh.start += 1;
+        request.assign(self.lane);
+        Ok(request)
+    }
+
+    /// Lends `act` a copy, which its stores cannot be taken to change. It may only free requests.
+    #[inline(always)]
+    pub fn in_registers<R>(&mut self, act: impl FnOnce(&mut Self) -> R) -> R {
+        let mut copy = Self { top: self.top, ..Self::new(self.lane) };
+        let result = act(&mut copy);
+        self.top = copy.top;
+        result
+    }
+
     #[inline(always)]
     fn pop(&mut self) -> Option<Request> {
         self.pop_if(|_| true)
@@ -187,7 +219,8 @@ impl FreeList {
     #[inline(always)]
     pub fn refill(&mut self, table: &Table) -> Result<()> {
         if self.top.is_none() {
-            self.push(table.unused()?);
+            let request = self.unused(table)?;
+            self.push(request);
         }
         Ok(())
     }
@@ -195,7 +228,7 @@ impl FreeList {
     /// A pending request.
     #[inline]
     pub fn begin(&mut self, table: &Table, reports: u64) -> Result<(Request, RequestId)> {
-        let request = self.pop().map_or_else(|| table.unused(), Ok)?;
+        let request = self.pop().map_or_else(|| self.unused(table), Ok)?;
         Ok((request, request.begin(reports, false)))
     }
 

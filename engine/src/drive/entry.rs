@@ -82,6 +82,9 @@ impl Engine {
     }
 
     fn entered<'a>(&'a self, mut lane: Shared<'a, Lane>, driver: Driver) -> Guard<'a> {
+        if driver.is_program() {
+            self.lanes.roll.note_user(self.lanes.own.number(), thread_id());
+        }
         let revoked = lane.revoked;
         let entries = &mut lane.entries;
         entries.note(thread_id(), driver, revoked);

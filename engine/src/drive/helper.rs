@@ -5,7 +5,7 @@
 
 use std::cell::Cell;
 use std::io::Write;
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, MutexGuard, OnceLock, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -36,6 +36,15 @@ pub fn is_engine_thread() -> bool {
     IS_ENGINE_THREAD.get()
 }
 
+/// Threads that have been told to end. Dropping this waits for them.
+struct Retired(Vec<JoinHandle<()>>);
+
+impl Drop for Retired {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
 impl Engine {
     #[inline(always)]
     pub(crate) fn is_dedicated(&self) -> bool {
@@ -50,8 +59,38 @@ impl Engine {
         !self.helpers.is(Mode::Manual)
     }
 
-    /// Replaces the engine's threads with those that `progress` calls for. On an error nothing changes.
+    /// Replaces the threads of this engine, and of those that it has opened, with what `progress` calls for.
     pub(crate) fn set_progress(self: &Arc<Self>, progress: &Progress) -> Result<()> {
+        let changed = self.replace_threads(progress);
+        self.align_lanes(self.lanes.lock());
+        changed.map(drop)
+    }
+
+    /// Gives the further lanes this one's policy of waiting, and a helper each if this one has any thread. Where some
+    /// lane has none, it has waiters visit.
+    pub(crate) fn align_lanes(&self, changing: MutexGuard<'_, ()>) {
+        let (wait, is_manual) = (self.settings().wait, self.helpers.is(Mode::Manual));
+        let progress = if is_manual { Progress::Manual } else { Progress::Interrupt };
+        let further = self.lanes.further.iter().filter_map(OnceLock::get);
+        let astray = further.filter(|lane| lane.helpers.is(Mode::Manual) != is_manual);
+        let retired: Vec<_> = astray.map(|lane| lane.replace_threads(&progress)).collect();
+        // Visits also make up for a helper that cannot be had.
+        // Once threads are no longer expected, there may be tasks that no helper runs.
+        let is_manual = is_manual || !self.lanes.expects_threads.load(Relaxed);
+        let needs_visits = self.lanes.roll.has_further() && (is_manual || retired.iter().any(Result::is_err));
+        for lane in self.and_further() {
+            lane.pacing.set(wait);
+            lane.tasks.note_visits(needs_visits);
+            lane.doorbell.ring();
+            lane.watch.rouse(true);
+        }
+        // A retired thread may be in a task that wants the lock.
+        drop(changing);
+        drop(retired);
+    }
+
+    /// On an error in `progress` nothing changes.
+    fn replace_threads(self: &Arc<Self>, progress: &Progress) -> Result<Retired> {
         let cores = match progress {
             Progress::Dedicated(named) => self.poller_cores(named)?,
             _ => Vec::new(),
@@ -87,8 +126,8 @@ impl Engine {
         let retired = if IS_ENGINE_THREAD.get() { Vec::new() } else { std::mem::take(&mut *threads) };
         let result = started.map(|started| threads.extend(started));
         drop(threads);
-        retired.into_iter().for_each(|thread| drop(thread.join()));
-        result.map_err(|why| {
+        let retired = Retired(retired);
+        result.map(|()| retired).map_err(|why| {
             Error::new(ErrorKind::NoMemory, format_args!("cannot start a progress thread: {why}"))
         })
     }
@@ -177,7 +216,7 @@ impl Engine {
             if is_needless() || !self.watch.take_for_helper() {
                 break;
             }
-            self.sleep_on_the_network(lane, Armed::Helper, || {
+            self.sleep_on_the_network(lane, Armed::Helper, Duration::MAX, || {
                 is_retired() || self.tasks.has_ready(Driver::Helper)
             });
             let sent_away = || self.helpers.sent_away.swap(false, Acquire);

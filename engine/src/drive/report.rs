@@ -22,13 +22,18 @@ const GRACE: (Duration, Duration) = (Duration::from_millis(550), Duration::from_
 impl Engine {
     /// What this rank waits for, what has arrived unmatched, and with whom it is out of credit.
     pub fn report(&self) -> String {
-        let mut sections: Vec<_> = self.with_lane(Driver::Helper, |Lane { core, protocols, .. }| {
-            protocols.all().flat_map(|protocol| protocol.report(core)).collect()
+        let lanes = self.in_each_lane(|Lane { core, protocols, .. }| {
+            protocols.all().flat_map(|protocol| protocol.report(core)).collect::<Vec<_>>()
         });
+        let mut sections = lanes.concat();
         if !sections.iter().flatten().any(|line| line.starts_with("waits")) {
             sections.insert(0, vec!["waits for no message".to_owned()]);
         }
         self.signed(sections)
+    }
+
+    fn in_each_lane<R>(&self, act: impl Fn(&mut Lane) -> R) -> Vec<R> {
+        self.and_further().map(|engine| engine.with_lane(Driver::Helper, &act)).collect()
     }
 
     /// Has `reporter` speak for the collectives of `contexts` in roll calls.
@@ -43,12 +48,12 @@ impl Engine {
 
     /// Asks the other ranks about this one's unfinished collectives, unless one of them has asked.
     fn call_the_roll(&self) {
-        self.with_lane(Driver::Helper, |lane| lane.protocols.roll_call.ask(&mut lane.core));
+        self.in_each_lane(|lane| lane.protocols.roll_call.ask(&mut lane.core));
     }
 
     /// What the answers to [that](Self::call_the_roll) show so far.
     fn findings(&self) -> String {
-        self.signed(self.with_lane(Driver::Helper, |lane| lane.protocols.roll_call.findings()))
+        self.signed(self.in_each_lane(|lane| lane.protocols.roll_call.findings()).concat())
     }
 
     /// The first lines of each section, with this rank's name.
@@ -72,7 +77,7 @@ impl Engine {
         let start = Instant::now();
         let serve_until = |time: Duration, is_done: &dyn Fn() -> bool| {
             while start.elapsed() < time && !is_done() {
-                if !self.drive(Driver::Helper, None) {
+                if self.and_further().filter(|engine| engine.drive(Driver::Helper, None)).count() == 0 {
                     std::thread::sleep(TURN / 2);
                 }
             }
@@ -86,7 +91,7 @@ impl Engine {
             );
             self.call_the_roll();
             serve_until(GRACE.0, &|| {
-                self.with_lane(Driver::Helper, |lane| lane.protocols.roll_call.is_answered())
+                !self.in_each_lane(|lane| lane.protocols.roll_call.is_answered()).contains(&false)
             });
             print(self.findings());
             serve_until(GRACE.1, &|| false);

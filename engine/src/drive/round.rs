@@ -19,7 +19,9 @@ impl Engine {
     pub fn progress(&self) {
         let rounds = (0..ROUNDS).take_while(|_| self.drive(Driver::Tester, None)).count();
         if rounds == 0 {
-            self.keep_time(Instant::now(), Driver::Tester);
+            let now = Instant::now();
+            self.keep_time(now, Driver::Tester);
+            self.visit(now);
         }
         if self.pacing.after_test(rounds > 0) {
             self.lane(Driver::Starter).stall(Driver::Starter);
@@ -64,7 +66,7 @@ impl Engine {
         moved
     }
 
-    /// Tells the helper that the program attends to progress. The caller is in the lane.
+    /// Tells the helper that the program attends to progress. Outside the lane a count may be lost.
     #[inline(always)]
     pub(super) fn note_poll(&self) {
         self.polls.store(self.polls.load(Relaxed).wrapping_add(1), Relaxed);
@@ -84,10 +86,14 @@ impl Engine {
         }
     }
 
-    /// Runs some of the ready tasks, and the callbacks. Tells whether any task ran or callback ended.
+    /// Runs some of the ready tasks, and the callbacks, and pays the visits that no helper makes needless. Tells whether
+    /// any of that came to anything.
     #[inline(never)]
     pub(crate) fn run_tasks(&self, driver: Driver) -> bool {
-        self.tasks.run(driver) | (self.tasks.has_callbacks() && self.callbacks.run(&self.tasks))
+        let visits = self.tasks.has_visits() && driver.is_program() && driver != Driver::Visitor;
+        self.tasks.run(driver)
+            | (self.tasks.has_callbacks() && self.callbacks.run(&self.tasks))
+            | (visits && self.visit(Instant::now()))
     }
 
     /// Does whatever is due at `now`.

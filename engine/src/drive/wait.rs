@@ -12,6 +12,7 @@ use headway_sync::atomic::Ordering::Relaxed;
 use headway_transport::{Arm, Doorbell, Presence};
 
 use super::entry::Guard;
+use super::visit::nap;
 use crate::core::{Driver, Request, RequestId};
 use crate::engine::Engine;
 use crate::lane::Lane;
@@ -44,6 +45,16 @@ impl Wake for Sleeper {
     }
 }
 
+/// What a wait remembers of its sleeps.
+#[derive(Default)]
+struct Sleeps {
+    /// Whether to leave the watch to others, because other threads drove progress through the last sleep. Each of
+    /// their messages would wake the watcher. The helper takes over when they stop.
+    stands_back: bool,
+    /// How many there have been since anything moved.
+    in_a_row: u32,
+}
+
 impl Engine {
     /// Returns when `request` is complete.
     #[inline(always)]
@@ -53,12 +64,27 @@ impl Engine {
         }
     }
 
+    /// Tells whether `request` is complete, and if not has `waker` woken when it is.
+    pub(crate) fn is_complete_or_wake(&self, request: Request, waker: &Waker) -> bool {
+        if request.is_complete() {
+            return true;
+        }
+        // A waker is the program's code, so it is neither cloned nor dropped in the lane.
+        let mut waker = Some(waker.clone());
+        self.with_lane(Driver::Starter, |_| {
+            request.is_complete() || {
+                request.with_extra(|extra| std::mem::swap(&mut extra.waker, &mut waker));
+                false
+            }
+        })
+    }
+
     /// The straight line of a wait: spins for about a microsecond without letting the lane go, and releases the
     /// request if it has simply succeeded by then.
     #[inline(always)]
     pub(crate) fn wait_briefly(&self, request: Request, id: RequestId) -> Option<Status> {
         let mut lane = self.own_lane(Driver::Waiter)?;
-        if !request.is_plainly_complete(id) && !self.spin_briefly(&mut lane, request, id) {
+        if !request.is_plainly_complete(id, self.lanes.own) && !self.spin_briefly(&mut lane, request, id) {
             return None;
         }
         let status = request.plain_status(id);
@@ -84,7 +110,7 @@ impl Engine {
             if request.is_complete() {
                 // What the poll has left to write, such as the answer to a synchronous send, goes out now.
                 lane.serve(Driver::Starter);
-                return request.is_plainly_complete(id);
+                return request.is_plainly_complete(id, self.lanes.own);
             }
         }
         false
@@ -105,18 +131,24 @@ impl Engine {
         requests: &impl Fn() -> I,
         mut done: impl FnMut() -> bool,
     ) {
-        let (mut pace, mut stands_back) = (Pace::default(), false);
+        let (mut pace, mut sleeps) = (Pace::default(), Sleeps::default());
         self.doorbell.show(Presence::Free);
         loop {
             let moved = self.drive(Driver::Waiter, focus);
             if done() {
                 break;
             }
-            if moved {
+            let advice = if moved { Advice::default() } else { pace.idle(&self.pacing) };
+            if moved || advice.now.is_some_and(|now| self.visit(now)) {
+                sleeps.in_a_row = 0;
                 pace.restart();
-            } else if let advice @ Advice { now: Some(_), .. } = pace.idle(&self.pacing) {
-                self.follow(advice, &|each| requests().for_each(each), &mut done, &mut stands_back);
+            } else if let Some(now) = advice.now {
+                let requests: Requests<'_> = &|each| requests().for_each(each);
+                self.look_around(now, advice.prod, requests);
                 if advice.sleep {
+                    if !done() {
+                        self.sleep(requests, &mut done, &mut sleeps);
+                    }
                     pace.has_slept = true;
                     pace.restart();
                 }
@@ -165,9 +197,10 @@ impl Engine {
                 break true;
             }
             // Other traffic does not put the end off.
-            if let advice @ Advice { now: Some(_), .. } = pace.idle(&self.pacing) {
-                self.follow(Advice { sleep: false, ..advice }, &|_| {}, &mut || false, &mut false);
-                if advice.is_long {
+            if let Advice { now: Some(now), prod, is_long, .. } = pace.idle(&self.pacing) {
+                self.visit(now);
+                self.look_around(now, prod, &|_| {});
+                if is_long {
                     break done();
                 }
             }
@@ -177,19 +210,10 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn follow(
-        &self,
-        advice: Advice,
-        requests: Requests<'_>,
-        done: &mut dyn FnMut() -> bool,
-        stands_back: &mut bool,
-    ) {
-        self.keep_time(advice.now.unwrap_or_else(Instant::now), Driver::Waiter);
-        if advice.prod {
+    fn look_around(&self, now: Instant, prods: bool, requests: Requests<'_>) {
+        self.keep_time(now, Driver::Waiter);
+        if prods {
             self.prod(requests);
-        }
-        if advice.sleep && !done() {
-            self.sleep(requests, done, stands_back);
         }
     }
 
@@ -209,10 +233,10 @@ impl Engine {
     }
 
     /// Sleeps until one of `requests` is complete or there is something to drive. It may return early.
-    ///
-    /// A waiter `stands_back` from the watch if other threads drove progress through its last sleep.
-    /// Otherwise each of their messages would wake it. The helper takes over when they stop.
-    fn sleep(&self, requests: Requests<'_>, done: &mut dyn FnMut() -> bool, stands_back: &mut bool) {
+    #[inline(never)]
+    fn sleep(&self, requests: Requests<'_>, done: &mut dyn FnMut() -> bool, sleeps: &mut Sleeps) {
+        let Sleeps { stands_back, in_a_row } = sleeps;
+        *in_a_row = in_a_row.saturating_add(1);
         Meter::Sleeps.add(1);
         let (parker, doorbell) = (Arc::default(), self.doorbell.clone());
         let sleeper = Arc::new(Sleeper { parker, is_watcher: AtomicBool::new(false), doorbell });
@@ -237,7 +261,7 @@ impl Engine {
         if is_watcher {
             let mut next = Some(lane);
             while let Some(lane) = next {
-                self.sleep_on_the_network(lane, Armed::Waiter, stays_awake);
+                self.sleep_on_the_network(lane, Armed::Waiter, nap(*in_a_row), stays_awake);
                 self.with_lane(Driver::Starter, |lane| {
                     lane.entries.armed = None;
                     lane.network.disarm();
@@ -279,11 +303,12 @@ impl Engine {
     }
 
     /// Arms, lets the lane go, and sleeps unless there is work or `stays_awake`. The caller has the watch,
-    /// and must see to it that the network is disarmed.
+    /// and must see to it that the network is disarmed. If it has lanes to visit, it takes only a `nap`.
     pub(super) fn sleep_on_the_network(
         &self,
         mut lane: Guard<'_>,
         who: Armed,
+        nap: Duration,
         stays_awake: impl Fn() -> bool,
     ) {
         lane.entries.armed = Some(who);
@@ -296,8 +321,9 @@ impl Engine {
             && !stays_awake()
         {
             let callbacks = self.tasks.has_callbacks().then_some(CALLBACK_INTERVAL);
-            self.doorbell
-                .sleep([limit, callbacks, Some(self.clock.sleep_limit())].into_iter().flatten().min());
+            let limits =
+                [limit, callbacks, self.tasks.has_visits().then_some(nap), Some(self.clock.sleep_limit())];
+            self.doorbell.sleep(limits.into_iter().flatten().min());
         }
     }
 }

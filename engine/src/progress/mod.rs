@@ -1,12 +1,13 @@
 //! What the threads of a rank share about progress, outside the lane.
 //!
 //! `pace` times a wait, `threads` says who else drives, `entries` who enters freely, and `clock` what is due.
-//! `tasks` and `callbacks` are the work that they advance for the layers above.
+//! `roll` is the same between lanes. `tasks` and `callbacks` are the work that they advance for the layers above.
 
 mod callbacks;
 mod clock;
 mod entries;
 mod pace;
+mod roll;
 mod tasks;
 mod threads;
 
@@ -14,5 +15,6 @@ pub use callbacks::{CallbackId, Callbacks};
 pub use clock::Clock;
 pub use entries::{Armed, Entries};
 pub use pace::{Advice, Pace, Pacing};
+pub use roll::{Roll, Visits};
 pub use tasks::{Runs, Tasks};
 pub use threads::{Helpers, Mode};

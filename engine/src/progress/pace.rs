@@ -26,7 +26,7 @@ const YIELDS: u32 = 4;
 /// For how many times as long, and at most how long, waits then sleep instead: a sleeper is woken promptly.
 const WARINESS: (u32, Duration) = (16, Duration::from_millis(100));
 /// On a crowded host: how many times as long as it has run a rank may yield, and how many microseconds of
-/// that it may save up, before it gets wary.
+/// that it may save up, before it gets wary. Where more than half as many ranks share a CPU, both grow in proportion.
 const TURNS: (u64, u64) = (8, 20_000);
 /// How long a peer may ignore an operation before its helper is prodded.
 const STALL: Duration = Duration::from_micros(60);
@@ -45,6 +45,8 @@ pub struct Pacing {
     pub is_crowded: bool,
     /// How long a yield must take to show a thread that computes.
     long_yield: Duration,
+    /// See [`TURNS`].
+    turns: (u64, u64),
     /// Whether the last yield let another thread run.
     shares_core: AtomicBool,
     /// Until when not to yield, in microseconds since `epoch`.
@@ -63,8 +65,10 @@ pub struct Pacing {
 impl Pacing {
     pub fn new(policy: Wait, ranks_per_cpu: usize) -> Self {
         let policy = AtomicU8::new(policy as u8);
+        let times = TURNS.0.max(2 * ranks_per_cpu as u64);
         Self {
             policy,
+            turns: (times, TURNS.1 * times / TURNS.0),
             is_crowded: ranks_per_cpu > 1,
             long_yield: SLICE.max(TURN * ranks_per_cpu as u32),
             shares_core: AtomicBool::new(false),
@@ -109,8 +113,9 @@ impl Pacing {
     /// that compute, as it does itself.
     fn can_afford(&self, now: Instant, away: Duration) -> bool {
         let resumed = self.resumed.swap(self.micros(now + away), Relaxed).max(self.wary_until.load(Relaxed));
-        let earned = TURNS.0 * self.micros(now).saturating_sub(resumed);
-        let left = TURNS.1.min(self.allowance.load(Relaxed) + earned).checked_sub(away.as_micros() as u64);
+        let earned = self.turns.0 * self.micros(now).saturating_sub(resumed);
+        let left =
+            self.turns.1.min(self.allowance.load(Relaxed) + earned).checked_sub(away.as_micros() as u64);
         self.allowance.store(left.unwrap_or(0), Relaxed);
         left.is_some()
     }

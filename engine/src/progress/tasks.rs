@@ -25,10 +25,12 @@ impl Runs {
 }
 
 const CALLBACKS: u32 = 4;
+/// There are other lanes, and no thread of the engine's to drive them.
+const VISITS: u32 = 8;
 
 #[derive(Default)]
 pub struct Tasks {
-    /// A bit for each of `ready` that has tasks, and [`CALLBACKS`]. Each is changed under its own mutex.
+    /// A bit for each of `ready` that has tasks, [`CALLBACKS`] and [`VISITS`]. All but the last change under a mutex.
     pending: AtomicU32,
     ready: [Mutex<VecDeque<Runnable>>; 2],
 }
@@ -51,6 +53,14 @@ impl Tasks {
 
     pub fn note_callbacks(&self, any: bool) {
         self.note(CALLBACKS, any);
+    }
+
+    pub fn has_visits(&self) -> bool {
+        self.pending.load(SeqCst) & VISITS != 0
+    }
+
+    pub fn note_visits(&self, any: bool) {
+        self.note(VISITS, any);
     }
 
     fn note(&self, bit: u32, set: bool) {

@@ -14,6 +14,13 @@ impl Job {
         self.ranks_on_host().div_ceil(cpus::within_quota(self.pool().len()).max(1))
     }
 
+    /// On how many CPUs this rank's threads can count on running side by side: 0 if it is confined to one, or in a crowd.
+    pub fn cpus_for_threads(&self) -> usize {
+        let share = cpus::within_quota(self.pool().len()) / self.ranks_on_host();
+        // OpenMP may have bound this thread to one CPU of the rank's share.
+        if share > 1 || cpus::of_thread().len() > 1 { share } else { 0 }
+    }
+
     /// The cores for this rank's progress threads: its share of those `named`, else those that `mpiexec`
     /// set aside, else the last of its own share of the host. Empty if none is spare.
     pub fn progress_cores(&self, named: &[usize]) -> Result<Vec<usize>, LaunchError> {

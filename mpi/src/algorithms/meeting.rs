@@ -54,6 +54,11 @@ impl Team {
         }
     }
 
+    /// Takes the next turn, for the call that holds `other`, and waits as that does.
+    pub(crate) fn meeting_like(self: &Arc<Self>, other: &Meeting) -> Meeting {
+        Meeting { waits: other.waits, ..self.meeting(other.label.name) }
+    }
+
     /// Takes the next turn, for futures given to [`finish`].
     pub(crate) fn blocking_meeting(self: &Arc<Self>, name: Name) -> Meeting {
         Meeting { waits: Waits::Block, ..self.meeting(name) }

@@ -65,7 +65,7 @@ impl<'scope> Scope<'scope, '_> {
         let communicator = self.communicator();
         let plan = describe(Planner::new(communicator))?;
         let work = (plan.work)(communicator.team().next_turn(plan.label));
-        Ok(self.adopt(communicator.engine().spawn(work, Runs::Anywhere)?))
+        Ok(self.adopt(communicator.lane().spawn(work, Runs::Anywhere)?))
     }
 }
 
@@ -138,7 +138,7 @@ impl Communicator {
         // SAFETY: nothing else reaches the buffers until the work has ended, and `lent` outlives it.
         let plan = describe(Planner::new(self), unsafe { lent.0.as_mut() })?;
         let work = (plan.work)(turn(plan.label));
-        Request::spawn(self.engine(), async move {
+        Request::spawn(self.lane(), async move {
             work.await?.into_result()?;
             Ok(lent.take())
         })

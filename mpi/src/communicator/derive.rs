@@ -38,7 +38,8 @@ impl Communicator {
     /// An intracommunicator of the same ranks that inherits nothing, for the call `name` to keep. *Collective.*
     pub(crate) fn private_duplicate(&self, name: Name) -> Result<Self> {
         let meeting = self.team().blocking_meeting(name);
-        finish(self.found(&meeting, self.group(), self.group(), None)).map(member)
+        let founded = finish(self.found_on_first_lane(&meeting, self.group(), self.group(), None))?;
+        Ok(member(founded.map(|(communicator, _)| communicator)))
     }
 
     fn duplication(
@@ -89,7 +90,10 @@ impl Communicator {
         let Some(color) = color else { return Ok(None) };
         founding.near = founding.near.select(color);
         match far.map(|far| far.select(color)).zip(self.0.remote.as_ref()) {
-            None => founding.into_intra().map(Some),
+            None => {
+                let to_lane = founding.to_lane;
+                finish(founding.into_intra()?.moved(to_lane, &meeting)).map(Some)
+            }
             Some((far, _)) if far.records.is_empty() => Ok(None),
             Some((far, remote)) => founding.into_inter(far, remote.goes_first).map(Some),
         }

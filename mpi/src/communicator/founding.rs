@@ -8,7 +8,9 @@ use std::sync::Arc;
 use headway_engine::{Contexts, Members, Peer, Reservation};
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
-use super::{Communicator, Remote, Shared, ids};
+use super::ids::{self, Agreement};
+use super::lane::Move;
+use super::{Communicator, Remote, Shared};
 use crate::Group;
 use crate::algorithms::{Meeting, Team};
 use crate::error::{Error, Result, error};
@@ -81,6 +83,8 @@ pub(super) struct Founding {
     reserved: Result<(Reservation, Option<Reservation>)>,
     /// The local ranks. Whoever changes it keeps this process in it.
     pub near: Side,
+    /// For an intracommunicator.
+    pub to_lane: Option<Move>,
 }
 
 impl Founding {
@@ -88,8 +92,8 @@ impl Founding {
     /// outcome.
     pub async fn begin(parent: &Communicator, meeting: &Meeting, wish: Wish, is_inter: bool) -> Self {
         let (process, group) = (&parent.0.process, parent.group());
-        let first = ids::agree(&process.engine, meeting).await.0;
-        let second = if is_inter { Some(ids::agree(&process.engine, meeting).await.0) } else { None };
+        let Agreement { reserved: first, to_lane, .. } = ids::agree(&process.engine, meeting).await;
+        let second = if is_inter { Some(ids::agree(&process.engine, meeting).await.reserved) } else { None };
         let reserved = first.and_then(|first| Ok((first, second.transpose()?)));
         let (context, local_context) = reserved
             .as_ref()
@@ -103,7 +107,7 @@ impl Founding {
             local_context,
         };
         let near = Side::read(group.clone(), &meeting.allgather_bytes(record.as_bytes()).await);
-        Self { process: process.clone(), reserved, near }
+        Self { process: process.clone(), reserved, near, to_lane }
     }
 
     /// Collects the records of all of `parent`, with those of its remote group if it has one, and ends the `meeting`.
@@ -145,7 +149,12 @@ fn own_rank(group: &Group) -> u32 {
 }
 
 impl Shared {
-    fn new(process: Arc<Process>, context: headway_engine::Context, team: Arc<Team>, group: Group) -> Self {
+    pub(super) fn new(
+        process: Arc<Process>,
+        context: headway_engine::Context,
+        team: Arc<Team>,
+        group: Group,
+    ) -> Self {
         let (attributes, pool, turns, serials) = Default::default();
         let rank = own_rank(&group) as usize;
         Self {
@@ -160,6 +169,7 @@ impl Shared {
             pool,
             turns,
             serials,
+            _founded_as: None,
         }
     }
 }
@@ -174,10 +184,24 @@ impl Communicator {
         group: &Group,
         topology: Option<Arc<Placed>>,
     ) -> Result<Option<Self>> {
+        match self.found_on_first_lane(meeting, attending, group, topology).await? {
+            Some((founded, to_lane)) => founded.moved(to_lane, meeting).await.map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// The same, with where it could move.
+    pub(super) async fn found_on_first_lane(
+        &self,
+        meeting: &Meeting,
+        attending: &Group,
+        group: &Group,
+        topology: Option<Arc<Placed>>,
+    ) -> Result<Option<(Self, Option<Move>)>> {
         /// No context has an odd id.
         const NONE: u32 = 1;
         let process = self.0.process.clone();
-        let (reserved, is_agreed) = ids::agree(&process.engine, meeting).await;
+        let Agreement { reserved, is_alike: is_agreed, to_lane } = ids::agree(&process.engine, meeting).await;
         let (id, mut all) = (reserved.as_ref().map_or(NONE, Reservation::id), Vec::new());
         if !is_agreed {
             all.extend(crate::decoded::<u32>(&meeting.perhaps().allgather_bytes(id.as_bytes()).await));
@@ -195,11 +219,11 @@ impl Communicator {
         };
         let contexts = reserved.bind(rank as u32, members);
         if group.series() != self.group().series() {
-            return Ok(Some(Self::intra(process, contexts, group.clone(), topology)));
+            return Ok(Some((Self::intra(process, contexts, group.clone(), topology), to_lane)));
         }
         let team = self.team().twin(contexts.internal);
         let shared = Shared::new(process, contexts.user, team, self.group().clone());
-        Ok(Some(Self(Arc::new(Shared { topology, ..shared }))))
+        Ok(Some((Self(Arc::new(Shared { topology, ..shared })), to_lane)))
     }
 
     /// The intercommunicator between this group and the processes `far`, once each rank of both has told
@@ -216,8 +240,13 @@ impl Communicator {
         let near = Side { group: self.group().clone(), records: near.iter().map(record).collect() };
         let group = Group::new(far.iter().map(|rank| rank.0), Some(self.own_peer()));
         let far = Side { group, records: far.iter().map(|rank| record(&rank.1)).collect() };
-        Founding { process: self.0.process.clone(), reserved: Ok((between, Some(within))), near }
-            .into_inter(far, goes_first)
+        Founding {
+            process: self.0.process.clone(),
+            reserved: Ok((between, Some(within))),
+            near,
+            to_lane: None,
+        }
+        .into_inter(far, goes_first)
     }
 
     /// The intracommunicator of `group`, to which `contexts` are bound.

@@ -6,6 +6,7 @@ mod derive;
 mod founding;
 mod ids;
 mod inter;
+mod lane;
 #[cfg(test)]
 mod tests;
 
@@ -37,6 +38,8 @@ use crate::{Group, Likeness};
 #[derive(Clone)]
 pub struct Communicator(Arc<Shared>);
 
+/// Threads count their references to it, so it shares no cache line with another.
+#[repr(align(128))]
 struct Shared {
     context: Context,
     process: Arc<Process>,
@@ -49,6 +52,8 @@ struct Shared {
     pool: Pool,
     turns: Turns,
     serials: Mutex<Serials>,
+    /// Keeps its ids taken on the first lane, once it has moved to another.
+    _founded_as: Option<Communicator>,
 }
 
 type Serials = BTreeMap<(bool, u32, u32), u64>;
@@ -120,8 +125,15 @@ impl Communicator {
         crate::lock(&self.0.serials)
     }
 
+    /// The engine that speaks for the rank.
     #[inline(always)]
     pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.0.process.engine
+    }
+
+    /// The engine that carries its messages. Its own work starts there, apart from other threads'.
+    #[inline(always)]
+    pub(crate) fn lane(&self) -> &Arc<Engine> {
         self.0.context.engine()
     }
 

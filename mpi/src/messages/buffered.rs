@@ -111,7 +111,7 @@ impl Communicator {
         to: Destination,
         session: Option<&Pool>,
     ) -> Result {
-        let (engine, size) = (self.engine(), buffer.len());
+        let (engine, size) = (self.lane(), buffer.len());
         let [own, common] = self.pools();
         let attached = [Some(own), session, Some(common)]
             .into_iter()
@@ -133,7 +133,7 @@ impl Communicator {
         let communicator = self.clone();
         // The engine runs a task up to its first wait at once, so the send starts in this call's turn.
         let send = async move {
-            let (context, engine) = (communicator.context(), communicator.engine());
+            let (context, engine) = (communicator.context(), communicator.lane());
             // SAFETY: the copy is dropped only once the send is complete.
             let id = unsafe { context.start_send(to.rank, to.tag, copy.buffer(), SendMode::Standard) }?;
             let number = lock(&pool.0).enter(id, size);

@@ -58,7 +58,7 @@ impl Exchange {
     pub unsafe fn run(self, communicator: &Communicator, otherwise: Outcome) -> Result<Outcome> {
         // SAFETY: the caller's promise; both halves are waited for, whatever becomes of either.
         let halves = unsafe { self.begin(communicator) }?;
-        let wait = |id| communicator.engine().wait(id).unwrap_or_else(Outcome::failed);
+        let wait = |id| communicator.lane().wait(id).unwrap_or_else(Outcome::failed);
         Ok(joined(communicator, halves.receive.map_or(otherwise, wait), halves.send.map(wait)))
     }
 
@@ -67,7 +67,7 @@ impl Exchange {
     /// # Safety
     /// As there.
     pub unsafe fn start(self, communicator: &Communicator, otherwise: Outcome) -> Result<RequestId> {
-        let (engine, communicator) = (communicator.engine(), communicator.clone());
+        let (engine, communicator) = (communicator.lane(), communicator.clone());
         // The engine runs a task up to its first wait at once, so the halves start in this call's turn.
         let both = async move {
             // SAFETY: the caller's promise; both halves are awaited, whatever becomes of either.
@@ -77,10 +77,10 @@ impl Exchange {
             };
             let (mut received, mut sent) = (otherwise, None);
             if let Some(receive) = halves.receive {
-                received = communicator.engine().completion(receive).await;
+                received = communicator.lane().completion(receive).await;
             }
             if let Some(send) = halves.send {
-                sent = Some(communicator.engine().completion(send).await);
+                sent = Some(communicator.lane().completion(send).await);
             }
             Ok(joined(&communicator, received, sent))
         };
@@ -104,7 +104,7 @@ impl Exchange {
                 .outgoing
                 .map(|(buffer, to)| context.start_send(to.rank, to.tag, buffer, SendMode::Standard));
             if let (Some(Err(_)), Some(receive), Some((buffer, _))) = (&send, receive, self.incoming) {
-                requests::give_back(communicator.engine(), receive, buffer);
+                requests::give_back(communicator.lane(), receive, buffer);
             }
             Ok(Halves { send: send.transpose()?, receive, _copy: copy })
         }
@@ -158,7 +158,7 @@ impl Communicator {
         // SAFETY: the request keeps both buffers, whose memory does not move, until the exchange ends.
         let id = unsafe { exchange.start(self, Outcome::empty()) }?;
         let kept = (outgoing, incoming, Status::BLANK);
-        Ok(Request::keeping(self.engine(), id, kept, Unwanted::Finish, |kept, status| kept.2 = status))
+        Ok(Request::keeping(self.lane(), id, kept, Unwanted::Finish, |kept, status| kept.2 = status))
     }
 
     fn describe(

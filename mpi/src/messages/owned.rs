@@ -65,7 +65,7 @@ impl Communicator {
         let to = self.address(destination, tag)?;
         // SAFETY: the request keeps `data`, whose memory does not move, until the send is complete.
         let id = unsafe { self.context().start_send(to.rank, to.tag, data.buffer(), mode) }?;
-        Ok(Request::new(self.engine(), id, data))
+        Ok(Request::new(self.lane(), id, data))
     }
 
     /// Starts to receive into the start of `data`, which the request gives back at its full length.
@@ -78,6 +78,6 @@ impl Communicator {
         let (pattern, buffer) = (self.pattern(source, tag)?, data.buffer_mut());
         // SAFETY: the request keeps `data`, whose memory does not move, until the receive is complete.
         let id = unsafe { self.context().start_receive(pattern, buffer.clone()) }?;
-        Ok(Request::receiving(self.engine(), id, data, buffer))
+        Ok(Request::receiving(self.lane(), id, data, buffer))
     }
 }

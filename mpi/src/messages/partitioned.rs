@@ -168,7 +168,7 @@ impl Communicator {
         to: usize,
         tag: u32,
     ) -> Result<engine::PartitionedSend> {
-        self.pair(true, to, tag, |pairing| self.engine().partitioned_send(pairing, buffer, partitions))
+        self.pair(true, to, tag, |pairing| self.lane().partitioned_send(pairing, buffer, partitions))
     }
 
     /// The receiving end of `buffer`. The caller keeps this communicator for as long.
@@ -179,7 +179,7 @@ impl Communicator {
         from: usize,
         tag: u32,
     ) -> Result<engine::PartitionedReceive> {
-        self.pair(false, from, tag, |pairing| self.engine().partitioned_receive(pairing, buffer, partitions))
+        self.pair(false, from, tag, |pairing| self.lane().partitioned_receive(pairing, buffer, partitions))
     }
 
     /// Makes the next end for this direction, rank and tag. One that fails takes no place in their order.
@@ -206,7 +206,7 @@ impl<T: Element> PartitionedSend<T> {
     /// Starts a round, in which no partition is ready yet.
     pub fn start(mut self) -> Result<SendingPartitions<T>> {
         let (cut, engine) =
-            (Cut::new(&mut self.data, self.end.partitions()), self.communicator.engine().clone());
+            (Cut::new(&mut self.data, self.end.partitions()), self.communicator.lane().clone());
         // SAFETY: the request keeps the vector, and marking a partition ready ends the access to it.
         let id = unsafe { self.end.start() }?;
         Ok(SendingPartitions {
@@ -254,7 +254,7 @@ impl<T: Element> PartitionedReceive<T> {
     /// Starts a round.
     pub fn start(mut self) -> Result<ReceivingPartitions<T>> {
         let (cut, engine) =
-            (Cut::new(&mut self.data, self.end.partitions()), self.communicator.engine().clone());
+            (Cut::new(&mut self.data, self.end.partitions()), self.communicator.lane().clone());
         // SAFETY: the request keeps the vector, and only partitions that have arrived are shown.
         let (id, end) = (unsafe { self.end.start() }?, self.end.clone());
         let request = Request::keeping(&engine, id, self, Unwanted::Finish, |this, status| {

@@ -58,7 +58,7 @@ impl Communicator {
 impl<B: Owned> Persistent<B> {
     /// Starts the operation. The request gives it back, ready to be started again.
     pub fn start(mut self) -> Result<Request<Self>> {
-        let (engine, context) = (self.communicator.engine().clone(), self.communicator.context());
+        let (engine, context) = (self.communicator.lane().clone(), self.communicator.context());
         match self.operation {
             Operation::Send(to) => {
                 // SAFETY: the request keeps the data, whose memory does not move, until it is complete.

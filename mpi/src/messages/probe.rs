@@ -64,7 +64,7 @@ impl Communicator {
     }
 
     fn wrap(&self, claimed: headway_engine::Message) -> Result<Message> {
-        Ok(Message { engine: self.engine().clone(), status: Status::of(claimed.status())?, claimed })
+        Ok(Message { engine: self.lane().clone(), status: Status::of(claimed.status())?, claimed })
     }
 }
 

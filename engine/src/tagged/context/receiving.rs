@@ -38,7 +38,8 @@ impl Engine {
     /// `id` must be a receive into `buffer`, which must stay valid until then.
     pub unsafe fn give_back(&self, id: RequestId, buffer: Buffer, keep: impl Any + Send) -> Result<()> {
         let request = self.requests.find(id)?;
-        let mut guard = self.lane_for(request);
+        let engine = self.keeper(id);
+        let mut guard = engine.lane_for(request);
         let lane = &mut *guard;
         // SAFETY: the caller's promise.
         unsafe { lane.protocols.tagged.give_back(&mut lane.core, request, buffer, Box::new(keep)) };
@@ -202,7 +203,7 @@ impl Context {
     /// Posts through the lock-free table if `is_shared`, or else leaves the receive for the lane's holder.
     #[inline(never)]
     fn post_without_lane(&self, pattern: Pattern, buffer: Buffer, is_shared: bool) -> Result<RequestId> {
-        let (request, id) = self.engine.requests.begin(REPORTS)?;
+        let (request, id) = self.engine.requests.begin(self.engine.lanes.own, REPORTS)?;
         request.set_buffer(buffer);
         self.describe(request, pattern, POSTED);
         let is_exact = pattern.source().is_some() && pattern.tag().is_some();

@@ -50,8 +50,9 @@ macro_rules! with_access {
     };
 }
 
-/// Everything waits in `exact` if the matcher `is_exact`, else in `ordered`.
+/// Everything waits in `exact` if the matcher `is_exact`, else in `ordered`. Its neighbour in memory may be another lane's.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Matcher {
     pub id: u32,
     pub is_exact: bool,
