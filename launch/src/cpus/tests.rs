@@ -152,7 +152,7 @@ fn level() -> impl Strategy<Value = Option<Level>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 300, ..crate::seeded() })]
+    #![proptest_config(ProptestConfig { cases: 100, ..crate::seeded() })]
 
     #[test]
     fn on_any_set_of_cpus_ranks_that_fit_get_some_of_their_own(

@@ -12,7 +12,7 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 
 use super::ending::{AFTER_FAILURE, AFTER_SUCCESS, Ending, Step};
-use super::failure::{Failure, TIMED_OUT};
+use super::failure::{Failure, IS_ABSENT, TIMED_OUT, WAITS};
 use super::front::Ties;
 use super::output::Output;
 use super::prepare::Prepared;
@@ -221,6 +221,7 @@ impl Supervisor<'_> {
                 News::Pipes { spawned, pipes } => self
                     .output
                     .carry(&format!("{rank}.{spawned}"), pipes.into_iter().map(|pipe| (pipe.into(), None))),
+                News::Waits => self.output.tell(WAITS),
                 News::Assembled if self.assembled => {}
                 News::Assembled => {
                     self.assembled = true;
@@ -249,6 +250,9 @@ impl Supervisor<'_> {
             self.fail(failure);
         }
         if self.world.count_running() == 0 {
+            if self.failure.is_none() && !self.world.has_waited {
+                self.output.tell(&format!("{IS_ABSENT}{}", self.world.name(rank)));
+            }
             self.ending.begin_at(Instant::now() + AFTER_SUCCESS);
         }
     }

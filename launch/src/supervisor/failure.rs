@@ -45,6 +45,11 @@ impl Failure {
         }
     }
 
+    /// The failure of a job whose ranks wait at its start for one called `who`.
+    pub(super) fn of_absence(who: &str) -> Self {
+        Self::new(1, format!("{who} exited without calling MPI_Init, and other ranks wait for it there"))
+    }
+
     /// With a `mark` it is a report for the `mpiexec` on another host, and not for the user.
     pub(super) fn line(&self, mark: Option<&str>) -> String {
         match mark {
@@ -59,6 +64,11 @@ impl Failure {
         Some(Self::new(status.parse().ok()?, cause))
     }
 }
+
+/// What else follows a mark: that a rank waits for all the others, and that the rank named next never will.
+/// Neither is a failure without the other.
+pub(super) const WAITS: &str = "waits";
+pub(super) const IS_ABSENT: &str = "absent ";
 
 /// One line from the launcher itself.
 pub(super) fn note(text: &str) -> String {

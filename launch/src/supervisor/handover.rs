@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, Signal};
 
-use super::failure::{CANNOT_RUN, Failure, USAGE};
+use super::failure::{CANNOT_RUN, Failure, IS_ABSENT, USAGE, WAITS};
 use super::signals::{self, Signals};
 use super::{family, output, prepare};
 use crate::part::Assignment;
@@ -62,8 +62,16 @@ pub(super) fn run(mut plan: Plan, cluster: Cluster, mut launcher: Command) -> Re
     let child =
         launcher.spawn().map_err(|error| Failure::new(CANNOT_RUN, format!("cannot run {name}: {error}")))?;
     drop(launcher);
-    let mut errors =
-        Errors { pipe: Some(pipe), file: errors, mark, held: Vec::new(), is_mid_line: false, failure: None };
+    let mut errors = Errors {
+        pipe: Some(pipe),
+        file: errors,
+        mark,
+        held: Vec::new(),
+        is_mid_line: false,
+        is_awaited: false,
+        absent: None,
+        failure: None,
+    };
     let status = wait(Pid::from_child(&child), &signals, &mut errors)?;
     errors.finish();
     errors.failure.or_else(|| Failure::of_process(&name, status)).map_or(Ok(0), Err)
@@ -118,6 +126,9 @@ struct Errors {
     /// The start of what may be a marked line.
     held: Vec<u8>,
     is_mid_line: bool,
+    /// Whether some rank waits for all, and the first that has gone without doing so.
+    is_awaited: bool,
+    absent: Option<Failure>,
     failure: Option<Failure>,
 }
 
@@ -138,7 +149,7 @@ impl Errors {
                 shown.push(byte);
             } else if byte == b'\n' {
                 let report = String::from_utf8_lossy(&self.held[self.mark.len()..]).into_owned();
-                self.failure = self.failure.take().or_else(|| Failure::from_report(&report));
+                self.hear(&report);
                 self.held.clear();
             } else {
                 self.held.push(byte);
@@ -146,6 +157,13 @@ impl Errors {
         }
         self.show(&shown);
         true
+    }
+
+    fn hear(&mut self, report: &str) {
+        self.is_awaited |= report == WAITS;
+        self.absent = self.absent.take().or_else(|| report.strip_prefix(IS_ABSENT).map(Failure::of_absence));
+        let stranded = self.absent.take_if(|_| self.is_awaited);
+        self.failure = self.failure.take().or_else(|| Failure::from_report(report)).or(stranded);
     }
 
     fn show(&mut self, bytes: &[u8]) {

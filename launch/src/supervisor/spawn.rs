@@ -176,7 +176,7 @@ impl Spawn {
                     match news {
                         News::Assembled => publish(shared, SpawnState::Running),
                         News::Failed(failure) => return Err(failure),
-                        News::Pipes { .. } => {}
+                        News::Pipes { .. } | News::Waits => {}
                     }
                 }
                 if exited {

@@ -35,6 +35,8 @@ pub(super) struct World {
     running: HashMap<Pid, usize>,
     /// The first rank to have ended, after which no barrier can finish.
     departed: Option<usize>,
+    /// Whether its rank has come to a barrier upstream.
+    pub(super) has_waited: bool,
     command_line: Option<[String; 2]>,
 }
 
@@ -57,6 +59,8 @@ pub(super) enum News {
         spawned: u32,
         pipes: Vec<OwnedFd>,
     },
+    /// The rank has come to its first barrier upstream.
+    Waits,
     Failed(Failure),
 }
 
@@ -74,6 +78,7 @@ impl World {
             first: job.ranks[0].part.rank,
             running: HashMap::new(),
             departed: None,
+            has_waited: false,
             command_line: job.plan.command_line.clone(),
         })
     }
@@ -133,7 +138,7 @@ impl World {
         self.ranks[rank].socket.as_ref().map(AsFd::as_fd)
     }
 
-    fn name(&self, rank: usize) -> String {
+    pub(super) fn name(&self, rank: usize) -> String {
         format!("{}rank {}", if self.server.is_spawned() { "spawned " } else { "" }, self.number(rank))
     }
 
@@ -172,6 +177,9 @@ impl World {
             let is_step = ["init", "finalize"].contains(&request.command());
             if !is_step || self.server.answer(rank, request) != Answer::Garbled {
                 upstream.ask(request, socket);
+                if request.command() == "barrier_in" && !std::mem::replace(&mut self.has_waited, true) {
+                    return Some(News::Waits);
+                }
                 return is_step.then_some(News::Assembled);
             }
         }
@@ -248,9 +256,6 @@ impl World {
     /// The failure of a job in which ranks wait for one that has gone.
     fn stranded(&self) -> Option<Failure> {
         let gone = self.name(self.departed.filter(|_| self.server.barrier_is_open())?);
-        Some(Failure::new(
-            1,
-            format!("{gone} exited without calling MPI_Init, and other ranks wait for it there"),
-        ))
+        Some(Failure::of_absence(&gone))
     }
 }

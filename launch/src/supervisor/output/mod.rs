@@ -8,7 +8,7 @@ mod merge;
 mod relay;
 
 use std::fs::File;
-use std::io::{self, PipeReader};
+use std::io::{self, PipeReader, Write};
 use std::os::fd::OwnedFd;
 use std::thread::JoinHandle;
 
@@ -91,6 +91,12 @@ impl Output {
     /// Tells `mpiexec` on another host of a failure now, before the ranks that notice it fail too.
     pub(super) fn report_early(&self, failure: &Failure) {
         self.mark.iter().for_each(|mark| self.orders.give(Order::Note(failure.line(Some(mark)))));
+    }
+
+    /// Tells `mpiexec` on another host of something that may be no failure. It goes past the relay, which
+    /// would end a rank's unfinished line for it.
+    pub(super) fn tell(&self, news: &str) {
+        let _ = self.mark.as_ref().map(|mark| io::stderr().write_all(format!("{mark}{news}\n").as_bytes()));
     }
 
     /// Prints a line of the launcher's own on standard error.
