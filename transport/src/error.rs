@@ -2,8 +2,11 @@
 
 use std::io;
 
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
+
+use crate::descriptors;
 
 /// What went wrong, in words that say what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -45,7 +48,7 @@ impl From<postcard::Error> for Error {
 
 /// The error for it, if this process cannot open one more descriptor.
 pub fn descriptor_shortage() -> Option<Error> {
-    let failure = rustix::event::eventfd(0, rustix::event::EventfdFlags::CLOEXEC).err();
+    let failure = descriptors::open(|| eventfd(0, EventfdFlags::CLOEXEC)).err();
     failure.filter(|why| [Errno::MFILE, Errno::NFILE].contains(why)).map(Error::from)
 }
 

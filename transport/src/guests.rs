@@ -55,14 +55,13 @@ impl Network {
 
     /// Reports the guests that have closed in order as lost: unlike a rank of this job, one may be missed.
     pub(crate) fn see_guests_off(&mut self, sink: &mut dyn Sink) {
-        for (peer, route) in self.routes.iter_mut().filter(|_| self.has_guests) {
-            if let Route::Other(index) = *route
+        for peer in if self.others.is_empty() { Vec::new() } else { self.directory.guests() } {
+            if let Route::Other(index) = self.routes.get(peer)
                 && let transport = &mut self.others[usize::from(index)]
-                && self.directory.is_guest(peer)
                 && transport.has_left(peer)
             {
                 transport.forget(peer);
-                *route = Route::Unreachable;
+                self.routes.set(peer, Route::Unreachable);
                 sink.lost(peer, Error(FINALIZED.into()));
             }
         }

@@ -114,7 +114,9 @@ impl Network {
             )));
         }
         let index = ranks.binary_search(&Peer(roster.rank())).expect("a rank is on its own host");
-        let (handout, segment) = Handout::join(roster.job(), ranks.len(), index, roster.is_crowded())?;
+        // A launcher may take one machine for several hosts, and each has a segment of its own.
+        let name = roster.job() ^ u64::from(ranks[0].0);
+        let (handout, segment) = Handout::join(name, ranks.len(), index, roster.is_crowded())?;
         let directory = Arc::new(Directory::new(roster.clone(), roster.job(), random()?));
         directory.set_crowded(one_host && handout.is_crowded()?);
         let mut network =

@@ -12,6 +12,7 @@ mod buffer;
 mod bulk;
 mod connector;
 mod contract;
+mod descriptors;
 mod directory;
 mod doorbell;
 mod error;

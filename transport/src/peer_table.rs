@@ -50,6 +50,11 @@ impl<T: Blank> PeerTable<T> {
         &mut self.0[peer.index()]
     }
 
+    /// Every entry. That takes a time that grows with the job.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut()
+    }
+
     #[cold]
     fn grow(&mut self, peer: Peer) {
         let old = std::mem::replace(self, Self::new(peer.0.saturating_add(peer.0 / 2 + 1)));

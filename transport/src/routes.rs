@@ -2,9 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::{Error, Flow, Peer, Sink};
+use crate::{Blank, Error, Flow, Peer, PeerTable, Sink};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 pub(crate) enum Route {
     Unknown,
     Shm,
@@ -15,9 +16,16 @@ pub(crate) enum Route {
     Unreachable,
 }
 
+// SAFETY: zeros are the first variant, which has no fields.
+unsafe impl Blank for Route {
+    fn is_blank(&self) -> bool {
+        *self == Self::Unknown
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Routes {
-    table: Vec<Route>,
+    table: PeerTable<Route>,
     /// The peers whose cards have been asked for, oldest first.
     pub looking_up: VecDeque<Peer>,
     /// Those to report as lost.
@@ -27,22 +35,17 @@ pub(crate) struct Routes {
 impl Routes {
     #[inline(always)]
     pub fn get(&self, peer: Peer) -> Route {
-        self.table.get(peer.index()).copied().unwrap_or(Route::Unknown)
+        self.table.get(peer).copied().unwrap_or(Route::Unknown)
     }
 
     pub fn set(&mut self, peer: Peer, route: Route) {
-        self.table.resize(self.table.len().max(peer.index() + 1), Route::Unknown);
-        self.table[peer.index()] = route;
+        *self.table.entry(peer) = route;
     }
 
     /// Sets the route that was `chosen`, or has the peer reported as lost.
     pub fn settle(&mut self, peer: Peer, chosen: Result<Route, Error>) {
         self.set(peer, *chosen.as_ref().unwrap_or(&Route::Unreachable));
         self.unreachable.extend(chosen.err().map(|why| (peer, why)));
-    }
-
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (Peer, &mut Route)> {
-        (0..).map(Peer).zip(&mut self.table)
     }
 }
 

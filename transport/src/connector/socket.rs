@@ -8,7 +8,7 @@ use std::time::Duration;
 use rustix::io::{Errno, Result};
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, Shutdown, SocketFlags, SocketType, sockopt};
 
-use crate::Error;
+use crate::{Error, descriptors};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 
@@ -17,7 +17,7 @@ const TCP_RTO_MAX_MS: libc::c_int = 44;
 
 fn open(address: SocketAddr) -> Result<OwnedFd> {
     let family = if address.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
-    net::socket_with(family, SocketType::STREAM, FLAGS, None)
+    descriptors::open(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))
 }
 
 fn set_tcp_option(socket: &OwnedFd, name: libc::c_int, value: libc::c_int) {
@@ -66,7 +66,7 @@ pub(super) fn was_answered(socket: &OwnedFd) -> bool {
 }
 
 pub(super) fn accept(listener: &OwnedFd) -> Result<OwnedFd> {
-    net::accept_with(listener, FLAGS)
+    descriptors::open(|| net::accept_with(listener, FLAGS))
 }
 
 /// Starts to connect. The socket becomes writable when the outcome is known.

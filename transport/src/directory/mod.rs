@@ -186,6 +186,11 @@ impl Directory {
         Ok((peer, card))
     }
 
+    /// The peers of other jobs.
+    pub(crate) fn guests(&self) -> Vec<Peer> {
+        self.known().guests.keys().copied().collect()
+    }
+
     /// How many guests there are.
     pub(crate) fn guest_count(&self) -> usize {
         self.known().guests.len()

@@ -17,7 +17,7 @@ use super::hello::{Address, Hello};
 use super::home::{Header, Home, Refusal};
 use super::segment::Segment;
 use super::{MAX_WRITERS, Shared, Shm};
-use crate::{Directory, Error, Identity, Peer, Place, descriptor_shortage};
+use crate::{Directory, Error, Identity, Peer, Place, descriptor_shortage, descriptors};
 
 pub struct Guests {
     directory: Arc<Directory>,
@@ -37,8 +37,10 @@ impl Guests {
         // The process id may be another's by now, so the file is looked at before it is opened.
         let gone = || Error("its process has ended".into());
         address.exists().then_some(()).ok_or_else(gone)?;
-        let fd = rustix::fs::open(address.path(), OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
-            .map_err(Error::while_trying("open its shared memory"))?;
+        let fd = descriptors::open(|| {
+            rustix::fs::open(address.path(), OFlags::RDWR | OFlags::CLOEXEC, Mode::empty())
+        })
+        .map_err(Error::while_trying("open its shared memory"))?;
         rustix::fs::fstat(&fd).is_ok_and(|found| address.is_of(&found)).then_some(()).ok_or_else(gone)?;
         let segment = Arc::new(Segment::adopt(fd)?);
         self.segments.insert(address.inode, (Arc::downgrade(&segment), 0));

@@ -66,6 +66,8 @@ pub(super) struct TcpEndpoint {
     /// The endpoint's name in the driver's events.
     pub(super) token: u64,
     pub(super) stage: Stage,
+    /// Whether the next check looks at it.
+    pub(super) is_active: bool,
     pub(super) frames: Connection,
     pub(super) outbox: Outbox,
     /// The last burst in which a frame was committed.
@@ -92,6 +94,7 @@ impl TcpEndpoint {
             peer,
             token,
             stage: Stage::InUse,
+            is_active: false,
             frames: Connection::Unused,
             outbox: Outbox::default(),
             burst: 0,
@@ -260,15 +263,20 @@ impl TcpEndpoint {
                 && delivered(&self.bulk_connection, self.bulk.has_unsent())
     }
 
-    /// Frees idle buffers, and looks whether the link is cut.
-    pub(super) fn check(&mut self, link_timeout: Duration) {
+    /// Frees idle buffers, and looks whether the link is cut. Tells whether it is at rest: with no frame under way,
+    /// the kernel's own probes end a connection whose link is cut.
+    pub(super) fn check(&mut self, link_timeout: Duration) -> bool {
         self.outbox.trim();
         self.inbox.trim();
-        if let Some(socket) = self.frames.socket()
-            && self.suspicion.is_cut(Hearing::of(socket), link_timeout)
-        {
+        let Some(socket) = self.frames.socket().filter(|&it| self.blocked || !liveness::is_delivered(it))
+        else {
+            self.suspicion = Suspicion::None;
+            return true;
+        };
+        if self.suspicion.is_cut(Hearing::of(socket), link_timeout) {
             self.fail(socket::explain(Errno::TIMEDOUT));
         }
+        false
     }
 }
 

@@ -18,10 +18,20 @@ pub(super) struct Endpoints {
     /// The last entry of `places` that was looked up.
     recent: Option<(Peer, usize)>,
     serial: u64,
+    /// The places of those that have been used, and have not been found at rest since.
+    active: Vec<usize>,
 }
 
 fn place(token: u64) -> usize {
     (token % (1 << PLACE_BITS)) as usize
+}
+
+#[inline]
+fn activate<'a>(active: &mut Vec<usize>, endpoint: &'a mut TcpEndpoint) -> &'a mut TcpEndpoint {
+    if !std::mem::replace(&mut endpoint.is_active, true) {
+        active.push(place(endpoint.token));
+    }
+    endpoint
 }
 
 impl Endpoints {
@@ -32,7 +42,7 @@ impl Endpoints {
             Some((recent, place)) if recent == peer => place,
             _ => self.look_up(peer),
         };
-        &mut self.table[place]
+        activate(&mut self.active, &mut self.table[place])
     }
 
     fn look_up(&mut self, peer: Peer) -> usize {
@@ -47,7 +57,8 @@ impl Endpoints {
 
     #[inline]
     pub(super) fn get(&mut self, token: u64) -> Option<&mut TcpEndpoint> {
-        self.table.get_mut(place(token)).filter(|endpoint| endpoint.token == token)
+        let endpoint = self.table.get_mut(place(token)).filter(|endpoint| endpoint.token == token)?;
+        Some(activate(&mut self.active, endpoint))
     }
 
     /// Frees the peer's number. Its endpoint, if any, is from now on found only by its token.
@@ -58,7 +69,18 @@ impl Endpoints {
 
     /// Removes an endpoint that has been detached.
     pub(super) fn remove(&mut self, token: u64) {
-        self.table.remove(place(token));
+        if self.table.remove(place(token)).is_active {
+            self.active.retain(|&other| other != place(token));
+        }
+    }
+
+    /// Asks of each active endpoint whether it `is_at_rest`. If so, it is not asked again until it has been used.
+    pub(super) fn check_active(&mut self, mut is_at_rest: impl FnMut(&mut TcpEndpoint) -> bool) {
+        self.active.retain(|&place| {
+            let endpoint = &mut self.table[place];
+            endpoint.is_active = !is_at_rest(endpoint);
+            endpoint.is_active
+        });
     }
 
     pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = &mut TcpEndpoint> {

@@ -291,10 +291,11 @@ impl Transport for Tcp {
         }
         self.last_check = now;
         self.driver.check();
-        for endpoint in self.endpoints.iter_mut() {
-            endpoint.check(self.link_timeout);
+        self.endpoints.check_active(|endpoint| {
+            let is_at_rest = endpoint.check(self.link_timeout);
             self.untended.extend(endpoint.doom.is_some().then_some(endpoint.token));
-        }
+            is_at_rest
+        });
         self.tend_all(sink);
     }
 

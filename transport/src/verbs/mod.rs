@@ -56,12 +56,13 @@ use self::sender::Shortage;
 use crate::connector::Connector;
 use crate::poller::{Interest, Poller, Timer};
 use crate::{
-    Access, Arm, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Rdma, Region, Remote, Sink,
-    Started, Transfer, Transport,
+    Access, Arm, Blank, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, PeerTable, Rdma,
+    Region, Remote, Sink, Started, Transfer, Transport,
 };
 
 /// How things stand with a peer.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
 enum Route {
     Unused,
     Dialling,
@@ -72,11 +73,18 @@ enum Route {
     Lost,
 }
 
+// SAFETY: zeros are the first variant, which has no fields.
+unsafe impl Blank for Route {
+    fn is_blank(&self) -> bool {
+        *self == Self::Unused
+    }
+}
+
 /// The transport. Its fields drop in order: queue pairs, then the memory that they use, then the device.
 struct Verbs {
     endpoints: Slab<VerbsEndpoint>,
     /// Each peer's route, by its number.
-    routes: Vec<Route>,
+    routes: PeerTable<Route>,
     /// Endpoints by their queue pairs' numbers, which is how completions name them.
     by_pair: BTreeMap<u32, usize>,
     /// The endpoints that have sent since the last flush.
@@ -133,7 +141,7 @@ impl Verbs {
         poller.add(&bell, progress::BELL, Interest::IN)?;
         Ok(Self {
             endpoints: Slab::new(),
-            routes: Vec::new(),
+            routes: PeerTable::default(),
             by_pair: BTreeMap::new(),
             bursting: Vec::new(),
             operating: Vec::new(),
@@ -159,12 +167,11 @@ impl Verbs {
 
     #[inline(always)]
     fn route(&self, peer: Peer) -> Route {
-        self.routes.get(peer.index()).copied().unwrap_or(Route::Unused)
+        self.routes.get(peer).copied().unwrap_or(Route::Unused)
     }
 
     fn set_route(&mut self, peer: Peer, route: Route) {
-        self.routes.resize(self.routes.len().max(peer.index() + 1), Route::Unused);
-        self.routes[peer.index()] = route;
+        *self.routes.entry(peer) = route;
     }
 
     /// The number of the endpoint to `peer`, if it can send.
