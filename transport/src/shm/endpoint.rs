@@ -30,6 +30,8 @@ pub const DIED: &str = "its process ended without finalizing";
 
 /// From this length a frame is long. After a shorter one, the lines for another like it are fetched ahead.
 const LONG: usize = 4 << 10;
+/// How often a small ring must be full before a larger one is asked for. One burst is not worth the memory.
+const OVERFLOWS: u32 = 4;
 /// The bytes of long frames after which a writer asks for a wide ring: at first, and then again.
 const BULK: (usize, usize) = (1 << 20, 32 << 20);
 
@@ -41,6 +43,8 @@ pub struct ShmEndpoint {
     borrowed: Option<Size>,
     /// The longest frame that it takes; 0 without one.
     longest: usize,
+    /// How often a small ring has been full.
+    overflows: u32,
     /// How many more bytes of long frames go by before a wide ring is asked for.
     until_widening: usize,
     wants_wide: bool,
@@ -103,6 +107,7 @@ impl ShmEndpoint {
             ring: ring::Writer::new(inbox),
             borrowed: None,
             longest: 0,
+            overflows: 0,
             until_widening: BULK.0,
             wants_wide: true,
             stores: Stores::default(),
@@ -158,19 +163,28 @@ impl ShmEndpoint {
         if len <= self.longest { self.ring.reserve(len) } else { None }
     }
 
-    /// The ring to ask for when one of `size` has no room for `len` bytes.
-    fn size_for(&self, size: Size, len: usize) -> Size {
-        if len <= self.longest { size.larger() } else { Size::for_frames(len) }
+    /// Gives back a small ring of this `size`, which has no room for `len` bytes, and asks for the next.
+    #[cold]
+    fn outgrow(&mut self, size: Size, len: usize) -> bool {
+        let is_full = len <= self.longest;
+        let wish = match is_full {
+            true if self.overflows % OVERFLOWS < OVERFLOWS - 1 => size,
+            true => size.larger(),
+            false => Size::for_frames(len),
+        };
+        let has_left = self.leave_ring(Some(wish));
+        self.overflows += u32::from(has_left && is_full);
+        has_left
     }
 
-    /// Room for a frame, which is not empty. A small ring that has none is given back for a larger one.
+    /// Room for a frame, which is not empty. A small ring that has none is given back.
     #[inline]
     pub fn reserve(&mut self, len: usize) -> Option<&mut [MaybeUninit<u8>]> {
         let (circle, position) = if let Some(position) = self.reserve_in_ring(len) {
             (*self.ring.lines(), position)
         } else {
             if let Some(size) = self.borrowed {
-                (size < Size::FULL && self.leave_ring(Some(self.size_for(size, len)))).then_some(())?;
+                (size < Size::FULL && self.outgrow(size, len)).then_some(())?;
             }
             self.greet()?;
             self.reserved = self.claim(len)?;
