@@ -44,6 +44,10 @@ impl Roster for JobRoster {
         self.0.host_of(rank)
     }
 
+    fn ranks_here(&self) -> Vec<u32> {
+        self.0.ranks_here()
+    }
+
     fn put(&self, key: &str, value: &[u8]) -> Result<(), headway_transport::Error> {
         self.0.put(key, value).map_err(transport_error)
     }

@@ -3,8 +3,9 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 
+use super::mapping::Mapping;
 use super::server::{Answer, Server};
-use super::{Line, Lines, MAX_REQUEST, mapping};
+use super::{Line, Lines, MAX_REQUEST};
 
 /// Requests that are nearly right reach further than noise does.
 const REQUEST: &str = "cmd=(init|put|get|barrier_in|finalize|abort|get_appnum|carry_output|.{0,3})\
@@ -19,13 +20,28 @@ fn lines_of<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Vec<Line> {
     taken
 }
 
+/// The host of each rank, once the other ways to ask have given the same answer.
+fn hosts(text: &str, size: u32) -> Option<Vec<u32>> {
+    let parsed = Mapping::parse(text, size)?;
+    let hosts = parsed.hosts();
+    for mapping in [parsed, hosts.iter().copied().collect()] {
+        assert_eq!(mapping.hosts(), hosts);
+        for &host in &hosts {
+            let expected = (0..size).filter(|&rank| hosts[rank as usize] == host);
+            assert_eq!(mapping.ranks_on(host), Vec::from_iter(expected));
+        }
+    }
+    Some(hosts)
+}
+
 #[test]
 fn mappings_of_real_launchers() {
-    assert_eq!(mapping::hosts("(vector,(0,2,2))", 4), Some(vec![0, 0, 1, 1]));
-    assert_eq!(mapping::hosts("(vector,(0,2,1))", 5), Some(vec![0, 1, 0, 1, 0]));
-    assert_eq!(mapping::hosts("(vector,(0,1,2),(1,2,1))", 4), Some(vec![0, 0, 1, 2]));
+    assert_eq!(hosts("(vector,(0,2,2))", 4), Some(vec![0, 0, 1, 1]));
+    assert_eq!(hosts("(vector,(0,2,1))", 5), Some(vec![0, 1, 0, 1, 0]));
+    assert_eq!(hosts("(vector,(0,1,2),(1,2,1))", 4), Some(vec![0, 0, 1, 2]));
+    assert_eq!(hosts("(vector,(1,1,2),(0,2,1))", 7), Some(vec![1, 1, 0, 1, 1, 1, 0]));
     for text in ["", "(vector,())", "(vector,(0,0,1))", "(vector,(0,1,0))", "(vector,(4294967295,2,1))"] {
-        assert_eq!(mapping::hosts(text, 2), None, "{text}");
+        assert_eq!(hosts(text, 2), None, "{text}");
     }
 }
 
@@ -51,7 +67,7 @@ proptest! {
         text in r"\(vector(,\([0-9]{1,10},[0-9]{0,10},[-0-9]{1,10}\)){0,3}\)?.?",
         size in 1..50u32,
     ) {
-        prop_assert!(mapping::hosts(&text, size).is_none_or(|hosts| hosts.len() == size as usize));
+        prop_assert!(hosts(&text, size).is_none_or(|hosts| hosts.len() == size as usize));
     }
 }
 

@@ -6,7 +6,8 @@ use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::launcher::{Kind, Launcher, Welcome};
 use super::socket::Socket;
-use crate::pmi::{MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, PARENT_KEY, mapping};
+use crate::pmi::mapping::Mapping;
+use crate::pmi::{MAPPING_KEY, MAX_LINE, OWN_LAUNCHER, PARENT_KEY};
 use crate::{LaunchError, variables};
 
 /// An initialised connection to a launcher.
@@ -53,8 +54,8 @@ impl Client {
     }
 
     /// The host of each of `size` ranks.
-    fn hosts(&self, size: u32) -> Result<Vec<u32>, LaunchError> {
-        let mapped = self.get_text(MAPPING_KEY)?.and_then(|text| mapping::hosts(&text, size));
+    fn hosts(&self, size: u32) -> Result<Mapping, LaunchError> {
+        let mapped = self.get_text(MAPPING_KEY)?.and_then(|text| Mapping::parse(&text, size));
         // With no mapping it is safe, if slower, to take every rank for a host of its own.
         Ok(mapped.unwrap_or_else(|| (0..size).collect()))
     }
@@ -189,7 +190,7 @@ mod tests {
         });
         let expected = Vec::from_iter((0..HOSTS).flat_map(|host| vec![host; 1 + host as usize % 2]));
         let (client, welcome) = Client::connect(ours.into_raw_fd(), 0, expected.len() as u32).unwrap();
-        assert!(welcome.hosts == expected);
+        assert!(welcome.hosts.hosts() == expected);
         client.finalize().unwrap();
     }
 }

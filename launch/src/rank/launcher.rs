@@ -3,13 +3,14 @@
 use std::os::fd::BorrowedFd;
 
 use crate::LaunchError;
+use crate::pmi::mapping::Mapping;
 
 /// What a rank learns when it connects.
 #[derive(Default)]
 pub(super) struct Welcome {
     pub(super) rank: u32,
     /// The host of each rank.
-    pub(super) hosts: Vec<u32>,
+    pub(super) hosts: Mapping,
     /// The launcher's name for the job.
     pub(super) name: String,
     pub(super) appnum: u32,

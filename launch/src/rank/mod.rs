@@ -102,7 +102,7 @@ impl Member {
         client.iter().for_each(|_| process::buffer_by_line());
         let alone = || {
             let name = RandomState::new().hash_one(std::process::id()).to_string();
-            Welcome { hosts: vec![0], name, ..Welcome::default() }
+            Welcome { hosts: [0].into_iter().collect(), name, ..Welcome::default() }
         };
         Ok(Self {
             welcome: welcome.unwrap_or_else(alone),
@@ -184,7 +184,7 @@ impl Job {
 
     /// The number of ranks.
     pub fn size(&self) -> u32 {
-        self.member.welcome.hosts.len() as u32
+        self.member.welcome.hosts.size()
     }
 
     /// Which of the launcher's `A : B` programs this rank runs.
@@ -199,7 +199,12 @@ impl Job {
 
     /// The launcher's number for the host of `rank`, which must be below [`size`](Self::size).
     pub fn host_of(&self, rank: u32) -> u32 {
-        self.member.welcome.hosts[rank as usize]
+        self.member.welcome.hosts.host_of(rank)
+    }
+
+    /// The ranks on this host, in order.
+    pub fn ranks_here(&self) -> Vec<u32> {
+        self.member.welcome.hosts.ranks_on(self.host_of(self.rank()))
     }
 
     /// The process on this host that started its ranks.

@@ -51,9 +51,8 @@ impl Job {
 
     /// This rank's index among the ranks on its host, and their number.
     fn place_on_host(&self) -> (usize, usize) {
-        let (hosts, here) = (&self.member.welcome.hosts, self.host_of(self.rank()));
-        let count = |hosts: &[u32]| hosts.iter().filter(|&&host| host == here).count();
-        (count(&hosts[..self.rank() as usize]), count(hosts))
+        let ranks = self.ranks_here();
+        (ranks.partition_point(|&rank| rank < self.rank()), ranks.len())
     }
 
     /// The CPUs that the ranks on this host have between them: those of their launcher, unless it keeps

@@ -10,7 +10,7 @@ use std::sync::{PoisonError, RwLock};
 
 use super::launcher::{Kind, Launcher, Welcome};
 use crate::LaunchError;
-use crate::pmi::mapping;
+use crate::pmi::mapping::Mapping;
 use library::{ANY_RANK, Directive, Found, Library, NOT_FOUND, TIMED_OUT, WHOLE_JOB};
 
 /// A variable that each rank has, and its launcher has not.
@@ -37,7 +37,7 @@ impl Pmix {
         let rank = pmix.library.rank();
         let size = pmix.number(WHOLE_JOB, "pmix.job.size").filter(|&size| rank < size);
         let size = size.ok_or_else(|| LaunchError::Pmix("it knows no size of the job".into()))?;
-        let mapped = pmix.text(WHOLE_JOB, "pmix.anlmap").and_then(|text| mapping::hosts(&text, size));
+        let mapped = pmix.text(WHOLE_JOB, "pmix.anlmap").and_then(|text| Mapping::parse(&text, size));
         // Open MPI 4 gives the numbers only of this host's ranks, and its own names for the hosts of all.
         let mut numbers = HashMap::new();
         let mut by_name = |rank| {
