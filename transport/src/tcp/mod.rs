@@ -34,8 +34,8 @@ use self::targets::Targets;
 use crate::connector::{self, Call, Connector};
 use crate::poller::{Interest, Timer};
 use crate::{
-    Access, Arm, Committed, Directory, Error, Key, Limits, NoRoom, Peer, Region, Remote, Sink, Started,
-    Transfer, Transport,
+    Access, Arm, Bulk, Committed, Directory, Error, HEADER, Key, Limits, NoRoom, Peer, Plan, Region, Remote,
+    Sink, Started, Transfer, Transport,
 };
 
 /// Gathered frames leave once they are this many bytes.
@@ -264,6 +264,11 @@ impl Transport for Tcp {
             self.attend(token);
         }
         Started::Queued
+    }
+
+    fn plan(&mut self, _: Peer, bulk: &mut Bulk) -> Option<Plan> {
+        // A short message that lacked credit, as the first in a large job does, is not worth a second connection.
+        Some(Plan { writes: bulk.len > wire::LONGEST_FRAME - HEADER, ..Plan::default() })
     }
 
     fn arm(&mut self) -> Arm {
