@@ -35,6 +35,11 @@ int main(void) {
     FAILS(MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, world), MPI_ERR_BUFFER);
     FAILS(MPI_Allreduce(out, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, world), MPI_ERR_BUFFER);
     FAILS(MPI_Allreduce(out, out, 1, MPI_INT, MPI_SUM, world), MPI_ERR_BUFFER);
+    int *one = out, counts[] = {1}, places[] = {0};
+    FAILS(MPI_Gather(one, 1, MPI_INT, one, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
+    FAILS(MPI_Scatterv(one, counts, places, MPI_INT, one, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
+    FAILS(MPI_Alltoallv(one, counts, places, MPI_INT, one, counts, places, MPI_INT, MPI_COMM_SELF), MPI_ERR_BUFFER);
+    FAILS(MPI_Allgather(one + rank, 1, MPI_INT, one, 1, MPI_INT, world), MPI_ERR_BUFFER);
     FAILS(MPI_Neighbor_allgather(out, 1, MPI_INT, in, 1, MPI_INT, world), MPI_ERR_TOPOLOGY);
 
     in[size] = 5;

@@ -11,12 +11,12 @@ static MPI_T_cvar_handle setting(const char *name) {
     int index, count;
     OK(MPI_T_cvar_get_index(name, &index));
     OK(MPI_T_cvar_handle_alloc(index, NULL, &handle, &count));
-    EQUAL(count, 256);
+    EQUAL(count, 1024);
     return handle;
 }
 
 static int reads(MPI_T_cvar_handle handle, const char *wanted) {
-    char value[256];
+    char value[1024];
     OK(MPI_T_cvar_read(handle, value));
     return strcmp(value, wanted) == 0;
 }

@@ -90,6 +90,17 @@ pub fn mpi_scatterv<N: Number, D: Number>(
     rooted(Name::Scatterv, Direction::Scatter, (recvbuf, recvcount, recvtype), all, root, comm, form)
 }
 
+/// Refuses a rank's `own` block if it lies just where it belongs among `all`, which is what `MPI_IN_PLACE` is for.
+#[inline(always)]
+fn apart_from_its_place(own: &Buffer, all: &Blocks, comm: CommHandle) -> Result {
+    let comm = comm.get()?;
+    let place = (!comm.is_inter()).then(|| all.get(comm.rank()));
+    match (own.start(), place.as_ref().and_then(|place| Some((place.start()?, place.len())))) {
+        (Some(start), Some((place, len))) => apart(start, place, len.min(own.len())),
+        _ => Ok(()),
+    }
+}
+
 /// Looks only at the arguments that count on this rank.
 #[inline(always)]
 fn rooted(
@@ -106,6 +117,7 @@ fn rooted(
     let has_own = team.takes_part(root) && !(root == Root::Here && address == MPI_IN_PLACE);
     let own = has_own.then(|| buffer(address, count.count()?, datatype)).transpose()?;
     let all = (root == Root::Here).then(|| all(team.partners())).transpose()?;
+    own.iter().zip(&all).try_for_each(|(own, all)| apart_from_its_place(own, all, comm))?;
     let even = matches!(name, Name::Gather | Name::Scatter);
     launch(name, comm, team, Rooted { direction, own, all, root, even }, form)
 }
@@ -124,6 +136,7 @@ pub fn mpi_allgather<N: Number>(
     let own =
         (!in_place(team, sendbuf)?).then(|| buffer(sendbuf, sendcount.count()?, sendtype)).transpose()?;
     let all = even(recvbuf, recvcount, recvtype, team.partners())?;
+    own.iter().try_for_each(|own| apart_from_its_place(own, &all, comm))?;
     launch(Name::Allgather, comm, team, Allgather { own, all }, form)
 }
 
@@ -142,6 +155,7 @@ pub fn mpi_allgatherv<N: Number, D: Number>(
     let own =
         (!in_place(team, sendbuf)?).then(|| buffer(sendbuf, sendcount.count()?, sendtype)).transpose()?;
     let all = varying(recvbuf, recvcounts, rdispls, recvtype, team.partners())?;
+    own.iter().try_for_each(|own| apart_from_its_place(own, &all, comm))?;
     launch(Name::Allgatherv, comm, team, Allgather { own, all }, form)
 }
 
@@ -224,5 +238,9 @@ fn alltoall(
 ) -> Result {
     let team = comm.get()?.team();
     let outgoing = (!in_place(team, sendbuf)?).then(|| outgoing(team.partners())).transpose()?;
-    launch(name, comm, team, Alltoall { outgoing, incoming: incoming(team.partners())? }, form)
+    let (incoming, communicator) = (incoming(team.partners())?, comm.get()?);
+    if let Some(outgoing) = outgoing.as_ref().filter(|_| !communicator.is_inter()) {
+        apart_from_its_place(&outgoing.get(communicator.rank()), &incoming, comm)?;
+    }
+    launch(name, comm, team, Alltoall { outgoing, incoming }, form)
 }

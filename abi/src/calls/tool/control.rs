@@ -11,8 +11,8 @@ use crate::process;
 use crate::tool::catalogue::{entry, index_of};
 use crate::tool::{lock, new_handle, refuse};
 
-/// The least room for a value, with its terminator. A longer value, such as a path, asks for more.
-const ROOM: usize = 256;
+/// The least room for a value, with its terminator. It holds most paths, and a longer value asks for more.
+const ROOM: usize = 1024;
 
 /// Each handle's setting and room.
 static HANDLES: Mutex<BTreeMap<usize, (&Row, usize)>> = Mutex::new(BTreeMap::new());

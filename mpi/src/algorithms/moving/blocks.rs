@@ -22,8 +22,9 @@ pub enum Blocks {
 }
 
 impl Blocks {
+    /// The block of `rank`.
     #[inline]
-    pub(in crate::algorithms) fn get(&self, rank: usize) -> Buffer {
+    pub fn get(&self, rank: usize) -> Buffer {
         match self {
             Self::Even { whole, len } => whole.part(rank * len..(rank + 1) * len),
             Self::Same(buffer) => buffer.clone(),
