@@ -3,6 +3,7 @@
 # make test-full              the same on a release build, in every mode, with the slow tests
 # make suite SUITE=NAME       one script of ci/suites; ONLY=REGEX runs just the checks whose names match
 # make soak                   half an hour of random traffic, and 2,000 short jobs
+# make scale                  what a rank costs in jobs of up to 100,000, against budgets
 # make dist                   a tarball that works wherever it is unpacked, and a wheel for pip
 # make compare [COMPARE=ARGS] measures Headway beside Open MPI, UCX, MPICH and Intel MPI
 # make docs                   rewrites the generated parts of docs/
@@ -24,7 +25,7 @@ export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR FEATURES
 override ONLY := $(value ONLY)
 export ONLY
 
-.PHONY: features build install test test-full suite soak dist compare docs clean
+.PHONY: features build install test test-full suite soak scale dist compare docs clean
 
 build:
 	$(if $(verbs_lacks),@echo "Building without the verbs transport. It needs: $(verbs_lacks)")
@@ -48,6 +49,9 @@ suite:
 
 soak:
 	SOAK_SECONDS=$${SOAK_SECONDS:-1800} SOAK_JOBS=$${SOAK_JOBS:-2000} ci/test quick soak
+
+scale:
+	ci/test full scale
 
 dist: build
 	ci/dist "$$CARGO_TARGET_DIR/dist"

@@ -1,6 +1,7 @@
 /* Memory and size at scale.
- * usage: footprint everybody | crowd | token | flood MIB | huge */
+ * usage: footprint everybody | descriptors | crowd | token | flood MIB | huge */
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "process.h"
 
@@ -20,6 +21,22 @@ static void everybody(void) {
     long pss = figure("/proc/self/smaps_rollup", "Pss:");
     if (rank == 0) printf("PSS %ld KiB\n", pss);
     CHECK(0 < pss && pss < 16 << 10);
+}
+
+/* Rank 0 has a connection to each rank, and the program can still open files. The others' limit stays as it was. */
+static void descriptors(void) {
+    struct rlimit before, after;
+    getrlimit(RLIMIT_NOFILE, &before);
+    CHECK(before.rlim_cur < (rlim_t)size);
+    for (int peer = 1; peer < size; peer++)
+        if (rank == 0 || rank == peer)
+            MPI_Sendrecv(out, 1, MPI_BYTE, peer - rank, 0, in, 1, MPI_BYTE, peer - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int n = 0; rank == 0 && n < 8; n++) CHECK(fopen("/dev/null", "re"));
+    getrlimit(RLIMIT_NOFILE, &after);
+    EQUAL(after.rlim_cur > before.rlim_cur, rank == 0);
+    for (int peer = 1; peer < size; peer++)
+        if (rank == 0) MPI_Send(out, 1, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    if (rank > 0) MPI_Recv(in, 1, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 static void token(void) {
@@ -87,6 +104,7 @@ static void huge(void) {
 int main(int argc, char **argv) {
     start(MPI_THREAD_SINGLE);
     if (strcmp(argv[1], "everybody") == 0) everybody();
+    else if (strcmp(argv[1], "descriptors") == 0) descriptors();
     else if (strcmp(argv[1], "token") == 0) token();
     else if (strcmp(argv[1], "crowd") == 0) crowd();
     else if (strcmp(argv[1], "huge") == 0) huge();
