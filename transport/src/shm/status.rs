@@ -11,8 +11,9 @@ use rustix::time::{ClockId, clock_gettime};
 use super::layout::{Layout, STATUS};
 use super::waiters::Waiters;
 
-/// For how many milliseconds after a look a rank is trusted to look again.
-const TRUST: u64 = 1000;
+/// For how many milliseconds after a look a rank is trusted to look again, at least and at most. In between it
+/// goes by the time since its last look, since the ranks of a crowded host look less often.
+const TRUST: (u64, u64) = (1000, 2400);
 
 /// How far a rank has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +38,8 @@ pub struct Status {
     pub process: AtomicU64,
     /// When it last looked for the dead, by [`now`].
     looked: AtomicU64,
+    /// For how long after that it is trusted.
+    trust: AtomicU64,
 }
 
 /// What comes before the statuses.
@@ -82,7 +85,7 @@ impl Preamble {
         for (index, status) in wards.filter(|(_, status)| status.life() == Life::Running) {
             if !is_alive(index) {
                 self.end(status, Life::Abandoned);
-            } else if now.abs_diff(status.looked.load(Relaxed)) < TRUST {
+            } else if now.abs_diff(status.looked.load(Relaxed)) < status.trust.load(Relaxed) {
                 break;
             }
         }
@@ -102,7 +105,8 @@ impl Status {
     }
 
     pub fn note_look(&self, now: u64) {
-        self.looked.store(now, Relaxed);
+        let interval = now.abs_diff(self.looked.swap(now, Relaxed));
+        self.trust.store((interval + interval / 2).clamp(TRUST.0, TRUST.1), Relaxed);
     }
 }
 
@@ -113,8 +117,10 @@ fn a_rank_tests_its_wards_up_to_the_first_that_looks_itself() {
     let (preamble, all): (Preamble, [Status; 7]) = unsafe { std::mem::zeroed() };
     all[1..].iter().for_each(|status| status.start(0));
     preamble.end(&all[1], Life::Closed);
-    let later = now() + TRUST;
-    [3, 5, 6].into_iter().for_each(|index| all[index].note_look(later));
+    let later = now() + TRUST.1;
+    [3, 6].into_iter().for_each(|index| all[index].note_look(later));
+    // As on a crowded host.
+    [later - 3100, later - 1500].into_iter().for_each(|time| all[5].note_look(time));
     let (endings, mut tested) = (preamble.endings(), Vec::new());
     preamble.look_after(all.iter().enumerate(), later, |index| {
         tested.push(index);
