@@ -47,9 +47,14 @@ impl Series {
     pub fn at(&self, place: usize) -> u32 {
         debug_assert!(place < self.len());
         match &self.listed {
-            None => self.first.wrapping_add(self.step.wrapping_mul(place as u32)),
+            None => self.by_steps(place),
             Some(listed) => listed.get(place).copied().unwrap_or(u32::MAX),
         }
+    }
+
+    #[inline(always)]
+    fn by_steps(&self, place: usize) -> u32 {
+        self.first.wrapping_add(self.step.wrapping_mul(place as u32))
     }
 
     /// The numbers in order.
@@ -107,19 +112,23 @@ pub struct Members {
     /// The id that all have, unless `contexts` lists them.
     context: u32,
     contexts: Option<Arc<[u32]>>,
+    /// Their number if neither list is needed, and otherwise 0. So one comparison serves the straight line.
+    unlisted: usize,
 }
 
 impl Members {
     /// `peers`, which all have the id `context`.
     pub fn alike(peers: Series, context: u32) -> Self {
-        Self { peers, context, contexts: None }
+        Self { unlisted: if peers.is_even() { peers.len() } else { 0 }, peers, context, contexts: None }
     }
 
     /// `peers`, each with its id from `contexts`.
     pub fn new(peers: Series, contexts: impl Iterator<Item = u32> + Clone) -> Self {
         let context = contexts.clone().next().unwrap_or(0);
-        let differ = contexts.clone().any(|other| other != context);
-        Self { peers, context, contexts: differ.then(|| contexts.collect()) }
+        match contexts.clone().all(|other| other == context) {
+            true => Self::alike(peers, context),
+            false => Self { peers, context, contexts: Some(contexts.collect()), unlisted: 0 },
+        }
     }
 
     /// How many there are.
@@ -136,6 +145,10 @@ impl Members {
     /// The one with this `rank`.
     #[inline(always)]
     pub fn get(&self, rank: usize) -> Option<Member> {
+        if rank < self.unlisted {
+            return Some(Member { peer: Peer(self.peers.by_steps(rank)), context: self.context });
+        }
+        headway_sync::cold_path();
         if rank >= self.len() {
             return None;
         }
