@@ -53,12 +53,7 @@ impl Circle {
     /// Asks for the line at `position` now, so that a later write to it need not wait. It is only a hint.
     #[inline(always)]
     pub fn prepare_write(&self, position: u64) {
-        let _line = self.line(position);
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch changes nothing that a program can see.
-        unsafe {
-            std::arch::asm!("prefetchw [{}]", in(reg) _line, options(nostack, preserves_flags, readonly));
-        }
+        headway_sync::prepare_write(self.line(position));
     }
 
     /// The frame at `position`, to write.

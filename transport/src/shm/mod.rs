@@ -58,6 +58,7 @@ pub(crate) use plan::Planner;
 use segment::Segment;
 pub(crate) use socket::Socket;
 use status::Life;
+pub use stores::Stores;
 pub(crate) use waiters::MAX_WRITERS;
 
 use crate::single_copy::Witness;

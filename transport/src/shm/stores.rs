@@ -92,7 +92,7 @@ impl Stores {
         self.speed >= EVIDENCE
     }
 
-    pub fn is_slow(&self) -> bool {
+    pub(super) fn is_slow(&self) -> bool {
         self.speed <= -EVIDENCE
     }
 

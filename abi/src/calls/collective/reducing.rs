@@ -7,6 +7,7 @@ use headway_mpi_internal::raw::collective::{
 };
 
 use super::{apart, buffer, in_place, launch};
+use crate::args::is_data;
 use crate::prelude::*;
 
 pub fn mpi_reduce<N: Number>(
@@ -44,9 +45,35 @@ pub fn mpi_allreduce<N: Number>(
     form: Form,
 ) -> Result {
     let team = comm.get()?.team();
+    if let Form::Blocking = form
+        && let Some(outcome) = short_allreduce(team, sendbuf, recvbuf, count, datatype, op)
+    {
+        return Ok(outcome?);
+    }
     let count = count.count()?;
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, count, datatype, op)?;
     launch(Name::Allreduce, comm, team, Allreduce { math, vectors }, form)
+}
+
+/// Does the whole call if it is short and nothing is unusual, and otherwise nothing.
+#[inline(always)]
+fn short_allreduce(
+    team: &Team,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: impl Number,
+    datatype: TypeHandle,
+    op: OpHandle,
+) -> Option<headway_mpi::Result> {
+    let len = datatype.short_len(count)?;
+    let input = if sendbuf == MPI_IN_PLACE { recvbuf } else { sendbuf };
+    if sendbuf == recvbuf || !is_data(input) || !is_data(recvbuf) {
+        return None;
+    }
+    let (input, output) = (collective::Address(input), collective::Address(recvbuf));
+    let vectors = Vectors { input, output, count: count.wide() as usize };
+    // SAFETY: the caller of the export vouches for the buffers, and a type with a short length has no gaps.
+    unsafe { team.try_allreduce(op.get().ok()?, datatype.named()?.datatype(), vectors, len) }
 }
 
 pub fn mpi_reduce_scatter_block<N: Number>(

@@ -17,6 +17,10 @@ use crate::algorithms::limits::{CELL_BYTES, HALL_RANKS, HALL_SEGMENT_BYTES};
 /// A cell serves every so many rounds, so a rank that need not wait can be a few ahead of the others.
 pub(super) const DEPTH: u32 = 4;
 
+/// How far into a page the segments begin. Some processors copy several times slower to a place just after the source's
+/// within a page, and `malloc` gives large blocks just after the start of one.
+const SKEW: usize = 33 * 64;
+
 /// What a rank or a group contributes to a round. A few bytes share the stamp's cache line.
 #[repr(C, align(128))]
 pub(super) struct Cell {
@@ -98,7 +102,7 @@ fn head() -> usize {
 }
 
 fn stride() -> usize {
-    head() + (DEPTH as usize * HALL_SEGMENT_BYTES).next_multiple_of(page_size())
+    head() + (SKEW + DEPTH as usize * HALL_SEGMENT_BYTES).next_multiple_of(page_size())
 }
 
 impl Memory {
@@ -162,7 +166,7 @@ impl Memory {
             return self.cell(owner, round).bytes();
         }
         assert!(len <= HALL_SEGMENT_BYTES && !owner.is_group);
-        self.at(owner.part as usize, self.head + (round % DEPTH) as usize * HALL_SEGMENT_BYTES)
+        self.at(owner.part as usize, self.head + SKEW + (round % DEPTH) as usize * HALL_SEGMENT_BYTES)
     }
 
     /// Puts memory behind this rank's [`bytes`](Self::bytes) of all rounds, so that its lack is no SIGBUS later.

@@ -5,7 +5,8 @@
 //! waits on the way up, so a rank needs its core once for a round, however many ranks there are.
 //!
 //! Read `memory` and `shape`, which make up the `state`; then `rounds` and `sleep`; then the collectives in `moving`
-//! and `reducing`. `entry` decides which calls use the hall, `opening` makes it, and `locality` tells where a rank runs.
+//! and `reducing`, with `short` as its straight line.
+//! `entry` decides which calls use the hall, `opening` makes it, and `locality` tells where a rank runs.
 
 pub(super) mod entry;
 mod locality;
@@ -15,5 +16,6 @@ mod opening;
 pub(super) mod reducing;
 pub(super) mod rounds;
 mod shape;
+mod short;
 mod sleep;
 pub(super) mod state;

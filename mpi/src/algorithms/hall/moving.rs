@@ -5,7 +5,7 @@
 
 use headway_engine::Buffer;
 
-use super::memory::{Owner, filled, room};
+use super::memory::{Owner, filled};
 use super::rounds::{Kind, Lengths, Visit};
 use crate::algorithms::limits::HALL_SEGMENT_BYTES;
 
@@ -38,9 +38,7 @@ impl Visit<'_> {
                 len = (!call.has_failed()).then_some(buffer.len());
                 if len.is_some() {
                     // SAFETY: see above.
-                    unsafe {
-                        buffer.read(offset, room(memory.bytes(Owner::rank(root), round, piece), piece))
-                    };
+                    unsafe { self.put(buffer, offset, memory.bytes(Owner::rank(root), round, piece), piece) };
                 }
             } else {
                 round = self.next().await?;
@@ -112,7 +110,7 @@ impl Visit<'_> {
                 for block in (0..blocks).filter(|&block| blocks == 1 || block != mine) {
                     let (start, len) = piece(link.rank, header.len, block);
                     // SAFETY: see above.
-                    unsafe { outgoing(block).read(offset, room(start, len)) };
+                    unsafe { self.put(&outgoing(block), offset, start, len) };
                 }
             }
             self.arrive(round, header, |_, _| ());

@@ -36,7 +36,16 @@ pub(super) async fn open(link: &Link<'_>) -> Option<Hall> {
     tree.down(link, &readable(&[])).await;
     let memory = memory.filter(Memory::is_complete)?;
     let shape = Shape::new(&Vec::from_iter((0..link.size).map(|rank| memory.locality(rank))), link.rank);
-    Some(Hall { memory, shape, round: 0.into(), known: 0.into(), is_broken: false.into(), _permit: permit })
+    Some(Hall {
+        memory,
+        shape,
+        round: 0.into(),
+        known: 0.into(),
+        held: 0.into(),
+        is_broken: false.into(),
+        stores: Default::default(),
+        _permit: permit,
+    })
 }
 
 /// The block that the first rank makes, if all ranks on its way here have a `mailbox`.

@@ -3,10 +3,9 @@
 //! A short vector is combined on the way up the tree. Of a long one each rank combines a slice of every segment.
 
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
-use headway_engine::Buffer;
-
-use super::memory::{Cell, Owner};
+use super::memory::{Cell, Owner, filled};
 use super::rounds::{Header, Kind, Lengths, Visit};
 use super::shape::Branch;
 use crate::algorithms::call::boxed;
@@ -31,18 +30,19 @@ impl Visit<'_> {
     /// Each element must fit a segment.
     #[inline(always)]
     pub async fn reduce(self, it: Reduction<'_>) -> Option<()> {
-        let (math, Vectors { input, output, count }, link) = (it.math, it.vectors, self.link);
+        let (math, Vectors { input, count, .. }, link) = (it.math, it.vectors, self.link);
         let (memory, shape, len) = (&self.hall.memory, &self.hall.shape, math.len(count));
         let header = self.header(Kind::Reduce, it.root, len, Lengths::Equal);
         if len > CELL_BYTES && !(shape.below.is_empty() && len * (link.size - 1) <= READ_WHOLE_BYTES) {
             return boxed(|| self.reduce_in_slices(it, header)).await;
         }
-        let (round, mut scratch) = (self.begin().await?, Scratch::new());
-        let slots = self.slots(math, &mut scratch, count);
+        let round = self.begin().await?;
         let operand = |owner| Address(memory.bytes(owner, round, len));
         self.allocate(len);
         self.pack(math, input, operand(Owner::rank(link.rank)), count);
         self.arrive(round, header, |members, cell: &Cell| {
+            let mut scratch = Scratch::new();
+            let slots = self.slots(math, &mut scratch, count);
             self.fold_and_pack(
                 math,
                 members,
@@ -56,10 +56,19 @@ impl Visit<'_> {
             self.leave().await;
             return Some(());
         }
+        self.conclude(&it, round, header).await
+    }
+
+    /// Waits for the `round` of a short vector, and combines the cells at the top.
+    #[inline(always)]
+    pub(super) async fn conclude(self, it: &Reduction<'_>, round: u32, header: Header) -> Option<()> {
+        let (math, mut scratch) = (it.math, Scratch::new());
         self.meet(round, header, it.root.unwrap_or(0)).await?;
-        let wanted = |owner| (operand(owner).offset(math.len(it.wanted.start) as isize), true);
         if !it.wanted.is_empty() {
-            self.fold(math, &shape.top, wanted, slots, output, it.wanted.len());
+            let start = |owner| self.hall.memory.bytes(owner, round, header.len);
+            let operand = |owner| (Address(start(owner).wrapping_add(math.len(it.wanted.start))), true);
+            let slots = self.slots(math, &mut scratch, it.wanted.len());
+            self.fold(math, &self.hall.shape.top, operand, slots, it.vectors.output, it.wanted.len());
         }
         Some(())
     }
@@ -78,19 +87,15 @@ impl Visit<'_> {
             Address(memory.bytes(Owner::rank(rank), round, math.len(step)))
                 .offset(math.len(element % step) as isize)
         };
-        // Where `rank` leaves its result for the `segment` of `round`. The lines from which it has just read an operand
-        // are the cheapest to write. Those of the last segment might be filled again before all have read them.
-        let segments = count.div_ceil(step);
-        let result = |rank, segment, round: u32, element| match segment + 1 < segments {
-            true => place(link.on(rank, 1), round, element),
-            false => place(rank, round.wrapping_add(1), element),
-        };
+        // A rank leaves its result in the lines from which it has just read an operand, which are the cheapest to write.
+        let (result, segments) =
+            (|rank, round, element| place(link.on(rank, 1), round, element), count.div_ceil(step));
         let deliver = |rank, segment, round| {
             let slice = slice(segment, rank);
             let (start, end) = (slice.start.max(it.wanted.start), slice.end.min(it.wanted.end));
             if start < end {
                 let to = math.at(output, start - it.wanted.start);
-                self.unpack(math, result(rank, segment, round, start), to, end - start);
+                self.unpack(math, result(rank, round, start), to, end - start);
             }
         };
         let mut scratch = Scratch::new();
@@ -110,12 +115,15 @@ impl Visit<'_> {
             if let Some(before) = segment.checked_sub(1) {
                 link.others().for_each(|rank| deliver(rank, before, round.wrapping_sub(1)));
             }
+            if segment + 1 == segments {
+                self.hall.held.store(round, Relaxed);
+            }
             if !mine.is_empty() {
                 let operand = |owner: Owner| match owner.part as usize {
                     rank if rank == link.rank => (math.at(input, mine.start), false),
                     rank => (place(rank, round, mine.start), true),
                 };
-                let sum = result(link.rank, segment, round, mine.start);
+                let sum = result(link.rank, round, mine.start);
                 self.fold_and_pack(math, &self.hall.shape.flat, operand, slots, sum, mine.len());
                 deliver(link.rank, segment, round);
             }
@@ -181,21 +189,19 @@ impl Visit<'_> {
         }
     }
 
+    /// After a failure there may be nothing to copy, or no memory for it, so this and the next do nothing then.
     #[inline(always)]
     fn pack(self, math: &Arithmetic, vector: Address, packed: Address, count: usize) {
-        self.copy(&math.buffer(vector, count), &Buffer::contiguous(packed.0, math.len(count)));
+        if !self.link.call.has_failed() {
+            // SAFETY: whoever runs the collective vouches for its vectors, and the rounds keep ranks apart in the cells.
+            unsafe { self.put(&math.buffer(vector, count), 0, packed.0, math.len(count)) }
+        }
     }
 
     fn unpack(self, math: &Arithmetic, packed: Address, vector: Address, count: usize) {
-        self.copy(&Buffer::contiguous(packed.0, math.len(count)), &math.buffer(vector, count));
-    }
-
-    #[inline(always)]
-    fn copy(self, from: &Buffer, to: &Buffer) {
-        // After a failure there may be nothing to copy, or no memory for it.
         if !self.link.call.has_failed() {
-            // SAFETY: whoever runs the collective vouches for its vectors, and the rounds keep ranks apart in the cells.
-            unsafe { from.copy_to(to, from.len()) }
+            // SAFETY: as above.
+            unsafe { math.buffer(vector, count).write(0, filled(packed.0, math.len(count))) }
         }
     }
 }

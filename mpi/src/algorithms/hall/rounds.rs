@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use headway_engine::Buffer;
+
 use super::memory::{Cell, DEPTH, Event, Owner, filled, room};
 use super::shape::Branch;
 use super::sleep::note;
@@ -10,6 +12,7 @@ use crate::algorithms::call::{Waits, boxed};
 use crate::algorithms::limits::{CELL_BYTES, HALL_RANKS};
 use crate::algorithms::link::Link;
 use crate::error::error;
+use crate::lock;
 
 /// Which collective a round belongs to.
 #[derive(Clone, Copy)]
@@ -22,7 +25,7 @@ pub(super) enum Kind {
 }
 
 /// Rounds between two polls. Ranks that never wait long must still serve their other messages.
-const UNPOLLED: u32 = 256;
+pub(super) const UNPOLLED: u32 = 256;
 
 /// In place of a purpose: the cell holds the notice of a failure.
 const FAILED: u32 = 0;
@@ -69,12 +72,46 @@ pub(super) struct Header {
     lengths: Lengths,
 }
 
+impl Header {
+    #[inline(always)]
+    pub fn new(tag: u32, kind: Kind, root: Option<usize>, len: usize, lengths: Lengths) -> Self {
+        const { assert!(HALL_RANKS < 1 << 13) };
+        let root = root.map_or(0, |root| root as u32 + 1);
+        Self { purpose: tag << 16 | root << 3 | kind as u32, len, lengths }
+    }
+
+    /// Publishes `cell`, whose bytes are in place.
+    #[inline(always)]
+    pub fn stamp(self, cell: &Cell, round: u32) {
+        cell.purpose.store(self.purpose, Relaxed);
+        cell.len.store(self.len, Relaxed);
+        cell.stamp.set(round);
+    }
+
+    /// Whether a stamped `cell` goes with this.
+    #[inline(always)]
+    pub fn fits(self, cell: &Cell) -> bool {
+        cell.purpose.load(Relaxed) == self.purpose
+            && (self.lengths != Lengths::Equal || cell.len.load(Relaxed) == self.len)
+    }
+}
+
+impl Hall {
+    /// This rank has done its share of `round`.
+    #[inline(always)]
+    pub(super) fn note_arrival(&self, round: u32) {
+        let memory = &self.memory;
+        memory.part(memory.rank).arrived.set(round);
+        self.round.store(round, Relaxed);
+        // Nobody looks at the next cell yet, so its line can be taken back from the ranks that last read it.
+        headway_sync::prepare_write(memory.cell(Owner::rank(memory.rank), round.wrapping_add(1)));
+    }
+}
+
 impl<'a> Visit<'a> {
     #[inline(always)]
     pub(super) fn header(self, kind: Kind, root: Option<usize>, len: usize, lengths: Lengths) -> Header {
-        const { assert!(HALL_RANKS < 1 << 13) };
-        let root = root.map_or(0, |root| root as u32 + 1);
-        Header { purpose: self.link.call.tag << 16 | root << 3 | kind as u32, len, lengths }
+        Header::new(self.link.call.tag, kind, root, len, lengths)
     }
 
     /// The number of the next round.
@@ -96,8 +133,9 @@ impl<'a> Visit<'a> {
     #[inline(always)]
     pub(super) async fn begin(self) -> Option<u32> {
         let round = self.next().await?;
-        if round.wrapping_sub(self.hall.known.load(Relaxed)) >= DEPTH {
-            self.complete(round.wrapping_sub(DEPTH - 1), self.link.rank).await?;
+        let ahead = DEPTH - u32::from(round.wrapping_sub(DEPTH) == self.hall.held.load(Relaxed));
+        if round.wrapping_sub(self.hall.known.load(Relaxed)) >= ahead {
+            self.complete(round.wrapping_sub(ahead - 1), self.link.rank).await?;
         }
         Some(round)
     }
@@ -107,6 +145,22 @@ impl<'a> Visit<'a> {
     pub(super) fn allocate(self, len: usize) {
         if !self.hall.memory.allocate(len) {
             self.link.call.starve(len);
+        }
+    }
+
+    /// Copies `len` bytes of `buffer`, from `offset` on, to `start`, with the kind of store that has measured best.
+    ///
+    /// # Safety
+    /// As for [`room`], and those bytes must be readable.
+    #[inline(always)]
+    pub(super) unsafe fn put(self, buffer: &Buffer, offset: usize, start: *mut u8, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if len <= CELL_BYTES {
+                buffer.read(offset, room(start, len));
+            } else {
+                lock(&self.hall.stores).fill(buffer, offset, room(start, len));
+            }
         }
     }
 
@@ -128,16 +182,13 @@ impl<'a> Visit<'a> {
             }
             self.stamp(cell, round, Header { len: longest.unwrap_or(0), ..header });
         }
-        memory.part(self.link.rank).arrived.set(round);
-        self.hall.round.store(round, Relaxed);
+        self.hall.note_arrival(round);
     }
 
     #[inline(always)]
     fn stamp(self, cell: &Cell, round: u32, header: Header) {
         let purpose = if self.link.call.has_failed() { self.spoil(cell) } else { header.purpose };
-        cell.purpose.store(purpose, Relaxed);
-        cell.len.store(header.len, Relaxed);
-        cell.stamp.set(round);
+        Header { purpose, ..header }.stamp(cell, round);
     }
 
     #[cold]
@@ -151,11 +202,8 @@ impl<'a> Visit<'a> {
     /// The length in a stamped `cell`, unless it does not go with `header`. The call has failed then.
     #[inline(always)]
     pub(super) fn check(self, cell: &Cell, header: Header) -> Option<usize> {
-        let len = cell.len.load(Relaxed);
-        if cell.purpose.load(Relaxed) == header.purpose
-            && (header.lengths != Lengths::Equal || len == header.len)
-        {
-            return Some(len);
+        if header.fits(cell) {
+            return Some(cell.len.load(Relaxed));
         }
         self.object(cell, header);
         None

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
 use headway_engine::RequestId;
+use headway_transport::Stores;
 
 use super::memory::Memory;
 use super::shape::Shape;
@@ -19,8 +20,11 @@ pub(in crate::algorithms) struct Hall {
     pub(super) round: AtomicU32,
     /// The latest that it knows to be complete.
     pub(super) known: AtomicU32,
+    /// A round whose segment is read a round longer than usual, as the last of a long reduction is.
+    pub(super) held: AtomicU32,
     /// Whether it has given up waiting for a round, after a death. Every later call then fails too.
     pub(super) is_broken: AtomicBool,
+    pub(super) stores: Mutex<Stores>,
     pub(super) _permit: Option<Permit>,
 }
 
