@@ -35,10 +35,16 @@ fn require(len: usize) -> Result<(), Error> {
     }
 }
 
+/// The kernel would round a length up by itself, but qemu-user does not for pages larger than its host's.
+fn in_pages(len: usize) -> usize {
+    len.checked_next_multiple_of(rustix::param::page_size()).unwrap_or(len)
+}
+
 impl Block {
     /// `len` zeros, if the host has that much memory. None of it is [reserved](Self::reserve) yet.
     pub fn create(len: usize) -> Result<Self, Error> {
         require(len)?;
+        let len = in_pages(len);
         // Past this limit the kernel would send SIGXFSZ.
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < len as u64) {
             return Err(Error(format!("{len} bytes of shared memory are over `ulimit -f`; raise that")));
@@ -63,6 +69,7 @@ impl Block {
 
     /// Maps its `len` bytes at a multiple of `alignment`, which is a power of two.
     pub fn map(&self, len: usize, alignment: usize) -> Result<Mapping, Error> {
+        let len = in_pages(len);
         let (access, whole) = (ProtFlags::READ | ProtFlags::WRITE, len.saturating_add(alignment));
         // SAFETY: the kernel chooses the first place, and the second mapping replaces a part of the first.
         let mapped = unsafe {
