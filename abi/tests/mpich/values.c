@@ -114,6 +114,8 @@ static void constants(const char *path) {
     MPI_Comm line;
     MPI_Win win;
     MPI_File file;
+    MPI_Info info;
+    char name[100];
     /* 19 is the standard ABI's default block. */
     OK(MPI_Type_create_darray(2, 0, 2, (int[]){50, 2}, (int[]){MPI_DISTRIBUTE_CYCLIC, MPI_DISTRIBUTE_NONE},
                               (int[]){19, MPI_DISTRIBUTE_DFLT_DARG}, (int[]){2, 1}, MPI_ORDER_C, MPI_DOUBLE_INT, &type));
@@ -140,6 +142,9 @@ static void constants(const char *path) {
     FAILS(MPI_File_open(WORLD, path, MPI_MODE_RDONLY, MPI_INFO_NULL, &file), MPI_ERR_NO_SUCH_FILE);
     int mode = MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_SEQUENTIAL | MPI_MODE_DELETE_ON_CLOSE;
     OK(MPI_File_open(WORLD, path, mode, MPI_INFO_NULL, &file));
+    MPI_File_get_info(file, &info);
+    MPI_Info_get(info, "filename", sizeof name - 1, name, &flag);
+    CHECK(flag && strcmp(name, path) == 0);
     MPI_File_get_amode(MPI_File_f2c(MPI_File_c2f(file)), &n);
     OK(MPI_File_set_view(file, MPI_DISPLACEMENT_CURRENT, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
     OK(MPI_File_close(&file));

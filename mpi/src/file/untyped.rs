@@ -201,7 +201,7 @@ impl Untyped {
     pub fn info(&self) -> Result<Info> {
         let mut info = lock(&self.state).hints.info()?;
         // A name may be too long for a value.
-        let _ = info.set("filename", &self.open.disk.path.to_string_lossy());
+        let _ = info.set("filename", &self.open.disk.name.to_string_lossy());
         Ok(info)
     }
 

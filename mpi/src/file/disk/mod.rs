@@ -56,6 +56,8 @@ pub(super) struct Disk {
     file: fs::File,
     /// Absolute, since the program may change its directory.
     pub path: PathBuf,
+    /// As the program gave it.
+    pub name: PathBuf,
     is_readable: bool,
     is_dirty: AtomicBool,
     /// There on NFS, whose clients keep their caches coherent only under locks of byte ranges. Those do not keep the
@@ -114,7 +116,7 @@ impl Disk {
             }
             let is_nfs = prefix == "nfs:" || rustix::fs::fstatfs(&file)?.f_type == NFS_SUPER_MAGIC;
             let (path, locking) = (std::path::absolute(path)?, is_nfs.then(Mutex::default));
-            Ok(Self { file, path, is_readable, is_dirty: false.into(), locking })
+            Ok(Self { file, path, name: name.into(), is_readable, is_dirty: false.into(), locking })
         };
         open().map_err(|why| failure("open", path, why))
     }
