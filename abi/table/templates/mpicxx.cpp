@@ -314,8 +314,17 @@ DEFINE_KEYVALS(Comm, MPI_Comm_create_keyval)
 DEFINE_KEYVALS(Datatype, MPI_Type_create_keyval)
 DEFINE_KEYVALS(Win, MPI_Win_create_keyval)
 
+// The error of a null communicator or window is the world's. The null file has a handler of its own.
+static void raise(const Comm &comm, int code) {
+    CommHandlers::raise(comm.value == MPI_COMM_NULL ? MPI_COMM_WORLD : comm.value, code);
+}
+static void raise(const Win &win, int code) {
+    win.value == MPI_WIN_NULL ? raise(COMM_WORLD, code) : WinHandlers::raise(win.value, code);
+}
+static void raise(const File &file, int code) { FileHandlers::raise(file.value, code); }
+
 #define DEFINE_HANDLERS(Class) \
-    void Class::Call_errhandler(int code) const { Class##Handlers::raise(value, code); } \
+    void Class::Call_errhandler(int code) const { raise(*this, code); } \
     Errhandler Class::Create_errhandler(Handler<Class> *given) { \
         MPI_Errhandler handler = MADE(MPI_##Class##_create_errhandler, Class##Handlers::on_error); \
         Class##Handlers::function(handler) = given; \

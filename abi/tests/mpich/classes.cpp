@@ -42,7 +42,13 @@ static void use(MPI::Intracomm &world, const MPI::Datatype &integer) {
     } catch (MPI::Exception &error) {
         handled += 100 * (error.Get_error_class() == MPI::ERR_ROOT && strstr(error.Get_error_string(), "MPI_Bcast"));
     }
-    assert(handled == 111);
+    world.Set_errhandler(MPI::ERRORS_THROW_EXCEPTIONS);
+    try {
+        MPI::COMM_NULL.Barrier();
+    } catch (MPI::Exception &error) {
+        handled += 1000 * (error.Get_error_class() == MPI::ERR_COMM);
+    }
+    assert(handled == 1111);
 }
 
 int main() {
