@@ -47,4 +47,4 @@ pub use status::Status;
 pub use tagged::context::{Assertions, Context, Contexts, MAX_TAG, Message, Reservation, SendMode};
 pub use tagged::protocol::{Bid, Member, Members, Series};
 
-pub use crate::core::RequestId;
+pub use crate::core::{RequestId, RequestName};

@@ -1,7 +1,7 @@
 //! Receives, and `MPI_Sendrecv`.
 
 use headway_mpi::Communicator;
-use headway_mpi_internal::raw::{Buffer, Context, Pattern, RequestId, SendMode};
+use headway_mpi_internal::raw::{Buffer, Context, Pattern, RequestId, RequestName, SendMode};
 
 use super::sends::Sending;
 use crate::args::envelope::pattern;
@@ -107,18 +107,18 @@ pub fn mpi_recv(
 }
 
 #[inline(always)]
-pub fn quick_irecv(
+pub fn quick_irecv<N: RequestName>(
     buf: Address,
     count: impl Number,
     datatype: impl Plain,
     source: c_int,
     tag: c_int,
     comm: CommHandle,
-    request: Option<Out<RequestHandle>>,
+    request: Option<Out<N>>,
 ) -> Option<()> {
     let (len, context) = quick_parts(buf, count, datatype, comm)?;
     // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
-    request?.set(unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) }?.into());
+    request?.set(N::of(unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) }?));
     Some(())
 }
 

@@ -2,7 +2,7 @@
 
 use headway_mpi::Communicator;
 use headway_mpi_internal::raw::SendMode::{self, Standard, Synchronous};
-use headway_mpi_internal::raw::{Buffer, Context, RequestId};
+use headway_mpi_internal::raw::{Buffer, Context, RequestId, RequestName};
 
 use crate::args::envelope::destination;
 use crate::args::is_data;
@@ -98,10 +98,9 @@ pub fn quick_isend(
     dest: c_int,
     tag: c_int,
     comm: CommHandle,
-    request: Option<Out<RequestHandle>>,
+    request: Option<Out<impl RequestName>>,
 ) -> Option<()> {
     let (len, context) = quick_parts(buf, count, datatype, comm)?;
-    let request = request.map(RequestHandle::id_cell);
     // SAFETY: as in `quick_send`.
     unsafe { context.try_start_send(dest as u32, tag as u32, buf, len, request) }.then_some(())
 }

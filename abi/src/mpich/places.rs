@@ -12,8 +12,14 @@ use crate::prelude::*;
 const FEW: usize = 64;
 
 /// The caller's array. A negative length or a null pointer gives none, and the call itself reports it.
-fn elements<'a, T>(array: *mut T, len: impl Number) -> &'a mut [T] {
+#[inline]
+pub fn elements<'a, T>(array: *mut T, len: impl Number) -> &'a mut [T] {
     ArrayOut::of(array).slice(len.wide().max(0) as usize).unwrap_or_default()
+}
+
+/// The same for an array that may be read-only, or passed twice.
+fn cells<'a>(array: *const c_int, len: impl Number) -> &'a [Cell<c_int>] {
+    Array::of(array.cast()).slice(len.wide().max(0) as usize).unwrap_or_default()
 }
 
 /// One handle, which the program keeps in an `N`.
@@ -47,19 +53,19 @@ impl<'a, H: Crossing, N: Number> One<'a, H, N> {
 
 /// An array of handles.
 pub struct Many<'a, H> {
-    theirs: &'a mut [c_int],
+    theirs: &'a [Cell<c_int>],
     ours: SmallVec<[H; FEW]>,
     were_taken: bool,
 }
 
 impl<H: Crossing> Many<'_, H> {
     pub fn taken(array: ArrayOut<c_int>, len: impl Number) -> Self {
-        let theirs = elements(array.as_ptr(), len);
-        Self { ours: theirs.iter().map(|&handle| H::take(handle)).collect(), theirs, were_taken: true }
+        let theirs = cells(array.as_ptr(), len);
+        Self { ours: theirs.iter().map(|handle| H::take(handle.get())).collect(), theirs, were_taken: true }
     }
 
     pub fn unwritten(array: ArrayOut<c_int>, len: impl Number) -> Self {
-        let theirs = elements(array.as_ptr(), len);
+        let theirs = cells(array.as_ptr(), len);
         Self { ours: SmallVec::from_elem(H::from_int(0), theirs.len()), theirs, were_taken: false }
     }
 
@@ -72,9 +78,10 @@ impl<H: Crossing> Many<'_, H> {
     }
 
     pub fn give(&mut self) {
-        for (theirs, &ours) in self.theirs.iter_mut().zip(&self.ours) {
-            if if self.were_taken { ours.give() != *theirs } else { ours != H::from_int(0) } {
-                *theirs = ours.give();
+        for (theirs, &ours) in self.theirs.iter().zip(&self.ours) {
+            let is_new = if self.were_taken { ours.give() != theirs.get() } else { ours != H::from_int(0) };
+            if is_new {
+                theirs.set(ours.give());
             }
         }
     }
@@ -118,7 +125,7 @@ impl Taken {
 
 impl Family {
     pub(super) fn take_all(self, array: Array<c_int>, len: c_int) -> Taken {
-        Taken(elements(array.as_ptr().cast_mut(), len).iter().map(|&value| (self.take)(value)).collect())
+        Taken(cells(array.as_ptr(), len).iter().map(|value| (self.take)(value.get())).collect())
     }
 
     /// Converts the array that a call has filled, if its `code` says so.
@@ -133,6 +140,12 @@ impl Family {
 pub fn status_at<'a>(address: Address) -> Option<&'a mut MpichStatus> {
     // SAFETY: the caller of the export vouches for any other address.
     (address.addr() > 1).then(|| unsafe { &mut *address.cast() })
+}
+
+/// The same for an array.
+#[inline]
+pub fn statuses_at<'a>(address: Address, len: c_int) -> &'a mut [MpichStatus] {
+    if address.addr() > 1 { elements(address.cast(), len) } else { &mut [] }
 }
 
 const BLANK: CStatus = {
@@ -176,7 +189,7 @@ pub struct Statuses<'a> {
 
 impl Statuses<'_> {
     pub fn new(address: Address, len: c_int) -> Self {
-        let theirs = if address.addr() > 1 { elements(address.cast(), len) } else { &mut [] };
+        let theirs = statuses_at(address, len);
         Self { ours: SmallVec::from_elem(Cell::new(BLANK), theirs.len()), theirs }
     }
 

@@ -1,12 +1,10 @@
 //! Calls that are answered without converting every argument. Each gives the call's code, or declines and
 //! leaves it to the generated form. The library declines a negative rank or tag, so those need no converting.
 
-use std::cell::Cell;
-
 use super::exports as general;
 use super::give_code;
-use super::places::status_at;
-use crate::args::mpich::{Crossing, MpichStatus, TYPES_BY_BYTE};
+use super::places::{elements, status_at, statuses_at};
+use crate::args::mpich::{ANY_CODE, Crossing, MpichStatus, TYPES_BY_BYTE, UNWRITTEN};
 use crate::calls::{receives, sends};
 use crate::error::enter;
 use crate::objects::outcome::Outcome;
@@ -58,10 +56,7 @@ pub fn mpi_isend(
     comm: c_int,
     request: Option<Out<c_int>>,
 ) -> Option<c_int> {
-    let (comm, started) = (CommHandle::take_quickly(comm), Cell::new(MPI_REQUEST_NULL));
-    let request = request?;
-    sends::quick_isend(buf, count, Datatype(datatype), dest, tag, comm, Some(&started))?;
-    request.set(started.get().short_id());
+    sends::quick_isend(buf, count, Datatype(datatype), dest, tag, CommHandle::take_quickly(comm), request)?;
     Some(MPI_SUCCESS)
 }
 
@@ -75,10 +70,15 @@ pub fn mpi_irecv(
     comm: c_int,
     request: Option<Out<c_int>>,
 ) -> Option<c_int> {
-    let (comm, started) = (CommHandle::take_quickly(comm), Cell::new(MPI_REQUEST_NULL));
-    let request = request?;
-    receives::quick_irecv(buf, count, Datatype(datatype), source, tag, comm, Some(&started))?;
-    request.set(started.get().short_id());
+    receives::quick_irecv(
+        buf,
+        count,
+        Datatype(datatype),
+        source,
+        tag,
+        CommHandle::take_quickly(comm),
+        request,
+    )?;
     Some(MPI_SUCCESS)
 }
 
@@ -106,12 +106,62 @@ pub fn mpi_recv(
 #[inline(always)]
 pub fn mpi_wait(request: Option<Out<c_int>>, status: Address) -> Option<c_int> {
     let request = request?;
-    let found = process::engine_if_started()?.release_plain(RequestHandle::take(request.get()).id())?;
+    let Some(found) = process::engine_if_started()?.release_plain(request.get()) else {
+        return (request.get() < 0).then(|| wait_for_id(request, status));
+    };
     if let Some(status) = status_at(status) {
         status.give_plain(&found);
     }
     request.set(MPI_REQUEST_NULL.give());
     Some(MPI_SUCCESS)
+}
+
+/// Waits for a request whose handle is the low half of an id, if it is a request.
+#[inline(never)]
+fn wait_for_id(request: Out<c_int>, status: Address) -> c_int {
+    give_code(enter(&"MPI_Wait", MPI_COMM_NULL, || {
+        let id = RequestHandle::take(request.get()).id();
+        let Outcome { status: mut found, result } = Outcome::from(process::engine()?.wait(id)?);
+        request.set(MPI_REQUEST_NULL.give());
+        if let Some(status) = status_at(status) {
+            found.error = UNWRITTEN;
+            status.give(&found);
+        }
+        result
+    }))
+}
+
+/// Releases as many as simply succeed, and leaves the rest to the generated form.
+#[inline(always)]
+pub fn mpi_waitall(count: c_int, requests: ArrayOut<c_int>, statuses: Address) -> Option<c_int> {
+    let (engine, null) = (process::engine_if_started()?, MPI_REQUEST_NULL.give());
+    let (requests, statuses) = (elements(requests.as_ptr(), count), statuses_at(statuses, count));
+    let mut places = statuses.iter_mut();
+    let released = match places.len() {
+        0 => engine.wait_plain_run(requests, null, &mut |_| {}),
+        _ => engine.wait_plain_run(requests, null, &mut |found| match (places.next(), found) {
+            (Some(status), Some(found)) => status.give_plain(&found),
+            (Some(status), None) => status.give(&CStatus::EMPTY),
+            (None, _) => {}
+        }),
+    };
+    match released {
+        0 => None,
+        _ if released == requests.len() => Some(MPI_SUCCESS),
+        _ => Some(wait_for_rest(requests, statuses, released)),
+    }
+}
+
+#[inline(never)]
+fn wait_for_rest(requests: &mut [c_int], statuses: &mut [MpichStatus], released: usize) -> c_int {
+    let (rest, (given, wanted)) =
+        (&mut requests[released..], statuses.split_at_mut(released.min(statuses.len())));
+    let wanted = if wanted.is_empty() { std::ptr::null_mut() } else { wanted.as_mut_ptr().cast() };
+    let code = general::m_MPI_Waitall(rest.len() as c_int, ArrayOut::of(rest.as_mut_ptr()), wanted);
+    if (ANY_CODE.take)(code) == MPI_ERR_IN_STATUS {
+        given.iter_mut().for_each(|status| status.error = MPI_SUCCESS);
+    }
+    code
 }
 
 /// A status is the same five integers in C and in both forms of Fortran.

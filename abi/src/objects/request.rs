@@ -1,11 +1,12 @@
 //! Requests. Most handles are the engine's own ids; persistent, generalized and staged ones are in a table.
 
-use std::cell::Cell;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use headway_mpi_internal::raw::{Engine, PartitionedReceive, PartitionedSend, RequestId, Status};
+use headway_mpi_internal::raw::{
+    Engine, PartitionedReceive, PartitionedSend, RequestId, RequestName, Status,
+};
 
 use super::generalized::{Callbacks, Generalized};
 use super::outcome::Outcome;
@@ -68,6 +69,18 @@ impl From<RequestId> for RequestHandle {
     }
 }
 
+impl RequestName for RequestHandle {
+    #[inline(always)]
+    fn of(id: RequestId) -> Self {
+        id.into()
+    }
+
+    #[inline(always)]
+    fn slot(self) -> u32 {
+        self.id().index()
+    }
+}
+
 /// An operation with `MPI_PROC_NULL`, which is complete at once.
 pub fn with_nobody() -> Result<RequestId> {
     let engine = process::engine()?;
@@ -77,12 +90,6 @@ pub fn with_nobody() -> Result<RequestId> {
 }
 
 impl RequestHandle {
-    /// The place of a handle, as one for the engine to store an id in.
-    #[inline(always)]
-    pub fn id_cell(place: &Cell<Self>) -> &Cell<RequestId> {
-        // SAFETY: both are one word in which any value is valid.
-        unsafe { &*std::ptr::from_ref(place).cast() }
-    }
     /// An inactive request on `comm`, each start of which calls `start`.
     pub fn persistent(comm: CommHandle, start: Starter) -> Result<Self> {
         Self::partitioned(comm, start, None)
@@ -351,29 +358,21 @@ impl Handle for RequestHandle {
     }
 }
 
-impl RequestHandle {
-    /// MPICH's handle for an id: its low half, which is negative.
-    #[inline(always)]
-    pub fn short_id(self) -> c_int {
-        self.0 as c_int | c_int::MIN
-    }
-}
-
-/// As in MPICH, a stale handle is recognised only until its place is used again.
+/// An id is its low half. As in MPICH, a stale handle is recognised only until its place is used again.
 impl Crossing for RequestHandle {
+    #[inline]
     fn take(integer: c_int) -> Self {
         if integer >= 0 {
             return Self((REQUEST.take)(integer) as usize);
         }
-        let id =
-            process::engine_if_started().and_then(|engine| engine.request_at(integer as u32 % (1 << 24)));
+        let id = process::engine_if_started().and_then(|engine| engine.request_at(integer.slot()));
         id.map(Self::from)
-            .filter(|handle| handle.short_id() == integer)
+            .filter(|handle| integer.names(handle.id()))
             .unwrap_or(Self(integer as u32 as usize))
     }
 
     #[inline]
     fn give(self) -> c_int {
-        if self.is_id() { self.short_id() } else { (REQUEST.give)(self.0 as c_int) }
+        (REQUEST.give)(self.0 as c_int)
     }
 }

@@ -1,5 +1,5 @@
 /* Work for callgrind to count. It runs as one rank that sends to itself, so no instruction is spent waiting.
- * usage: counted window [asserted] | counted PENDING exact|wildcard|mixed|powers|asserted posted|unexpected */
+ * usage: counted window|blocking|waits [asserted] | counted PENDING exact|wildcard|mixed|powers|asserted posted|unexpected */
 #include <valgrind/callgrind.h>
 
 #include "../c/check.h"
@@ -15,6 +15,26 @@ static void windows(MPI_Comm comm) {
         for (int n = 0; n < WINDOW; n++) MPI_Isend(&out, 1, MPI_LONG, 0, n, comm, &requests[n]);
         MPI_Waitall(2 * WINDOW, requests, MPI_STATUSES_IGNORE);
         EQUAL(in[WINDOW - 1], out);
+    }
+}
+
+/* The same messages by blocking calls, or with a wait for each request, and with statuses. */
+static void one_by_one(MPI_Comm comm, int blocking) {
+    long out = 0, in;
+    MPI_Request send, receive;
+    MPI_Status status;
+    for (int n = 0; n < ROUNDS * WINDOW; n++) {
+        out++;
+        if (blocking) {
+            MPI_Send(&out, 1, MPI_LONG, 0, 5, comm);
+            MPI_Recv(&in, 1, MPI_LONG, 0, 5, comm, &status);
+        } else {
+            MPI_Irecv(&in, 1, MPI_LONG, 0, 5, comm, &receive);
+            MPI_Isend(&out, 1, MPI_LONG, 0, 5, comm, &send);
+            MPI_Wait(&send, MPI_STATUS_IGNORE);
+            MPI_Wait(&receive, &status);
+        }
+        CHECK(in == out && status.MPI_TAG == 5);
     }
 }
 
@@ -48,6 +68,7 @@ int main(int argc, char **argv) {
     for (int warm = 0; warm < 2; warm++) {
         if (warm) CALLGRIND_START_INSTRUMENTATION;
         if (strcmp(argv[1], "window") == 0) windows(comm);
+        else if (argc == 2) one_by_one(comm, strcmp(argv[1], "blocking") == 0);
         else deep(comm, atoi(argv[1]), argv[2], strcmp(argv[3], "posted") == 0);
     }
     CALLGRIND_STOP_INSTRUMENTATION;

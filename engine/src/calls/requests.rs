@@ -5,7 +5,7 @@
 
 use std::any::Any;
 
-use crate::core::{Driver, Extra, Request, RequestId, Table};
+use crate::core::{Driver, Extra, Request, RequestId, RequestName, Table};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::status::Status;
@@ -50,10 +50,10 @@ impl Engine {
 
     /// Releases the request if it has simply succeeded and that takes no lock. It drives no progress.
     #[inline(always)]
-    pub fn release_plain(&self, id: RequestId) -> Option<Status> {
-        let engine = self.near(id.lane())?;
-        let request =
-            self.requests.at(id.index()).filter(|it| it.is_plainly_complete(id, engine.lanes.own))?;
+    pub fn release_plain(&self, name: impl RequestName) -> Option<Status> {
+        let request = self.requests.at(name.slot())?;
+        let engine = self.near(request.id().lane())?;
+        let id = request.plainly_complete(name, engine.lanes.own)?;
         let mut lane = engine.enter()?;
         let status = request.plain_status(id);
         lane.core.free.end_plain(request, id);
@@ -64,24 +64,24 @@ impl Engine {
     /// those with `null`, and returns their number. Entries that are `null` already are passed over.
     /// `each` gets every status, or `None` for those, and must not call the engine.
     #[inline(always)]
-    fn release_plain_run(
+    fn release_plain_run<N: RequestName>(
         &self,
-        ids: &mut [RequestId],
-        null: RequestId,
+        ids: &mut [N],
+        null: N,
         each: &mut impl FnMut(Option<Status>),
     ) -> usize {
         let Some(mut lane) = self.enter() else { return 0 };
         let (requests, own): (&Table, _) = (&self.requests, self.lanes.own);
         let unreleased = lane.core.free.in_registers(|free| {
             ids.iter_mut().position(|place| {
-                let id = *place;
-                match requests.at(id.index()) {
-                    Some(request) if request.is_plainly_complete(id, own) => {
+                let name = *place;
+                match requests.at(name.slot()).and_then(|it| Some((it, it.plainly_complete(name, own)?))) {
+                    Some((request, id)) => {
                         each(Some(request.plain_status(id)));
                         free.end_plain(request, id);
                     }
-                    _ if id == null => each(None),
-                    _ => return true,
+                    None if name == null => each(None),
+                    None => return true,
                 }
                 *place = null;
                 false
@@ -93,24 +93,22 @@ impl Engine {
     /// Like `release_plain_run`, but waits for those that are pending.
     /// It keeps to the lane of the first. If any is no request, it releases only what is complete already.
     #[inline(always)]
-    pub fn wait_plain_run(
+    pub fn wait_plain_run<N: RequestName>(
         &self,
-        ids: &mut [RequestId],
-        null: RequestId,
+        ids: &mut [N],
+        null: N,
         each: &mut impl FnMut(Option<Status>),
     ) -> usize {
-        let Some(engine) = ids.iter().find(|&&id| id != null).and_then(|id| self.near(id.lane())) else {
-            return 0;
-        };
-        let mut released = engine.release_plain_run(ids, null, each);
         let requests: &Table = &self.requests;
-        let is_valid =
-            |&id: &RequestId| requests.at(id.index()).is_some_and(|it| it.has_id(id)) || id == null;
-        if released == ids.len() || !ids[released..].iter().all(is_valid) {
+        let find = |&name: &N| requests.at(name.slot()).filter(|request| request.has_id(name));
+        let first = ids.iter().find(|&&id| id != null).and_then(find);
+        let Some(engine) = first.and_then(|request| self.near(request.id().lane())) else { return 0 };
+        let mut released = engine.release_plain_run(ids, null, each);
+        if released == ids.len() || !ids[released..].iter().all(|id| find(id).is_some() || *id == null) {
             return released;
         }
-        let last = ids.last().and_then(|&id| self.requests.find(id).ok());
-        while let Some(next) = ids.get(released).and_then(|&id| self.requests.find(id).ok())
+        let last = ids.last().and_then(find);
+        while let Some(next) = ids.get(released).and_then(find)
             && !next.is_complete()
             && next.id().lane() == engine.lanes.own
         {

@@ -26,7 +26,7 @@ pub use frame::{CORE, Header, Ticket};
 pub use moves::{Errand, Source};
 pub use peers::Peers;
 pub use protocol::{Protocol, Setup};
-pub use request::{Extra, LANES, LaneId, REPORTS, Request, RequestId, Stage};
+pub use request::{Extra, LANES, LaneId, REPORTS, Request, RequestId, RequestName, Stage};
 pub use slots::Slots;
 pub use state::{Core, Outside};
 pub use table::{FreeList, Table};

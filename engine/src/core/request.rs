@@ -30,6 +30,8 @@ const POOLED: u64 = 1 << 27;
 /// In a state: no request.
 const FREE: u64 = 1 << 28;
 const FLAGS: u64 = COMPLETE | EXTRA | POOLED | FREE;
+/// Set in every id, so that its low half is negative as an `i32`.
+const SIGN: u64 = 1 << 31;
 /// Bits 32..55 of an id count the slot's uses.
 const GENERATION: u64 = 1 << 32;
 /// What the generation carries into. It is never set.
@@ -77,6 +79,46 @@ impl RequestId {
     #[inline(always)]
     pub(crate) fn lane(self) -> LaneId {
         LaneId(self.0 & LANE_AND_MARK)
+    }
+}
+
+/// The form in which a caller keeps a request's id.
+pub trait RequestName: Copy + Eq {
+    /// The name of `id`.
+    fn of(id: RequestId) -> Self;
+
+    /// The [`index`](RequestId::index) of the request that it names.
+    fn slot(self) -> u32;
+
+    /// Whether it is the name of `id`.
+    #[inline(always)]
+    fn names(self, id: RequestId) -> bool {
+        Self::of(id) == self
+    }
+}
+
+impl RequestName for RequestId {
+    #[inline(always)]
+    fn of(id: RequestId) -> Self {
+        id
+    }
+
+    #[inline(always)]
+    fn slot(self) -> u32 {
+        self.index()
+    }
+}
+
+/// The low half of an id, which is negative. Once stale, it names the next request of its kind in the slot.
+impl RequestName for i32 {
+    #[inline(always)]
+    fn of(id: RequestId) -> Self {
+        id.0 as i32
+    }
+
+    #[inline(always)]
+    fn slot(self) -> u32 {
+        self as u32 & INDEX as u32
     }
 }
 
@@ -185,7 +227,7 @@ impl Request {
 
     /// Makes a never-used slot free.
     pub(super) fn initialise(self, index: u32) {
-        self.slot().state.store(MARK | FREE | u64::from(index), Relaxed);
+        self.slot().state.store(MARK | SIGN | FREE | u64::from(index), Relaxed);
     }
 
     /// Makes the next requests in a free slot those of `lane`.
@@ -221,9 +263,9 @@ impl Request {
     }
 
     #[inline(always)]
-    pub fn has_id(self, id: RequestId) -> bool {
+    pub fn has_id(self, name: impl RequestName) -> bool {
         let state = self.state();
-        state & !(COMPLETE | EXTRA | POOLED) == id.0 && state & (MARK | FREE) == MARK
+        name.names(RequestId(state & !(COMPLETE | EXTRA | POOLED))) && state & (MARK | FREE) == MARK
     }
 
     #[inline(always)]
@@ -234,7 +276,14 @@ impl Request {
     /// Whether this is `id`, complete, from the own slots of `lane` and with nothing more to tell than its body.
     #[inline(always)]
     pub fn is_plainly_complete(self, id: RequestId, lane: LaneId) -> bool {
-        self.slot().state.load(Acquire) == id.0 | COMPLETE && id.0 & (FLAGS | LANE_AND_MARK) == lane.0
+        self.plainly_complete(id, lane).is_some()
+    }
+
+    /// The same for any name, and gives the whole id.
+    #[inline(always)]
+    pub fn plainly_complete(self, name: impl RequestName, lane: LaneId) -> Option<RequestId> {
+        let id = RequestId(self.slot().state.load(Acquire) ^ COMPLETE);
+        (name.names(id) && id.0 & (FLAGS | LANE_AND_MARK) == lane.0).then_some(id)
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use headway_transport::{Buffer, SHORT};
 
 use super::contexts::{Context, MAX_TAG, no_such_tag};
-use crate::core::{Driver, EAGER_LIMIT, FreeList, RequestId, Stage, cost};
+use crate::core::{Driver, EAGER_LIMIT, FreeList, RequestId, RequestName, Stage, cost};
 use crate::error::Result;
 use crate::lane::Lane;
 use crate::tagged::protocol::{Address, Refusal, send_now, send_quick};
@@ -44,18 +44,18 @@ impl Context {
     /// As there.
     #[inline(always)]
     #[must_use]
-    pub unsafe fn try_start_send(
+    pub unsafe fn try_start_send<N: RequestName>(
         &self,
         to: u32,
         tag: u32,
         bytes: *const u8,
         len: usize,
-        request: Option<&Cell<RequestId>>,
+        request: Option<&Cell<N>>,
     ) -> bool {
         // SAFETY: the caller's promise.
         unsafe {
             self.send_quick(to, tag, bytes, len, |free| {
-                request.and_then(|request| free.try_begin_complete().map(|id| request.set(id)))
+                request.and_then(|request| free.try_begin_complete().map(|id| request.set(N::of(id))))
             })
         }
         .is_some()
