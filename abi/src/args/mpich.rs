@@ -208,7 +208,7 @@ pub struct MpichStatus {
 impl MpichStatus {
     /// All but the error, which programs seldom set, and few calls read.
     pub fn take(&self) -> CStatus {
-        let bytes = ((self.high_bytes as i32 >> 1) as usize) << 32 | self.low_bytes as usize;
+        let bytes = ((self.high_bytes >> 1) as usize) << 32 | self.low_bytes as usize;
         let mut status = CStatus::new((RANK.take)(self.source), (TAG.take)(self.tag), bytes);
         (status.error, status.cancelled) = (UNWRITTEN, (self.high_bytes & 1) as c_int);
         status

@@ -9,6 +9,7 @@ static void messages(void) {
     MPI_Request requests[200];
     MPI_Status status = {.MPI_ERROR = 77}, statuses[200];
     MPI_Message message;
+    MPI_Count bytes;
     OK(MPI_Sendrecv(&rank, 1, MPI_INT, next, 5, got, 9, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status));
     OK(MPI_Get_count(&status, MPI_SHORT, &count));
     CHECK(got[0] == before && status.MPI_SOURCE == before && status.MPI_TAG == 5 && status.MPI_ERROR == 77 && count == 2);
@@ -19,8 +20,14 @@ static void messages(void) {
     CHECK(status.MPI_SOURCE == MPI_PROC_NULL && status.MPI_TAG == MPI_ANY_TAG);
     OK(MPI_Mprobe(MPI_PROC_NULL, 0, WORLD, &message, MPI_STATUS_IGNORE));
     EQUAL(message, MPI_MESSAGE_NO_PROC);
-    OK(MPI_Status_set_elements_x(&status, MPI_BYTE, 5LL << 32 | 3));
-    CHECK(status.count_lo == 3 && status.count_hi_and_cancelled == 10);
+    OK(MPI_Status_set_elements_x(&status, MPI_BYTE, 0x4000000500000003));
+    OK(MPI_Get_elements_x(&status, MPI_BYTE, &bytes));
+    CHECK(status.count_lo == 3 && status.count_hi_and_cancelled == (int)0x8000000a && bytes == 0x4000000500000003);
+
+    MPI_Irecv(got, 1, MPI_INT, rank, 7, WORLD, &requests[0]);
+    MPI_Send(got + 1, 2, MPI_INT, rank, 7, WORLD);
+    EQUAL(MPI_Wait(&requests[0], &status), MPI_ERR_TRUNCATE);
+    CHECK(requests[0] == MPI_REQUEST_NULL && status.MPI_SOURCE == rank && status.MPI_TAG == 7 && status.MPI_ERROR == 77);
 
     /* Plain requests first, and then a null and a persistent one, which take the general path. */
     for (int n = 0; n < 99; n++) MPI_Irecv(&got[n], 1, MPI_INT, before, n, WORLD, &requests[n]);
