@@ -35,6 +35,7 @@ int main(void) {
     FAILS(MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, world), MPI_ERR_BUFFER);
     FAILS(MPI_Allreduce(out, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, world), MPI_ERR_BUFFER);
     FAILS(MPI_Allreduce(out, out, 1, MPI_INT, MPI_SUM, world), MPI_ERR_BUFFER);
+    FAILS(MPI_Exscan(out, out, 1, MPI_INT, MPI_SUM, world), MPI_ERR_BUFFER);
     int *one = out, counts[] = {1}, places[] = {0};
     FAILS(MPI_Gather(one, 1, MPI_INT, one, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
     FAILS(MPI_Scatterv(one, counts, places, MPI_INT, one, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);

@@ -150,6 +150,10 @@ fn scan(
     let communicator = comm.get()?;
     let team = communicator.team();
     team.require_one_group("a scan")?;
+    // Rank 0 gets nothing from an exclusive scan, but must not go on alone where the others refuse.
+    if sendbuf != MPI_IN_PLACE {
+        apart(sendbuf, recvbuf, count)?;
+    }
     let gets = if inclusive || communicator.rank() > 0 { count } else { 0 };
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, gets, datatype, op)?;
     launch(
