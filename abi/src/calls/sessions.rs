@@ -1,6 +1,7 @@
 //! Sessions, their process sets, and the communicators that are made from groups alone.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::Ordering;
 
 use headway_mpi::{Assertions, Communicator, Group, Info, MAX_TAG};
 
@@ -38,8 +39,7 @@ pub fn mpi_session_finalize(session: Out<SessionHandle>) -> Result {
     let left = comm::remove_all(handle);
     let settled = engine.settle(|| !left.iter().any(|comm| comm.context().has_transfers()));
     drop(left);
-    let ended = process::end_session();
-    // The session stays for the sake of its error handler.
+    let ended = if object.has_ended.swap(true, Ordering::Relaxed) { Ok(()) } else { process::end_session() };
     detached.map_err(Failure::from).and(settled.map_err(Failure::from)).and(ended)?;
     handle.remove()?;
     session.set(MPI_SESSION_NULL);

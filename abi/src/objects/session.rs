@@ -1,6 +1,6 @@
 //! Sessions. All of them, and `MPI_COMM_WORLD`, share the process's one engine.
 
-use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use headway_mpi_internal::raw::Pool;
@@ -15,6 +15,8 @@ pub struct Session {
     /// For the buffered sends of its communicators, with the address of the buffer that is attached.
     pub pool: Pool,
     pub attached: AtomicPtr<u8>,
+    /// After a failure to finalize, the handle stays for the sake of its error handler.
+    pub has_ended: AtomicBool,
     handler: Mutex<Handler>,
 }
 
@@ -26,8 +28,10 @@ impl Session {
 
 impl SessionHandle {
     pub fn create(thread_level: c_int, handler: Handler) -> Result<Self> {
-        let (pool, attached) = Default::default();
-        SESSIONS.insert(Session { thread_level, pool, attached, handler: Mutex::new(handler) }).map(Self)
+        let (pool, attached, has_ended) = Default::default();
+        SESSIONS
+            .insert(Session { thread_level, pool, attached, has_ended, handler: Mutex::new(handler) })
+            .map(Self)
     }
 
     pub fn get(self) -> Result<&'static Session> {
