@@ -12,6 +12,7 @@ use headway_transport::copy;
 use super::memory::{DEPTH, Owner};
 use super::reducing::Reduction;
 use super::rounds::{Header, Kind, Lengths, UNPOLLED, Visit};
+use super::shape::Branch;
 use super::state::Hall;
 use crate::algorithms::call::{Call, Waits, finish};
 use crate::algorithms::label::{Form, Label, Name};
@@ -56,10 +57,12 @@ impl Team {
         unsafe { copy(vectors.input.0, own.bytes(), len) };
         header.stamp(own, round);
         hall.note_arrival(round);
-        let members = &hall.shape.top;
-        let is_complete = || members.iter().all(|member| cell(member.owner).stamp.has_reached(round));
+        // Its own line is on its way to the others, and reading it would take as long again.
+        let (members, is_own) = (&hall.shape.top, |member: &Branch| member.owner.part as usize == self.rank);
+        let others = || members.iter().filter(|member| !is_own(member)).map(|member| cell(member.owner));
+        let is_complete = || others().all(|cell| cell.stamp.has_reached(round));
         if !self.engine.glance(is_complete)
-            || !members.iter().all(|it| header.fits(cell(it.owner)))
+            || !others().all(|cell| header.fits(cell))
             || memory.has_sleepers()
         {
             headway_sync::cold_path();
@@ -70,12 +73,12 @@ impl Team {
             ([MaybeUninit::<[u8; SHORT]>::uninit(); STACK], [own.bytes(); STACK], 0);
         let room = room.as_mut_ptr();
         for (index, member) in members.iter().enumerate() {
-            stack[depth] = cell(member.owner).bytes();
+            stack[depth] = if is_own(member) { vectors.input.0 } else { cell(member.owner).bytes() };
             for _ in 0..member.merges {
                 depth -= 1;
                 let is_last = depth == 0 && index + 1 == members.len();
                 let out = if is_last { vectors.output.0 } else { room.wrapping_add(depth).cast() };
-                // SAFETY: each operand is a stamped cell of `len` bytes, or a place in `room` that this loop has filled.
+                // SAFETY: each operand is the input, a stamped cell, or a place in `room` that this loop has filled.
                 unsafe { kernel.combine(stack[depth], stack[depth + 1], out, vectors.count) };
                 stack[depth] = out;
             }
