@@ -203,11 +203,12 @@ static void *await_the_dead(void *number) {
     return NULL;
 }
 
+/* Rank 1 dies. Two of the lanes are open only on it and rank 0. */
 static void death(void) {
+    for (int c = 0; c < 2; c++) MPI_Comm_split(MPI_COMM_WORLD, rank < 2 ? 0 : MPI_UNDEFINED, 0, &comms[c]);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 1) usleep(100000), raise(SIGKILL);
-    in_threads(COMMS, await_the_dead);
-    if (rank == 0) MPI_Abort(MPI_COMM_WORLD, 42);
+    if (rank == 0) in_threads(COMMS, await_the_dead), MPI_Abort(MPI_COMM_WORLD, 42);
     pause();
 }
 
