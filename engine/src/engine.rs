@@ -46,9 +46,10 @@ pub struct Engine {
 /// An engine's place among those of its rank.
 pub struct Lanes {
     pub own: LaneId,
-    pub first: Weak<Engine>,
+    /// It is set as soon as the engine has its place in memory.
+    pub first: OnceLock<Weak<Engine>>,
     /// By number. Only the first engine has any.
-    pub further: [OnceLock<Arc<Engine>>; LANES],
+    pub further: Box<CachePadded<[OnceLock<Arc<Engine>>; LANES]>>,
     pub roll: Arc<Roll>,
     pub expects_threads: AtomicBool,
     pub most_further: OnceLock<usize>,
@@ -57,6 +58,17 @@ pub struct Lanes {
 }
 
 impl Lanes {
+    #[inline(never)]
+    pub fn new(own: LaneId, roll: Arc<Roll>) -> Self {
+        let (first, expects_threads, most_further, changing) = Default::default();
+        let further = Box::new(CachePadded::new([const { OnceLock::new() }; LANES]));
+        Self { own, first, further, roll, expects_threads, most_further, changing }
+    }
+
+    pub fn first(&self) -> Option<Arc<Engine>> {
+        self.first.get()?.upgrade()
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, ()> {
         self.changing.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -95,7 +107,7 @@ impl Engine {
 
     #[cold]
     fn far(&self, lane: LaneId) -> Held<'_> {
-        let far = self.lanes.first.upgrade().and_then(|first| match lane {
+        let far = self.lanes.first().and_then(|first| match lane {
             LaneId::FIRST => Some(first),
             _ => first.lanes.further.get(lane.number())?.get().cloned(),
         });

@@ -45,24 +45,32 @@ impl Engine {
     }
 
     /// The engine of the further lane `number`, which the first engine opens when first asked.
-    pub fn further_lane(&self, number: usize) -> Result<Arc<Self>> {
+    pub fn further_lane(self: &Arc<Self>, number: usize) -> Result<Arc<Self>> {
         let place = &self.lanes.further[number];
         let changing = self.lanes.lock();
         if let Some(engine) = place.get() {
             return Ok(engine.clone());
         }
+        // An engine is put together on the stack, of which the caller may have little left.
+        let (first, (give, take)) = (self.clone(), std::sync::mpsc::channel());
+        let thread =
+            headway_sync::spawn_thread("headway-lane", move || drop(give.send(first.open_lane(number))));
+        drop(thread.map(std::thread::JoinHandle::join));
+        let engine = take.try_recv().unwrap_or_else(|_| Err(Error::no_memory("another lane")))?;
+        place.get_or_init(|| engine.clone());
+        self.lanes.roll.add(number);
+        self.align_lanes(changing);
+        engine.follow_meters();
+        Ok(engine)
+    }
+
+    fn open_lane(self: &Arc<Self>, number: usize) -> Result<Arc<Self>> {
         let network = self.with_lane(Driver::Starter, |lane| {
             lane.core.check_running()?;
             lane.network.lane(number).map_err(|why| Error::new(ErrorKind::NoMemory, why))
         })?;
         // The first engine keeps the time limit for all.
         let settings = Settings { timeout: None, ..self.settings() };
-        let beside = Some((self, LaneId::new(number)));
-        let engine = Self::assemble(network, self.size, self.job.clone(), &settings, beside)?;
-        place.get_or_init(|| engine.clone());
-        self.lanes.roll.add(number);
-        self.align_lanes(changing);
-        engine.follow_meters();
-        Ok(engine)
+        Self::assemble(network, self.size, self.job.clone(), &settings, Some((self, LaneId::new(number))))
     }
 }

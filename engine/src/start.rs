@@ -1,7 +1,7 @@
 //! How an engine starts, and what can be set while it runs.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crossbeam_utils::CachePadded;
 use headway_launch::Job;
@@ -9,7 +9,7 @@ use headway_settings::{Row, Settings};
 use headway_sync::{BiasedLock, Inbox, Watch};
 use headway_transport::{Assembly, Network, Region, Roster, Simulation};
 
-use crate::core::{Budget, Core, Driver, LANES, LARGEST_FETCH, LaneId, Peers, Setup, Table};
+use crate::core::{Budget, Core, Driver, LARGEST_FETCH, LaneId, Peers, Setup, Table};
 use crate::engine::{Engine, Lanes};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lane::Lane;
@@ -78,6 +78,20 @@ fn join_job() -> Result<Job> {
     Ok(job)
 }
 
+#[inline(never)]
+fn start_lane(
+    mut network: Network,
+    setup: &Setup<'_>,
+    (budget, requests, own): (Budget, Arc<Table>, LaneId),
+    is_crowded: bool,
+) -> Result<Box<Lane>> {
+    network.tune(setup.settings.single_copy, is_crowded);
+    let mut core = Core::new(Peers::new(setup.size, budget), network.directory().clone(), requests, own);
+    let mut protocols = Protocols::default();
+    protocols.all().try_for_each(|protocol| protocol.start(&mut core, setup))?;
+    Ok(Box::new(Lane { network, core, protocols, unpolled: 0, entries: Entries::default() }))
+}
+
 impl Engine {
     /// Joins the job that this process was started in. All its ranks call this together.
     pub fn start(settings: Settings) -> Result<Arc<Self>> {
@@ -128,16 +142,15 @@ impl Engine {
     }
 
     /// An engine with no threads: a rank's first, or else another `beside` that.
-    // Its large frame is not to lie under the transports' start-up: a thread may have only 32 KiB of stack.
-    #[inline(never)]
+    // A thread may have only 32 KiB of stack. So this is done in two steps, whose large frames lie neither under
+    // each other nor under the transports' start-up.
     pub(crate) fn assemble(
-        mut network: Network,
+        network: Network,
         size: u32,
         job: Option<Job>,
         settings: &Settings,
-        beside: Option<(&Self, LaneId)>,
+        beside: Option<(&Arc<Self>, LaneId)>,
     ) -> Result<Arc<Self>> {
-        let (doorbell, directory) = (network.doorbell().clone(), network.directory().clone());
         let (requests, roll, own, budget) = match beside {
             Some((first, own)) => {
                 let budget = first.with_lane(Driver::Starter, |lane| lane.core.peers.budget.for_lane(size));
@@ -150,24 +163,28 @@ impl Engine {
         };
         // The ranks of a job inside this process are taken to share a CPU.
         let ranks_per_cpu = job.as_ref().map_or(2, Job::ranks_per_cpu);
-        let pacing = Pacing::new(settings.wait, ranks_per_cpu);
-        network.tune(settings.single_copy, pacing.is_crowded);
-        let mut core = Core::new(Peers::new(size, budget), directory.clone(), requests.clone(), own);
-        let (mut protocols, setup) = (Protocols::default(), Setup { settings, size, job: job.as_ref() });
-        protocols.all().try_for_each(|protocol| protocol.start(&mut core, &setup))?;
-        let lane = Lane { network, core, protocols, unpolled: 0, entries: Entries::default() };
-        Ok(Arc::new_cyclic(|this| Self {
-            lane: BiasedLock::new(lane),
+        let core = (budget, requests, own);
+        let lane =
+            start_lane(network, &Setup { settings, size, job: job.as_ref() }, core, ranks_per_cpu > 1)?;
+        let engine = Self::around(lane, Lanes::new(own, roll), (size, job, ranks_per_cpu), settings);
+        engine.lanes.first.get_or_init(|| Arc::downgrade(beside.map_or(&engine, |(first, _)| first)));
+        Ok(engine)
+    }
+
+    #[inline(never)]
+    fn around(
+        lane: Box<Lane>,
+        lanes: Lanes,
+        (size, job, ranks_per_cpu): (u32, Option<Job>, usize),
+        settings: &Settings,
+    ) -> Arc<Self> {
+        let (doorbell, directory) = (lane.network.doorbell().clone(), lane.network.directory().clone());
+        let (requests, pacing) = (lane.core.requests.clone(), Pacing::new(settings.wait, ranks_per_cpu));
+        let mut engine = Arc::new_uninit();
+        Arc::get_mut(&mut engine).expect("it is new").write(Self {
+            lane: BiasedLock::new(*lane),
             requests: requests.into(),
-            lanes: CachePadded::new(Lanes {
-                own,
-                first: beside.map_or(this, |(first, _)| &first.lanes.first).clone(),
-                further: [const { OnceLock::new() }; LANES],
-                expects_threads: Default::default(),
-                most_further: OnceLock::new(),
-                changing: Mutex::default(),
-                roll,
-            }),
+            lanes: lanes.into(),
             visits: Visits::default(),
             doorbell,
             polls: CachePadded::default(),
@@ -183,7 +200,9 @@ impl Engine {
             size,
             has_stopped: Default::default(),
             settings: Mutex::new(settings.clone()),
-        }))
+        });
+        // SAFETY: it has just been written.
+        unsafe { engine.assume_init() }
     }
 
     /// Changes `wait` or `progress`, from any thread. On an error the old value stays.

@@ -88,7 +88,7 @@ impl Engine {
 
     /// Stops at once, as a failing rank does: its peers will find it lost, and its launcher failed.
     pub fn abandon(self: &Arc<Self>) {
-        let first = self.lanes.first.upgrade().unwrap_or_else(|| self.clone());
+        let first = self.lanes.first().unwrap_or_else(|| self.clone());
         // Stopping threads starts none, so it cannot fail.
         let _ = first.set_progress(&Progress::Manual);
         first.callbacks.clear(&first.tasks);

@@ -21,10 +21,13 @@ const CHUNK: usize = 4;
 #[cfg(loom)]
 const CHUNKS: usize = 1;
 
-/// How many new slots a lane takes at once. Processors fetch neighbouring lines, so lanes keep apart.
-const RUN: u64 = 16;
+/// How many new slots a lane takes at once. Processors fetch ahead as far as the end of a page.
+const RUN: u64 = 64;
 
-const CHUNK_LAYOUT: Layout = Layout::new::<[Slot; CHUNK]>();
+const CHUNK_LAYOUT: Layout = match Layout::new::<[Slot; CHUNK]>().align_to(64 * RUN as usize) {
+    Ok(layout) => layout,
+    Err(_) => panic!("a run is a power of two"),
+};
 
 /// The slots, and a lock-free pool of free ones for threads that do not hold the lane.
 pub struct Table {

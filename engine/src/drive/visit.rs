@@ -105,7 +105,8 @@ impl Engine {
             return Ok(());
         }
         let id = self.start_external()?;
-        let waker = Waker::from(Arc::new(Proxy { engine: self.lanes.first.clone(), id }));
+        let waker =
+            Waker::from(Arc::new(Proxy { engine: self.lanes.first.get().cloned().unwrap_or_default(), id }));
         let is_own = |request: &Request| request.id().lane() == self.lanes.own;
         let mut foreign = requests.clone().filter(|request| !is_own(request));
         if !foreign.any(|request| self.keeper(request.id()).is_complete_or_wake(request, &waker)) {
