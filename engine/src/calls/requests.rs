@@ -104,10 +104,14 @@ impl Engine {
         let first = ids.iter().find(|&&id| id != null).and_then(find);
         let Some(engine) = first.and_then(|request| self.near(request.id().lane())) else { return 0 };
         let mut released = engine.release_plain_run(ids, null, each);
+        let last = ids.last().and_then(find);
+        // What has arrived already need not be checked first.
+        if released < ids.len() && engine.take_arrivals(last) {
+            released += engine.release_plain_run(&mut ids[released..], null, each);
+        }
         if released == ids.len() || !ids[released..].iter().all(|id| find(id).is_some() || *id == null) {
             return released;
         }
-        let last = ids.last().and_then(find);
         while let Some(next) = ids.get(released).and_then(find)
             && !next.is_complete()
             && next.id().lane() == engine.lanes.own

@@ -116,6 +116,19 @@ impl Engine {
         false
     }
 
+    /// One poll that takes no lock, no system call and no bulk work, if there can be one. Tells whether anything moved.
+    #[inline(never)]
+    pub(crate) fn take_arrivals(&self, focus: Option<Request>) -> bool {
+        let is_plain = |lane: &Guard<'_>| lane.network.can_linger() && !lane.core.busy;
+        let Some(mut lane) = self.own_lane(Driver::Waiter).filter(is_plain) else { return false };
+        self.note_poll();
+        lane.core.focus = focus;
+        let moved = lane.poll(true);
+        lane.serve(Driver::Starter);
+        drop(lane);
+        (self.tasks.has_any() && self.run_tasks(Driver::Waiter)) | moved
+    }
+
     /// [`wait_for`](Self::wait_for), where polls stop early when `focus` completes.
     #[inline(never)]
     pub(crate) fn wait_for_pending(&self, request: Request, focus: Option<Request>) {
