@@ -20,8 +20,9 @@ pub struct Broadcast {
 
 impl Schedule for Broadcast {
     #[inline]
-    fn business(&self, _: &Team) -> Option<Business> {
-        Some(Business { bytes: self.buffer.len(), is_mutual: false })
+    fn business(&self, team: &Team) -> Option<Business> {
+        // To one other rank it is one message, which can be a single copy and lets the root run far ahead.
+        (team.partners() > 2).then_some(Business { bytes: self.buffer.len(), is_mutual: false })
     }
 
     async fn run(&self, call: &Call<'_>) {
