@@ -5,6 +5,7 @@
 #include "../c/check.h"
 
 int main(int argc, char **argv) {
+    (void)argv;
     static double data[2][1 << 15];
     MPI_Comm solver, side, between;
     MPI_Request requests[3];
