@@ -83,10 +83,11 @@ impl Handout {
         };
         write(&roll, 1 + index, 1)?;
         let (segment, roll) = (Arc::new(segment), Arc::new(roll));
-        let start = |listener| {
+        let start = |listener: OwnedFd| {
+            let spare = roll.try_clone().map_err(Error::while_trying("keep a descriptor for other ranks"))?;
             let listener = Arc::new(listener);
             let held = (Arc::clone(&listener), segment.clone(), roll.clone());
-            headway_sync::spawn_thread("headway-handout", move || serve(&held.0, &held.1, &held.2))
+            headway_sync::spawn_thread("headway-handout", move || serve(&held.0, &held.1, &held.2, spare))
                 .map(|thread| (listener, thread))
                 .map_err(Error::while_trying("start a thread"))
         };
@@ -154,7 +155,9 @@ fn ask(name: &SocketAddrUnix) -> Result<Answer, Errno> {
     })
 }
 
-fn serve(listener: &OwnedFd, segment: &Segment, roll: &OwnedFd) {
+/// The `spare` descriptor makes room for a connection when the process has no other, so that no taker waits for ever.
+fn serve(listener: &OwnedFd, segment: &Segment, roll: &OwnedFd, spare: OwnedFd) {
+    let mut spare = Some(spare);
     loop {
         match net::accept_with(listener, SocketFlags::CLOEXEC) {
             Ok(taker) if is_own_user(&taker) => {
@@ -164,8 +167,11 @@ fn serve(listener: &OwnedFd, segment: &Segment, roll: &OwnedFd) {
                 control.push(SendAncillaryMessage::ScmRights(&given));
                 // A taker that gets nothing asks again.
                 let _ = net::sendmsg(&taker, &[IoSlice::new(&[0])], &mut control, SendFlags::NOSIGNAL);
+                let _ = net::shutdown(&taker, Shutdown::Both);
+                spare.get_or_insert(taker);
             }
             Ok(_) => {}
+            Err(Errno::MFILE) if spare.is_some() => spare = None,
             // Linux takes a descriptor for the connection before it sees that the listener is shut.
             Err(Errno::MFILE | Errno::NFILE | Errno::NOMEM | Errno::INTR) if !is_shut(listener) => {
                 std::thread::sleep(PAUSE);
