@@ -106,9 +106,12 @@ pub fn mpi_recv(
 #[inline(always)]
 pub fn mpi_wait(request: Option<Out<c_int>>, status: Address) -> Option<c_int> {
     let request = request?;
-    let Some(found) = process::engine_if_started()?.release_plain(request.get()) else {
-        return (request.get() < 0).then(|| wait_for_id(request, status));
-    };
+    release_plain(request, status).or_else(|| (request.get() < 0).then(|| wait_for_id(request, status)))
+}
+
+#[inline(always)]
+fn release_plain(request: Out<c_int>, status: Address) -> Option<c_int> {
+    let found = process::engine_if_started()?.release_plain(request.get())?;
     if let Some(status) = status_at(status) {
         status.give_plain(&found);
     }
@@ -120,8 +123,12 @@ pub fn mpi_wait(request: Option<Out<c_int>>, status: Address) -> Option<c_int> {
 #[inline(never)]
 fn wait_for_id(request: Out<c_int>, status: Address) -> c_int {
     give_code(enter(&"MPI_Wait", MPI_COMM_NULL, || {
-        let id = RequestHandle::take(request.get()).id();
-        let Outcome { status: mut found, result } = Outcome::from(process::engine()?.wait(id)?);
+        let (engine, id) = (process::engine()?, RequestHandle::take(request.get()).id());
+        engine.wait_all(&[id])?;
+        if release_plain(request, status).is_some() {
+            return Ok(());
+        }
+        let Outcome { status: mut found, result } = Outcome::from(engine.release(id)?);
         request.set(MPI_REQUEST_NULL.give());
         if let Some(status) = status_at(status) {
             found.error = UNWRITTEN;
