@@ -62,6 +62,6 @@ impl Network {
 
     /// Whether `peer` is this rank, or one of its job that it reaches through shared memory.
     pub fn shares_memory(&self, peer: Peer) -> bool {
-        peer.0 == self.directory.me().rank || !self.directory.is_guest(peer) && self.shm.reaches(peer)
+        peer.0 == self.directory.me().rank || !self.directory.is_guest(peer) && self.uses_shm(peer)
     }
 }

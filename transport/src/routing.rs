@@ -24,7 +24,7 @@ impl Network {
     #[cold]
     fn choose_route(&mut self, peer: Peer) -> Route {
         let chosen = match self.others.len() {
-            _ if self.shm.reaches(peer) && !self.avoids_shm(peer) => Ok(Route::Shm),
+            _ if self.uses_shm(peer) => Ok(Route::Shm),
             0 => Err(Error(NO_ROUTE.into())),
             1 => Ok(Route::Other(0)),
             _ => self.route_by_card(peer),
@@ -34,9 +34,11 @@ impl Network {
         self.routes.get(peer)
     }
 
-    /// Whether `peer` has a home beside this rank's that is not to be used.
-    fn avoids_shm(&self, peer: Peer) -> bool {
-        self.directory.is_apart(peer) || !self.shm.is_wanted && peer.0 != self.directory.me().rank
+    /// Whether frames go to `peer` through shared memory. Every rank of the host has a place in the segment, but
+    /// one in another network namespace never comes to it.
+    pub(crate) fn uses_shm(&self, peer: Peer) -> bool {
+        let is_wanted = self.shm.is_wanted || peer.0 == self.directory.me().rank;
+        is_wanted && self.shm.reaches(peer) && !self.directory.is_apart(peer)
     }
 
     /// Chooses between verbs and tcp, as the peer does. A card that is not at hand ends a sleep when it comes.

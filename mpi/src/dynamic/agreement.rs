@@ -24,7 +24,7 @@ use super::program::{self, Program};
 use super::turns::TURNS;
 use super::work::{Deadline, Stop, Work, cancelled};
 use crate::Communicator;
-use crate::algorithms::{AGREEMENT, Form, Label, Name};
+use crate::algorithms::{AGREEMENT, Form, Label, Name, boxed};
 use crate::error::{Result, error};
 
 /// How the root finds the other side.
@@ -79,8 +79,8 @@ impl Communicator {
             async move {
                 let _entered = entered;
                 let (reserved, sides) = match goal {
-                    Some(goal) => turn.lead(goal, told).await?,
-                    None => turn.follow(told).await?,
+                    Some(goal) => boxed(|| turn.lead(goal, told)).await?,
+                    None => boxed(|| turn.follow(told)).await?,
                 };
                 Ok(turn.group.found_with(reserved, &sides.near, &sides.far, sides.goes_first)?)
             }
@@ -169,7 +169,7 @@ impl Turn {
                 }
             };
         let (reserved, verdict) = match gathered.and_then(|gathered| Ok((gathered, goal?))) {
-            Ok(((reserved, cards), goal)) => (Some(reserved), self.meet(goal, &cards, stop).await),
+            Ok(((reserved, cards), goal)) => (Some(reserved), boxed(|| self.meet(goal, &cards, stop)).await),
             Err(stop) => (None, Err(stop)),
         };
         let verdict = FromRoot::Verdict(verdict);
