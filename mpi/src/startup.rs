@@ -85,6 +85,8 @@ impl Builder {
         })
     }
 
+    // Its large frame is not to lie under the meeting with the parent: a thread may have only 32 KiB of stack.
+    #[inline(never)]
     fn start_with(&self, start: impl FnOnce(Settings) -> headway_engine::Result<Mpi>) -> Result<Mpi> {
         let mut settings = Settings::from_env().map_err(|cause| error!(Argument, "{cause}"))?;
         for (name, value) in &self.settings {
