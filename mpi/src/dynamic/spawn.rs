@@ -63,6 +63,9 @@ impl Communicator {
         };
         let Some(port) = job.parent().map_err(|why| error!(Other, "{why}"))? else { return Ok(None) };
         let port = String::from_utf8_lossy(&port);
+        // The connect would open the listeners under its own frames, and a thread may have only 32 KiB of stack.
+        // It reports a failure when it tries again.
+        let _ = port.parse().map(|to: Address| self.engine().introduction(to.place));
         let is_elsewhere =
             || port.parse().is_ok_and(|to: Address| to.place.is_some() && to.place != self.engine().place());
         let explain = |why: Error| match is_elsewhere() {
