@@ -104,6 +104,9 @@ static void count_traffic(const char *name, void (*step)(void)) {
 }
 
 static void count_waiting(void) {
+    /* What the steps before have left to check, and calls from ranks that have gone ahead, are no cost of waiting. */
+    if (place == members - 1) sleep(2);
+    message();
     double began = MPI_Wtime();
     begin_counting();
     if (place == members - 1) sleep(1);
