@@ -59,10 +59,15 @@ static void on_a_stack(size_t bytes, void *(*work)(void *), void *program) {
     EQUAL(pthread_join(thread, NULL), 0);
 }
 
+/* The promise is for release builds. */
+static int is_dev_build(void) {
+    const char *profile = getenv("PROFILE");
+    return profile && strcmp(profile, "dev") == 0;
+}
+
 static void *work(void *program) {
     MPI_Datatype strided;
     MPI_Aint position = 0;
-    const char *profile = getenv("PROFILE");
     start(MPI_THREAD_MULTIPLE);
     for (int i = 0; i < LARGE; i++) sent[i] = rank;
     for (int count = 1; count <= LARGE; count *= 16) exchange(count, MPI_INT);
@@ -71,7 +76,7 @@ static void *work(void *program) {
     exchange(1, strided);
     MPI_Pack_external("external32", sent, 1, strided, received, sizeof received, &position);
     /* With little optimisation, a collective's frame has a copy of each of its steps. */
-    on_a_stack(profile && strcmp(profile, "dev") == 0 ? 512 << 10 : 32 << 10, collectives, program);
+    on_a_stack(is_dev_build() ? 512 << 10 : 32 << 10, collectives, program);
     return_errors();
     FAILS(MPI_Send(sent, 1, MPI_INT, size, 0, WORLD), MPI_ERR_RANK);
     OK(MPI_Finalize());
@@ -80,5 +85,5 @@ static void *work(void *program) {
 
 int main(int argc, char **argv) {
     (void)argc;
-    on_a_stack(32 << 10, work, argv[0]);
+    on_a_stack(is_dev_build() ? 48 << 10 : 32 << 10, work, argv[0]);
 }
