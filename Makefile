@@ -2,7 +2,7 @@
 # make test                   linters and tests, on a dev build
 # make test-full              the same on a release build, in every mode, with the slow tests
 # make suite SUITE=NAME       one script of ci/suites; ONLY=REGEX runs just the checks whose names match
-# make soak                   half an hour of random traffic, and 2,000 short jobs
+# make soak [INSTALLED=DIR]   half an hour of random traffic, and 2,000 short jobs; on a fresh build or on that install
 # make scale                  what a rank costs in jobs of up to 100,000, against budgets
 # make dist                   a tarball that works wherever it is unpacked, and a wheel for pip
 # make compare [COMPARE=ARGS] measures Headway beside Open MPI, UCX, MPICH and Intel MPI
@@ -48,7 +48,7 @@ suite:
 	ci/test $(or $(DEPTH),quick) $(or $(SUITE),$(error name a script of ci/suites: make suite SUITE=NAME))
 
 soak:
-	SOAK_SECONDS=$${SOAK_SECONDS:-1800} SOAK_JOBS=$${SOAK_JOBS:-2000} ci/test quick soak
+	SOAK_SECONDS=$${SOAK_SECONDS:-1800} SOAK_JOBS=$${SOAK_JOBS:-2000} ci/test full soak
 
 scale:
 	ci/test full scale

@@ -1,7 +1,5 @@
 /* Collectives of a busy communicator, which meet in shared memory.  ranks: 2 11 */
-#include "check.h"
-#include <dirent.h>
-#include <unistd.h>
+#include "../engine/process.h"
 
 enum { LONGEST = 20000, OVERLAPPED = 6 };
 static MPI_Comm comm;
@@ -15,22 +13,7 @@ static unsigned draw(unsigned below) {
 
 static int value(int step, int from, int index) { return step * 7 + from * 1009 + index; }
 
-static int mappings(void) {
-    char line[512];
-    int count = 0;
-    FILE *maps = fopen("/proc/self/maps", "r");
-    while (fgets(line, sizeof line, maps)) count += strstr(line, "memfd:headway-block") != NULL;
-    fclose(maps);
-    return count;
-}
-
-static int descriptors(void) {
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    while (readdir(folder)) count++;
-    closedir(folder);
-    return count;
-}
+static int mappings(void) { return mappings_of("memfd:headway-block"); }
 
 struct call {
     int kind, step, count, root, *in, *out;
@@ -115,13 +98,13 @@ static void counts_that_differ(void) {
 static void many_communicators(int has_halls) {
     enum { MANY = 50 };
     MPI_Comm all[MANY];
-    int before = descriptors();
+    int before = open_descriptors();
     for (int i = 0; i < MANY; i++) {
         MPI_Comm_dup(MPI_COMM_WORLD, all + i);
         for (int call = 0; call < 32; call++) MPI_Barrier(all[i]);
     }
     EQUAL(mappings(), has_halls ? 32 : 0);
-    if (has_halls) EQUAL(descriptors(), before);
+    if (has_halls) EQUAL(open_descriptors(), before);
     for (int i = 0; i < MANY - 1; i++) MPI_Comm_free(all + i);
     EQUAL(mappings(), 0);
     for (int call = 0; call < 128; call++) MPI_Barrier(all[MANY - 1]);

@@ -1,20 +1,12 @@
 /* A server and its clients, started apart. usage: two_jobs ROLE [ROUNDS] */
 #include "dynamic.h"
-#include <dirent.h>
+#include "../engine/process.h"
 #include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 
 static char port[MPI_MAX_PORT_NAME];
 static MPI_Comm world = MPI_COMM_WORLD, inter;
-
-static int descriptors(void) {
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    while (readdir(folder)) count++;
-    closedir(folder);
-    return count;
-}
 
 /* After 100 rounds, nothing grows any more. */
 static void rounds(int serves, int count) {
@@ -23,8 +15,8 @@ static void rounds(int serves, int count) {
     for (int round = 0; round < count; round++) {
         OK((serves ? MPI_Comm_accept : MPI_Comm_connect)(port, MPI_INFO_NULL, 0, world, &inter));
         if (round == 0) use(inter);
-        if (round == 100) open = descriptors(), heap = mallinfo2().uordblks;
-        if (round > 100 && round == count - 1) CHECK(descriptors() <= open && mallinfo2().uordblks < heap + 16384);
+        if (round == 100) open = open_descriptors(), heap = mallinfo2().uordblks;
+        if (round > 100 && round == count - 1) CHECK(open_descriptors() <= open && mallinfo2().uordblks < heap + 16384);
         OK(MPI_Comm_disconnect(&inter));
     }
 }

@@ -40,3 +40,22 @@ static inline long over_threads_of(int pid, const char *label) {
 }
 
 static inline long over_threads(const char *label) { return over_threads_of(getpid(), label); }
+
+/* For comparing: it also counts its own descriptor, `.` and `..`. */
+static inline int open_descriptors(void) {
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    while (readdir(folder)) count++;
+    closedir(folder);
+    return count;
+}
+
+/* The number of mappings whose line in /proc/self/maps has the text. */
+static inline int mappings_of(const char *text) {
+    char line[4400];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    while (fgets(line, sizeof line, maps)) count += strstr(line, text) != NULL;
+    fclose(maps);
+    return count;
+}
