@@ -53,6 +53,10 @@ pub struct Settings {
     pub verbs_timeout: Duration,
     /// The size from which ordinary memory is registered, or `None` to measure it.
     pub verbs_register_from: Option<usize>,
+    /// Whether a card that can page memory in on demand does.
+    pub verbs_on_demand: bool,
+    /// The most bytes of ordinary memory that stay registered between messages.
+    pub verbs_cache: usize,
     /// Who finishes operations while the program computes.
     pub progress: Progress,
     /// What a blocked call does with its core.
@@ -98,6 +102,8 @@ impl Default for Settings {
             verbs_service_level: 0,
             verbs_timeout: Duration::from_secs(3),
             verbs_register_from: None,
+            verbs_on_demand: true,
+            verbs_cache: 1 << 30,
             progress: Progress::Interrupt,
             wait: Wait::Adaptive,
             lanes: None,

@@ -108,6 +108,20 @@ pub const TABLE: &[Row] = &[
         store: |s, v| values::optional(v, values::bytes).map(|v| s.verbs_register_from = v),
     },
     Row {
+        name: "verbs_on_demand",
+        values: "on or off",
+        default: "on",
+        meaning: "Whether a card that can page the program's memory in on demand does so, in place of registering it.",
+        store: |s, v| Keyword::parse(v).map(|v| s.verbs_on_demand = v),
+    },
+    Row {
+        name: "verbs_cache",
+        values: "a number of bytes, such as 256M",
+        default: "1G",
+        meaning: "The most ordinary memory that stays registered between messages. With 0, userfaultfd is not used.",
+        store: |s, v| values::bytes(v).map(|v| s.verbs_cache = v),
+    },
+    Row {
         name: "progress",
         values: "interrupt, dedicated, dedicated:CORE,... or manual",
         default: "interrupt",

@@ -6,10 +6,12 @@
 //! long payloads, and `rdma` that for registered memory. [`Network`] joins a process's transports, `join` opens them, and `routing` says which
 //! leads to each peer. [`Directory`] says who the peers are, and [`Doorbell`] is where a thread sleeps. Each
 //! transport is one folder, and keeps an *endpoint* for each peer in use; `sim` is one for tests of the layers
-//! above. `connector` makes the authenticated connections between hosts.
+//! above. `connector` makes the authenticated connections between hosts, and `cache` keeps registrations.
 
 mod buffer;
 mod bulk;
+#[cfg(any(feature = "verbs", test))]
+mod cache;
 mod connector;
 mod contract;
 mod descriptors;

@@ -34,13 +34,12 @@ fn in_use(settings: &Settings) -> Result<String, crate::Error> {
     let safe_from_fork = Domain::protect_from_fork().is_ok();
     let (adapter, inbox, outbox) = Adapter::open(settings, 0)?;
     let (pair, _) = adapter.pair(&adapter.completions, outbox.depth())?;
-    let threshold = Registry::new(adapter.domain.clone(), settings, safe_from_fork).threshold();
+    let memory = Registry::new(adapter.domain.clone(), settings, safe_from_fork).describe(&adapter);
     Ok(format!(
-        "uses {}; {} bytes inline, {} KiB of receive buffers, ordinary memory registered from {} KiB",
+        "uses {}; {} bytes inline, {} KiB of receive buffers; {memory}",
         adapter.choice,
         pair.inline,
-        inbox.bytes() >> 10,
-        threshold >> 10
+        inbox.bytes() >> 10
     ))
 }
 

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::adapter::Adapter;
-use super::ibv::{Batch, CompletionQueue, Domain, MemoryWindow, QueuePair, Registration};
+use super::ibv::{
+    Batch, CompletionQueue, Domain, Local, MemoryWindow, QueuePair, Registration, Remote, Request, Work,
+};
 use crate::Region;
 
 /// A binding takes microseconds. A card that has not finished after this long has failed.
@@ -60,17 +62,35 @@ impl MemoryWindows {
         Ok(())
     }
 
+    /// Reads `region` of `memory` through a window, as a peer would.
+    ///
+    /// # Safety
+    /// Both ends' bytes must stay valid until this succeeds or these windows are dropped.
+    pub unsafe fn read_back(
+        &mut self,
+        memory: Arc<Registration>,
+        region: Region,
+        into: Local,
+    ) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        let window = unsafe { self.open(memory, region) }?;
+        let work = Work::Read(into, Remote { address: region.start as u64, key: window.remote_key() });
+        // SAFETY: the caller's promise.
+        unsafe { self.pair.post(Request { id: 0, signalled: true, work }) }?;
+        self.wait()?;
+        self.shut(window)
+    }
+
     fn wait(&mut self) -> io::Result<()> {
-        let start = Instant::now();
+        let (mut start, mut late) = (None, false);
         loop {
-            // Read before the poll, so that a process that was stopped here does not blame the card.
-            let late = start.elapsed() > PATIENCE;
             self.completions.poll(&mut self.batch)?;
             match self.batch.take() {
                 Some(completion) if completion.succeeded() => return Ok(()),
                 Some(completion) => return Err(io::Error::other(completion.failure())),
                 None if late => return Err(io::ErrorKind::TimedOut.into()),
-                None => std::hint::spin_loop(),
+                // A poll follows, so that a process that was stopped here does not blame the card.
+                None => late = start.get_or_insert_with(Instant::now).elapsed() > PATIENCE,
             }
         }
     }

@@ -22,6 +22,7 @@ mod event_pace;
 mod ibv;
 mod inbox;
 mod memory_windows;
+mod on_demand;
 mod one_sided;
 mod operation;
 mod outbox;
@@ -278,7 +279,8 @@ impl Transport for Verbs {
 
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
         let Transfer { peer, access, key, offset, local, token } = transfer;
-        let memory = (access == Access::Read).then(|| self.registry.destination(local)).flatten();
+        let memory =
+            (access == Access::Read).then(|| self.registry.destination(&self.adapter, local)).flatten();
         if memory.is_none() {
             return Started::Refused;
         }
@@ -313,6 +315,7 @@ impl Transport for Verbs {
     }
 
     fn check(&mut self, _now: Instant, sink: &mut dyn Sink) {
+        self.registry.tidy();
         self.look();
         if self.bury(sink) {
             self.announce();

@@ -67,8 +67,8 @@ impl Rdma for Verbs {
     unsafe fn post(&mut self, peer: Peer, work: Work) -> Started {
         let remote = registry::decode(work.key, work.offset);
         let (kind, local, memory) = match work.verb {
-            Verb::Put(from) => (Kind::Write, from, self.registry.origin(from, false)),
-            Verb::Get(into) => (Kind::Read, into, self.registry.origin(into, true)),
+            Verb::Put(from) => (Kind::Write, from, self.registry.origin(&self.adapter, from, false)),
+            Verb::Get(into) => (Kind::Read, into, self.registry.origin(&self.adapter, into, true)),
             // The peer's card would end the connection.
             Verb::Atomic { .. } if !self.has_atomics() || !remote.address.is_multiple_of(8) => {
                 return Started::Refused;

@@ -1,8 +1,8 @@
 //! Registers the program's memory, when that pays and is allowed.
 //!
-//! A registration of ordinary memory lasts for one message or operation, or for one window of the program's,
-//! so it cannot go stale. Only pinned memory,
-//! whose end is announced, keeps its registration, and that one gives peers no access by itself.
+//! A registration *lasts* from one message to the next only where it cannot go stale unseen: in pinned memory, whose end
+//! is announced, with on-demand paging, and in the cache. A lasting one gives peers no access by itself, but through
+//! a memory window for each exposure. Any other is for one message or operation, or for one window of the program's.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,8 +14,13 @@ use super::adapter::{Adapter, locked_memory_limit};
 use super::break_even;
 use super::ibv::{Domain, MemoryWindow, Registration, Remote, Rights};
 use super::memory_windows::MemoryWindows;
+use super::on_demand::OnDemand;
 use super::slots::{FRAME, INLINE};
+use crate::cache::Cache;
 use crate::{Key, Region};
+
+/// How much of the memory that may be registered the cache may hold. The rest is for what cannot wait for an eviction.
+const CACHE_SHARE: usize = 4;
 
 /// Memory that stays mapped. It is registered when it is first used.
 struct Pinned {
@@ -35,7 +40,12 @@ pub struct Registry {
     windows: Option<Option<MemoryWindows>>,
     /// By first address.
     pinned: BTreeMap<usize, Pinned>,
-    /// The size from which ordinary memory is registered, once it is known.
+    /// Made when first needed; `Some(None)` where it is not allowed or does not work.
+    on_demand: Option<Option<OnDemand>>,
+    cache: Cache<Registration>,
+    /// The size from which ordinary memory gets a lasting registration.
+    lasting_from: usize,
+    /// The size from which it is otherwise registered for one use, once that is known.
     threshold: Option<usize>,
     /// The most bytes that are registered at once.
     allowance: usize,
@@ -53,10 +63,18 @@ impl Registry {
     pub fn new(domain: Arc<Domain>, settings: &Settings, safe_from_fork: bool) -> Self {
         // On real cards a new connection's queues count against the limit too.
         let allowance = locked_memory_limit().map_or(usize::MAX, |limit| limit - limit / 8);
+        let has_windows = domain.device.has_memory_windows();
+        // Otherwise a child would lack whatever else lies in the pages of a buffer that was once sent.
+        let capacity =
+            if Domain::copies_on_fork() { settings.verbs_cache.min(allowance / CACHE_SHARE) } else { 0 };
         Self {
             exposures: Slab::new(),
-            windows: (!domain.device.has_memory_windows()).then_some(None),
+            windows: (!has_windows).then_some(None),
             pinned: BTreeMap::new(),
+            on_demand: (!has_windows || !settings.verbs_on_demand).then_some(None),
+            cache: Cache::new(capacity),
+            // One frame costs less than a read.
+            lasting_from: settings.verbs_register_from.unwrap_or(0).max(FRAME + 1),
             threshold: settings.verbs_register_from,
             allowance: if safe_from_fork { allowance } else { 0 },
             registrations: 0,
@@ -65,16 +83,48 @@ impl Registry {
     }
 
     /// The size from which registering ordinary memory is cheaper than copying it.
-    pub fn threshold(&mut self) -> usize {
+    fn threshold(&mut self) -> usize {
         *self.threshold.get_or_insert_with(|| break_even::measure(&self.domain))
     }
 
-    fn register(&mut self, region: Region, rights: Rights) -> Option<Registration> {
-        if self.domain.registered().saturating_add(region.len) > self.allowance {
-            return None;
+    /// What becomes of the registrations of ordinary memory, for `headway info`.
+    pub fn describe(&mut self, adapter: &Adapter) -> String {
+        if self.on_demand(adapter).is_some() {
+            return "ordinary memory is paged in on demand".to_owned();
         }
-        self.registrations += 1;
-        Registration::new(&self.domain, region, rights).ok()
+        let once = format!("registered for each message from {} KiB", self.threshold() >> 10);
+        match self.cache.capacity() {
+            Ok(0) => format!("ordinary memory is {once}"),
+            Ok(bytes) => {
+                format!("{} KiB of ordinary memory stay registered, and the rest is {once}", bytes >> 10)
+            }
+            Err(why) => format!("ordinary memory is {once}, since userfaultfd is not available: {why}"),
+        }
+    }
+
+    /// Lets go of memory that the program has freed.
+    pub fn tidy(&mut self) {
+        self.cache.tidy();
+    }
+
+    fn register(&mut self, region: Region, rights: Rights) -> Option<Registration> {
+        let len = Some(region.pages().len()).filter(|&len| len <= self.allowance)?;
+        loop {
+            if self.domain.registered().saturating_add(len) <= self.allowance {
+                self.registrations += 1;
+                match Registration::new(&self.domain, region, rights) {
+                    // The program may have locked memory too, or the card may be out of keys.
+                    Err(why) if why.raw_os_error() == Some(libc::ENOMEM) => {}
+                    made => return made.ok(),
+                }
+            }
+            self.cache.evict().then_some(())?;
+        }
+    }
+
+    fn register_to_last(&mut self, region: Region) -> Option<Registration> {
+        let has_windows = self.domain.device.has_memory_windows();
+        self.register(region, if has_windows { Rights::LocalWriteAndWindows } else { Rights::LocalWrite })
     }
 
     pub fn pin(&mut self, region: Region) {
@@ -85,8 +135,29 @@ impl Registry {
         self.pinned.remove(&region.start.addr());
     }
 
-    /// The lasting registration that covers `region`, if it lies in pinned memory.
-    fn lasting(&mut self, region: Region) -> Option<Arc<Registration>> {
+    /// A lasting registration that covers `region`, for the card to read, or to write if it `is_written`.
+    fn lasting(&mut self, adapter: &Adapter, region: Region, is_written: bool) -> Option<Arc<Registration>> {
+        if let found @ Some(_) = self.pinned(region) {
+            return found;
+        }
+        if region.len < self.lasting_from {
+            return None;
+        }
+        if let Some(all) = self.on_demand(adapter) {
+            return Some(if is_written { &all.destination } else { &all.source }.clone());
+        }
+        self.cache.find(region).or_else(|| {
+            let place = self.cache.admit(region)?;
+            let registration = self.register_to_last(place.region())?;
+            Some(self.cache.keep(place, registration))
+        })
+    }
+
+    fn on_demand(&mut self, adapter: &Adapter) -> Option<&OnDemand> {
+        self.on_demand.get_or_insert_with(|| OnDemand::new(adapter).ok()).as_ref()
+    }
+
+    fn pinned(&mut self, region: Region) -> Option<Arc<Registration>> {
         let (&start, pinned) = self.pinned.range(..=region.start.addr()).next_back()?;
         if region.start.addr() - start + region.len > pinned.region.len {
             return None;
@@ -94,18 +165,13 @@ impl Registry {
         if pinned.registration.is_some() {
             return pinned.registration.clone();
         }
-        let rights = if self.domain.device.has_memory_windows() {
-            Rights::LocalWriteAndWindows
-        } else {
-            Rights::LocalWrite
-        };
-        let registration = Arc::new(self.register(pinned.region, rights)?);
+        let registration = Arc::new(self.register_to_last(pinned.region)?);
         Some(self.pinned.get_mut(&start)?.registration.insert(registration).clone())
     }
 
     /// A registration through which the card may write `region` for this process.
-    pub fn destination(&mut self, region: Region) -> Option<Arc<Registration>> {
-        self.lasting(region).or_else(|| {
+    pub fn destination(&mut self, adapter: &Adapter, region: Region) -> Option<Arc<Registration>> {
+        self.lasting(adapter, region, true).or_else(|| {
             // The sender has paid for its side already, and refusing would make it copy as well.
             let pays = region.len >= self.threshold() / 2;
             pays.then(|| self.register(region, Rights::LocalWrite))?.map(Arc::new)
@@ -113,11 +179,16 @@ impl Registry {
     }
 
     /// A registration for the local bytes of a put, or of a get if they `are_written`, unless copying is cheaper.
-    pub fn origin(&mut self, region: Region, are_written: bool) -> Option<Arc<Registration>> {
+    pub fn origin(
+        &mut self,
+        adapter: &Adapter,
+        region: Region,
+        are_written: bool,
+    ) -> Option<Arc<Registration>> {
         if region.len <= INLINE {
             return None;
         }
-        self.lasting(region).or_else(|| {
+        self.lasting(adapter, region, are_written).or_else(|| {
             let rights = if are_written { Rights::LocalWrite } else { Rights::LocalRead };
             (region.len > FRAME && region.len >= self.threshold())
                 .then(|| self.register(region, rights))?
@@ -162,7 +233,7 @@ impl Registry {
         if matches!(self.windows, Some(None)) || !(FRAME..=MemoryWindows::LONGEST).contains(&region.len) {
             return None;
         }
-        let memory = self.lasting(region)?;
+        let memory = self.lasting(adapter, region, false)?;
         let windows = self.windows.get_or_insert_with(|| MemoryWindows::new(adapter).ok());
         // SAFETY: the caller's promise.
         let opened = unsafe { windows.as_mut()?.open(memory, region) };

@@ -11,7 +11,7 @@ use crate::Region;
 /// A protection domain: its keys work only through its own queue pairs.
 pub struct Domain {
     pub(super) handle: Handle<sys::ibv_pd>,
-    /// The bytes of all live registrations.
+    /// The bytes that all live registrations lock.
     registered: AtomicUsize,
     pub device: Device,
 }
@@ -38,6 +38,12 @@ impl Domain {
             }
         }
     }
+
+    /// Whether a forked child gets copies of registered pages, and does not go without them.
+    pub fn copies_on_fork() -> bool {
+        // SAFETY: it has no precondition.
+        unsafe { sys::ibv_is_fork_initialized() == sys::IBV_FORK_UNNEEDED }
+    }
 }
 
 impl Drop for Domain {
@@ -52,6 +58,8 @@ impl Drop for Domain {
 pub enum Rights {
     /// Nothing.
     LocalRead,
+    /// Bind windows to it.
+    LocalReadAndWindows,
     /// Write it for this process.
     LocalWrite,
     /// That, and bind windows to it.
@@ -62,10 +70,10 @@ pub enum Rights {
     Remote,
 }
 
-/// Pages that are locked and known to the card.
+/// Memory that is known to the card.
 pub struct Registration {
     pub(super) handle: Handle<sys::ibv_mr>,
-    len: usize,
+    locked: usize,
     pub local_key: u32,
     pub remote_key: u32,
     domain: Arc<Domain>,
@@ -74,8 +82,31 @@ pub struct Registration {
 impl Registration {
     /// Registering touches no byte. It is posting work or giving a key away that is unsafe.
     pub fn new(domain: &Arc<Domain>, region: Region, rights: Rights) -> io::Result<Self> {
+        let made = Self::make(domain, region, rights, access(0), region.pages().len())?;
+        headway_meters::Meter::RegisteredBytes.add(region.len);
+        Ok(made)
+    }
+
+    /// Covers all memory, present and to come, and locks none.
+    pub fn on_demand(domain: &Arc<Domain>, rights: Rights) -> io::Result<Self> {
+        let everything = Region { start: std::ptr::null_mut(), len: usize::MAX };
+        Self::make(domain, everything, rights, access::IBV_ACCESS_ON_DEMAND, 0)
+    }
+
+    fn make(
+        domain: &Arc<Domain>,
+        region: Region,
+        rights: Rights,
+        paging: access,
+        locked: usize,
+    ) -> io::Result<Self> {
+        // Bytes may land in any order where only a completion tells of them. In a window the program may poll for a
+        // put that follows a flush. The library drops the flag where the kernel does not know it.
+        let order =
+            if matches!(rights, Rights::Remote) { access(0) } else { access::IBV_ACCESS_RELAXED_ORDERING };
         let flags = match rights {
             Rights::LocalRead => access(0),
+            Rights::LocalReadAndWindows => access::IBV_ACCESS_MW_BIND,
             Rights::Remote => {
                 let atomics =
                     if domain.device.has_atomics() { access::IBV_ACCESS_REMOTE_ATOMIC } else { access(0) };
@@ -87,16 +118,16 @@ impl Registration {
             Rights::LocalWrite => access::IBV_ACCESS_LOCAL_WRITE,
             Rights::LocalWriteAndWindows => access::IBV_ACCESS_LOCAL_WRITE | access::IBV_ACCESS_MW_BIND,
             Rights::RemoteRead => access::IBV_ACCESS_REMOTE_READ,
-        };
+        } | paging
+            | order;
         // SAFETY: the kernel checks the range, and a registration that it returns is initialised.
         unsafe {
             let made = sys::ibv_reg_mr(domain.handle.get(), region.start.cast(), region.len, flags.0 as i32);
             let handle = Handle::new(made)?;
-            domain.registered.fetch_add(region.len, Relaxed);
+            domain.registered.fetch_add(locked, Relaxed);
             headway_meters::Meter::Registrations.add(1);
-            headway_meters::Meter::RegisteredBytes.add(region.len);
             let (local_key, remote_key) = ((*made).lkey, (*made).rkey);
-            Ok(Self { handle, len: region.len, local_key, remote_key, domain: domain.clone() })
+            Ok(Self { handle, locked, local_key, remote_key, domain: domain.clone() })
         }
     }
 }
@@ -105,7 +136,7 @@ impl Drop for Registration {
     fn drop(&mut self) {
         // SAFETY: a window that is bound to it shares ownership of it, so none is.
         unsafe { sys::ibv_dereg_mr(self.handle.get()) };
-        self.domain.registered.fetch_sub(self.len, Relaxed);
+        self.domain.registered.fetch_sub(self.locked, Relaxed);
     }
 }
 

@@ -6,7 +6,8 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 use super::*;
 
 const LEN: usize = 64 << 10;
-const ALWAYS_REGISTER: &[(&str, &str)] = &[("verbs_register_from", "1")];
+pub(super) const NO_PAGING: (&str, &str) = ("verbs_on_demand", "off");
+const ALWAYS_REGISTER: &[(&str, &str)] = &[("verbs_register_from", "1"), NO_PAGING];
 
 /// Memory that the card may change behind the compiler's back.
 pub(super) struct Memory(MmapRaw);
@@ -78,8 +79,8 @@ impl Job {
 
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
-fn ordinary_memory_is_registered_for_one_message_from_the_threshold_on() {
-    let mut job = Job::new(2, &[("verbs_register_from", "64K")]);
+fn with_no_cache_ordinary_memory_is_registered_for_one_message_from_the_threshold_on() {
+    let mut job = Job::new(2, &[("verbs_register_from", "64K"), ("verbs_cache", "0"), NO_PAGING]);
     let idle = job.ranks[0].adapter.domain.registered();
     let (mut from, mut to) = (Memory::new(LEN, 1), Memory::new(LEN, 0));
     assert_eq!(job.expose(Region { len: LEN - 1, ..from.region() }), None);
@@ -95,7 +96,7 @@ fn ordinary_memory_is_registered_for_one_message_from_the_threshold_on() {
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn pinned_memory_is_registered_once_and_is_not_stale_after_fork_or_unpin() {
-    let mut job = Job::new(2, ALWAYS_REGISTER);
+    let mut job = Job::new(2, &[ALWAYS_REGISTER, &[("verbs_cache", "0")]].concat());
     let (mut from, mut to) = (Memory::new(LEN, 1), Memory::new(LEN, 0));
     for round in 1..=2 {
         job.pin(1, &from);
@@ -137,8 +138,9 @@ fn pinned_memory_is_registered_once_and_is_not_stale_after_fork_or_unpin() {
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn a_key_opens_only_its_region_and_only_until_it_is_concealed() {
-    for (pinned, concealed) in [(false, false), (false, true), (true, false), (true, true)] {
-        let mut job = Job::new(2, ALWAYS_REGISTER);
+    let ways = [(false, "0"), (false, "1M"), (true, "0")];
+    for ((pinned, cache), concealed) in ways.into_iter().flat_map(|way| [(way, false), (way, true)]) {
+        let mut job = Job::new(2, &[ALWAYS_REGISTER, &[("verbs_cache", cache)]].concat());
         let (from, mut to) = (Memory::new(2 * LEN, 1), Memory::new(LEN, 0));
         // Soft-RoCE holds a window only to the bounds of its registration.
         let soft = job.ranks[1].adapter.domain.device.limits.vendor_id == 0xff_ffff;

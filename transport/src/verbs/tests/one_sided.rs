@@ -1,6 +1,6 @@
 //! Puts, gets and atomics: the cards do them while the target is not even polled.
 
-use super::memory::Memory;
+use super::memory::{Memory, NO_PAGING};
 use super::*;
 use crate::{Atomic, Verb, Work};
 
@@ -47,7 +47,7 @@ fn puts_and_gets_of_every_size_need_nothing_of_the_target() {
     // Inline, through one slot and through several, and then registered for the operation.
     const SIZES: [usize; 8] = [1, 8, 188, 189, slots::SLOT, slots::SLOT + 1, 60_000, 300_000];
     let (mut window, mut from, mut to) = (Memory::new(LEN, 0), Memory::new(LEN, 0), Memory::new(LEN, 0));
-    let mut job = Job::new(2, &[("verbs_register_from", "64K")]);
+    let mut job = Job::new(2, &[("verbs_register_from", "64K"), ("verbs_cache", "0"), NO_PAGING]);
     let idle = job.ranks[1].adapter.domain.registered();
     let key = job.register(&window);
     let mut expected = vec![0; LEN];
