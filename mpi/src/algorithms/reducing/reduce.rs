@@ -129,10 +129,11 @@ impl Schedule for ReduceScatter {
         }
         let link = math.permitted(call.link());
         let even = count / link.size;
-        let slice = |rank: usize| match &self.ends {
-            None => rank * even..(rank + 1) * even,
-            Some(ends) => rank.checked_sub(1).map_or(0, |before| ends[before])..ends[rank],
+        let start = |rank: usize| match &self.ends {
+            None => rank * even,
+            Some(ends) => rank.checked_sub(1).map_or(0, |before| ends[before]),
         };
+        let slice = |rank: usize| start(rank)..start(rank + 1);
         if let Some(hall) = link.hall() {
             hall.reduce(Reduction { math, vectors: self.vectors, wanted: slice(link.rank), root: None })
                 .await;
@@ -153,7 +154,7 @@ impl Schedule for ReduceScatter {
             return;
         }
 
-        // Some rank gets the whole result, and hands out the slices of those that it leads.
+        // Some rank gets the slices of those that it leads, end to end, and hands them out.
         let led = if call.across().is_some() { link.unplaced() } else { link.host() };
         let summed = if call.across().is_some() { link } else { led };
         let Some(mut sum) = reduce_to_scratch(&summed, math, self.vectors, 0, &mut scratch).await else {
@@ -167,15 +168,18 @@ impl Schedule for ReduceScatter {
             let theirs = math.slots(link.call, &mut remote, 1, count).get(0);
             across.exchange(0, math.buffer(sum, count), 0, math.buffer(theirs, count)).await;
             sum = theirs;
-        } else if let Some(leaders) = link.leaders() {
-            allreduce_among(&leaders, math, Vectors { input: sum, output: sum, count }).await;
+        } else if let Some((leaders, hosts)) = link.leaders().zip(link.hosts) {
+            let room = math.slots(link.call, &mut remote, 1, count).get(0);
+            let runs = |host| hosts.runs(host, 1).map(|ranks| start(ranks.start)..start(ranks.end));
+            sum = trees::scatter(&leaders, math, Vectors { input: sum, output: room, count }, runs).await;
         }
-        let mut sends = Batch::new();
-        for rank in led.others() {
-            let slice = slice(led.member(rank));
-            sends.send_block(&led, rank, math.buffer(math.at(sum, slice.start), slice.len()));
+        let (mut sends, mut next) = (Batch::new(), mine);
+        for rank in 1..led.size {
+            let len = slice(led.member(rank)).len();
+            sends.send_block(&led, rank, math.buffer(math.at(sum, next), len));
+            next += len;
         }
-        math.copy(&link, math.at(sum, slice(link.rank).start), output, mine);
+        math.copy(&link, sum, output, mine);
         sends.wait(&link).await;
     }
 

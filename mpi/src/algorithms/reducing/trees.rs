@@ -150,3 +150,52 @@ pub(super) async fn halve(link: &Link<'_>, math: &Arithmetic, vectors: Vectors, 
         link.send(mate, slice(output, &(0..count))).await;
     }
 }
+
+/// Recursive halving alone: each rank gets just the `runs` of elements that it wants, end to end at the address returned.
+/// Every element is in one rank's runs. Both vectors are working memory, and are overwritten.
+pub(super) async fn scatter<R: Iterator<Item = Range<usize>>>(
+    link: &Link<'_>,
+    math: &Arithmetic,
+    Vectors { input, output: sum, count }: Vectors,
+    runs: impl Fn(usize) -> R,
+) -> Address {
+    let seats = Seats::new(link.size);
+    let (seat, rounds) = (seats.of(link.rank), seats.count.ilog2());
+    // The nearest seats must be combined first. In the order of their reversed bits, each round keeps one half.
+    let mut starts = vec![0];
+    for place in 0..seats.count {
+        let (seat, mut end) = (place.reverse_bits() >> (usize::BITS - rounds), starts[place]);
+        for run in (seats.first(seat)..seats.first(seat + 1)).flat_map(&runs) {
+            math.copy(link, math.at(input, run.start), math.at(sum, end), run.len());
+            end += run.len();
+        }
+        starts.push(end);
+    }
+    let part = |elements: Range<usize>| math.buffer(math.at(sum, elements.start), elements.len());
+    let (own, mate) = (runs(link.rank).map(|run| run.len()).sum(), seats.mate(link.rank));
+    if let Some(mate) = mate {
+        if mate < link.rank {
+            link.send(mate, part(0..count)).await;
+            link.receive(mate, part(0..own)).await;
+            return sum;
+        }
+        step(link, math, (mate, Buffer::empty()), (sum, input, sum), count).await;
+    }
+    let mut places = 0..seats.count;
+    for bit in (0..rounds).map(|round| 1 << round) {
+        let (partner, middle) = (seats.first(seat ^ bit), places.start.midpoint(places.end));
+        let (low, high) = (places.start..middle, middle..places.end);
+        let given;
+        (places, given) = if seat & bit == 0 { (low, high) } else { (high, low) };
+        let [given, kept] = [&given, &places].map(|places| starts[places.start]..starts[places.end]);
+        link.exchange(partner, part(given), partner, math.buffer(input, kept.len())).await;
+        if !kept.is_empty() {
+            let mine = math.at(sum, kept.start);
+            math.combine(link, ordered(link, mine, partner, input), mine, kept.len());
+        }
+    }
+    if let Some(mate) = mate {
+        link.send(mate, part(starts[places.start] + own..starts[places.end])).await;
+    }
+    math.at(sum, starts[places.start])
+}

@@ -144,7 +144,7 @@ fn the_cost_between_hosts_is_logarithmic_wherever_the_data_allows() {
             job.cost(leaders(), |_| Allgather { own: Some(own.buffer()), all: blocks(&output) }),
             [depth, all, 0],
         ),
-        ("reduce-scatter", scattered, [2 * depth, (3 * all).max(depth * (32 << 10)), 4 * all + (1 << 20)]),
+        ("reduce-scatter", scattered, [depth, all, 4 * all + (1 << 20)]),
         ("all-to-all", alltoall, [log(ranks), all * per_host.max(log(ranks)), (2 * all).max(8 << 20)]),
     ];
     for (name, cost, budget) in rows {
