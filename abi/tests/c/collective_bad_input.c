@@ -40,8 +40,17 @@ int main(void) {
     FAILS(MPI_Gather(one, 1, MPI_INT, one, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
     FAILS(MPI_Scatterv(one, counts, places, MPI_INT, one, 1, MPI_INT, 0, MPI_COMM_SELF), MPI_ERR_BUFFER);
     FAILS(MPI_Alltoallv(one, counts, places, MPI_INT, one, counts, places, MPI_INT, MPI_COMM_SELF), MPI_ERR_BUFFER);
+    FAILS(MPI_Alltoall(one, 1, MPI_INT, one, 1, MPI_INT, world), MPI_ERR_BUFFER);
     FAILS(MPI_Allgather(one + rank, 1, MPI_INT, one, 1, MPI_INT, world), MPI_ERR_BUFFER);
     FAILS(MPI_Neighbor_allgather(out, 1, MPI_INT, in, 1, MPI_INT, world), MPI_ERR_TOPOLOGY);
+
+    /* One address is no alias if the types keep the two sides apart. */
+    int halves[2 * size];
+    MPI_Datatype upper;
+    MPI_Type_create_indexed_block(1, 1, &size, MPI_INT, &upper), MPI_Type_commit(&upper);
+    for (int n = 0; n < size; n++) halves[n] = rank;
+    OK(MPI_Alltoall(halves, 1, MPI_INT, halves, 1, upper, world));
+    for (int n = 0; n < size; n++) EQUAL(halves[size + n], n);
 
     in[size] = 5;
     FAILS(MPI_Allgather(out, 2, MPI_INT, in, 1, MPI_INT, world), MPI_ERR_TRUNCATE);

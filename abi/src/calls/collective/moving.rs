@@ -169,7 +169,6 @@ pub fn mpi_alltoall<N: Number>(
     comm: CommHandle,
     form: Form,
 ) -> Result {
-    apart(sendbuf, recvbuf, recvcount.count()?)?;
     let outgoing = |blocks| even(sendbuf, sendcount, sendtype, blocks);
     alltoall(
         Name::Alltoall,

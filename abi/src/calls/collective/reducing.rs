@@ -151,10 +151,7 @@ fn scan(
     let team = communicator.team();
     team.require_one_group("a scan")?;
     // Rank 0 gets nothing from an exclusive scan, but must not go on alone where the others refuse.
-    if sendbuf != MPI_IN_PLACE {
-        apart(sendbuf, recvbuf, count)?;
-    }
-    let gets = if inclusive || communicator.rank() > 0 { count } else { 0 };
+    let gets = if inclusive || communicator.rank() > 0 || sendbuf == recvbuf { count } else { 0 };
     let (math, vectors) = reduction(team, sendbuf, recvbuf, count, gets, datatype, op)?;
     launch(
         if inclusive { Name::Scan } else { Name::Exscan },
