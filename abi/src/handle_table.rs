@@ -9,9 +9,10 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use headway_mpi_internal::raw::require_room;
+use headway_sync::lock;
 
 use crate::constants::MPI_ERR_NO_MEM;
 use crate::error::{Result, fail};
@@ -132,7 +133,7 @@ impl<T> HandleTable<T> {
 
     /// The object, kept alive even if its handle is freed.
     pub fn share(&self, handle: usize) -> Option<Arc<T>> {
-        let _spare = self.lock();
+        let _spare = lock(&self.spare);
         let object = self.slot_of(handle)?.object.load(Relaxed);
         // SAFETY: the pointer came from `Arc::into_raw`, and the lock keeps the slot's count in place.
         unsafe {
@@ -152,7 +153,7 @@ impl<T> HandleTable<T> {
 
     /// A new handle, which is invalid until it is given to [`Self::occupy`], or else [`Self::give_back`].
     pub fn reserve(&self) -> Result<usize> {
-        let mut spare = self.lock();
+        let mut spare = lock(&self.spare);
         let reuse = spare.freed.len() > RESTING || spare.fresh == SLOTS;
         let handle = if !reuse {
             // Freeing a handle must take no memory.
@@ -171,18 +172,18 @@ impl<T> HandleTable<T> {
     }
 
     pub fn occupy(&self, reserved: usize, object: T) {
-        let _spare = self.lock();
+        let _spare = lock(&self.spare);
         self.fill(reserved, object);
     }
 
     pub fn give_back(&self, reserved: usize) {
-        self.lock().freed.push_back(reserved);
+        lock(&self.spare).freed.push_back(reserved);
     }
 
     /// Puts the object behind one of the standard's fixed handles, unless one is there.
     pub fn predefine(&self, handle: usize, object: T) {
         assert!((1..PREDEFINED).contains(&handle));
-        let _spare = self.lock();
+        let _spare = lock(&self.spare);
         if self.slot_of(handle).is_none() {
             self.fill(handle, object);
         }
@@ -190,7 +191,7 @@ impl<T> HandleTable<T> {
 
     /// Makes the handle stale, and returns the table's share of its object.
     pub fn remove(&self, handle: usize) -> Option<Arc<T>> {
-        let mut spare = self.lock();
+        let mut spare = lock(&self.spare);
         let slot = self.slot_of(handle)?;
         slot.handle.store(0, Relaxed);
         if handle >= PREDEFINED {
@@ -202,13 +203,9 @@ impl<T> HandleTable<T> {
 
     /// Every live handle.
     pub fn handles(&self) -> Vec<usize> {
-        let spare = self.lock();
+        let spare = lock(&self.spare);
         let slots = (1..spare.fresh).filter_map(|index| self.slot(index));
         slots.map(|slot| slot.handle.load(Relaxed)).filter(|&handle| handle != 0).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Spare> {
-        self.spare.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn fill(&self, handle: usize, object: T) {
@@ -286,7 +283,7 @@ mod tests {
             assert!(round >= 65_000 || TABLE.get(stale).is_none());
             assert_eq!(TABLE.remove(handle).as_deref(), Some(&round));
         }
-        assert!(TABLE.lock().fresh < SEGMENT);
+        assert!(lock(&TABLE.spare).fresh < SEGMENT);
     }
 
     #[test]

@@ -4,9 +4,7 @@
 //!
 //! Read `args` (what C passes), `handles` and `handle_table` (how a handle finds its object), `error`,
 //! `objects`, and then any chapter in `calls`. `fortran` and `mpich` are further faces of those.
-//!
-//! To add `MPI_Comm_rank`, put its line in `table/functions.txt` under the name of a module of `calls`,
-//! and write `mpi_comm_rank` there, with the parameters of that line. Its exports are generated.
+//! The exports are generated from `table/functions.txt`.
 
 // The standard fixes each function's parameters.
 #![allow(clippy::too_many_arguments)]
@@ -53,7 +51,8 @@ mod prelude {
     pub use std::ffi::c_int;
 
     pub use headway_mpi_internal::raw::methods::*;
-    pub use headway_mpi_internal::raw::{require_room, require_room_to_queue};
+    pub use headway_mpi_internal::raw::{MEMORY_KINDS, require_room, require_room_to_queue};
+    pub use headway_sync::lock;
 
     pub use crate::args::{
         Abi, Address, Aint, Array, ArrayOut, AttributeIn, AttributeOut, CStatus, Callback, Count, Form,

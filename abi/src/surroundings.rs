@@ -35,7 +35,7 @@ pub fn environment(arguments: Vec<String>) -> Info {
         ("arch", Some(std::env::consts::ARCH.to_owned())),
         ("wdir", std::env::current_dir().ok().map(|path| path.display().to_string())),
         ("mpi_initial_errhandler", Some("mpi_errors_are_fatal".to_owned())),
-        ("mpi_memory_alloc_kinds", Some("mpi,system".to_owned())),
+        (MEMORY_KINDS.0, Some(MEMORY_KINDS.1.to_owned())),
     ];
     let mut info = Info::new();
     for (key, value) in pairs {

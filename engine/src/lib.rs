@@ -41,7 +41,7 @@ pub use headway_transport::{
     mark_defined,
 };
 pub use partitioned::{Pairing, PartitionedReceive, PartitionedSend};
-pub use progress::{CallbackId, Runs};
+pub use progress::Runs;
 pub use reporter::Reporter;
 pub use status::Status;
 pub use tagged::context::{Assertions, Context, Contexts, MAX_TAG, Message, Reservation, SendMode};

@@ -1,6 +1,6 @@
 //! Calls to the system that ranks and launchers both make.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::BorrowedFd;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
@@ -43,19 +43,7 @@ pub(crate) fn exit_now(status: u8) -> ! {
 
 /// The process that made the other end of a Unix socket, if this PID namespace can see it.
 pub(crate) fn peer_pid(socket: BorrowedFd) -> Option<u32> {
-    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-    let mut size = size_of_val(&peer) as libc::socklen_t;
-    // SAFETY: `peer` has room for the `size` bytes of this option. (rustix cannot express a PID of 0.)
-    unsafe {
-        libc::getsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_PEERCRED,
-            (&raw mut peer).cast(),
-            &mut size,
-        )
-    };
-    u32::try_from(peer.pid).ok().filter(|&pid| pid != 0)
+    u32::try_from(headway_sync::peer_credentials(socket).pid).ok().filter(|&pid| pid != 0)
 }
 
 /// A word that nobody can guess.

@@ -2,6 +2,9 @@
 
 use crate::error::{Result, error, require_room};
 
+/// The key and the value by which every object says which kinds of memory Headway takes.
+pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+
 /// Keys with values, in the order in which the keys were first set.
 ///
 /// Keys are case-sensitive, and everything is kept as given. Calls ignore keys that they do not know.

@@ -25,7 +25,7 @@ mod startup;
 mod topology;
 mod window;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use headway_sync::lock;
 
 pub use communicator::{Assertions, Attribute, Communicator};
 pub use datatype::{Datatype, Element};
@@ -43,11 +43,6 @@ pub use requests::{Completer, Pending, Receiving, Request, Scope};
 pub use startup::{Builder, Mpi, init, run};
 pub use topology::{Adjacency, Axis, Edge, Graph, Grid, Neighbor, Topology, balance_lengths};
 pub use window::{Epoch, Exposure, Fetching, Lock, Window, WindowMemory};
-
-/// No state behind this crate's locks is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The values that another rank laid end to end in `bytes`.
 fn decoded<T: zerocopy::FromBytes>(bytes: &[u8]) -> impl Iterator<Item = T> {

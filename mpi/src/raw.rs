@@ -15,6 +15,7 @@ pub use crate::datatype::packing::transfer;
 pub use crate::datatype::section::Section;
 pub use crate::dynamic::{Stop, Work};
 pub use crate::error::{require_room, require_room_to_queue};
+pub use crate::info::MEMORY_KINDS;
 pub use crate::messages::{Destination, Exchange, Pool};
 pub use crate::op::change::Change;
 pub use crate::op::kernel::Kernel;

@@ -4,7 +4,8 @@
 //! the shipped code rather than a model of it.
 //!
 //! Read `primitives` (the switch), then [`fence`] and [`futex`] (what the kernel offers), then
-//! [`BiasedLock`], [`Inbox`], [`Parker`], [`Watch`] and [`rounds`], which are built on them.
+//! [`BiasedLock`], [`Inbox`], [`Parker`], [`Watch`] and [`rounds`], which are built on them. `system` stands apart,
+//! and has no twin.
 
 mod biased;
 pub mod fence;
@@ -13,7 +14,7 @@ mod inbox;
 mod parker;
 mod primitives;
 pub mod rounds;
-mod thread;
+mod system;
 mod thread_id;
 mod watch;
 
@@ -24,6 +25,6 @@ pub use primitives::{
     Mutex, MutexGuard, UnsafeCell, atomic, between_looks, cold_path, lock, prepare_write, spin_loop,
     yield_now,
 };
-pub use thread::spawn_thread;
+pub use system::{peer_credentials, spawn_thread};
 pub use thread_id::thread_id;
 pub use watch::Watch;

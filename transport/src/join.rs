@@ -122,7 +122,7 @@ impl Network {
         let mut network =
             Self::new(Shm::open(segment, Socket::open()?, ranks.clone(), index)?, directory.clone());
         network.shm.is_wanted = only_shm || settings.transport.is_none();
-        network.card = Card { host: host_name(), secret: directory.secret(), ..Card::default() };
+        network.card = bare_card(&directory);
 
         let (mut card, mut no_verbs) = (None, None);
         let has_shm_for_all = one_host && (network.shm.is_wanted || ranks.len() == 1);
@@ -154,11 +154,16 @@ impl Network {
     }
 }
 
+/// This rank's card before it has any address.
+fn bare_card(directory: &Directory) -> Card {
+    Card { host: host_name(), secret: directory.secret(), ..Card::default() }
+}
+
 impl Others {
     fn open(directory: &Arc<Directory>, settings: &Settings, loopback_only: bool) -> Result<Self, Error> {
         let (mut transports, mut no_verbs) = (Vec::new(), None);
         let only_verbs = settings.transport == Some(TransportKind::Verbs);
-        let mut card = Card { host: host_name(), secret: directory.secret(), ..Card::default() };
+        let mut card = bare_card(directory);
         card.has_rdma_device = fallback::host_has_device();
         if only_verbs || settings.transport.is_none() {
             match verbs::open(directory, settings, loopback_only) {

@@ -79,7 +79,7 @@ pub fn mpi_comm_set_info(comm: CommHandle, info: InfoHandle) -> Result {
 
 pub fn mpi_comm_get_info(comm: CommHandle, info: Out<InfoHandle>) -> Result {
     let mut used = comm.get()?.assertions().to_info();
-    used.set("mpi_memory_alloc_kinds", "mpi,system")?;
+    used.set(MEMORY_KINDS.0, MEMORY_KINDS.1)?;
     info.set(InfoHandle::create(used)?);
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Memory that stays registered with the network.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use headway_mpi::Memory;
 
@@ -23,12 +23,12 @@ pub fn mpi_alloc_mem(size: Aint, info: InfoHandle, address: Out<Address>) -> Res
     require_room(0, "allocate more")?;
     let mut memory = process::mpi()?.allocate_aligned::<u8>(size, alignment)?;
     address.set(memory.as_mut_ptr());
-    ALLOCATED.lock().unwrap_or_else(PoisonError::into_inner).insert(address.get().addr(), memory);
+    lock(&ALLOCATED).insert(address.get().addr(), memory);
     Ok(())
 }
 
 pub fn mpi_free_mem(address: Address) -> Result {
-    let memory = ALLOCATED.lock().unwrap_or_else(PoisonError::into_inner).remove(&address.addr());
+    let memory = lock(&ALLOCATED).remove(&address.addr());
     if memory.is_none() && !address.is_null() {
         return Err(fail!(MPI_ERR_BASE, "{address:p} is not from MPI_Alloc_mem, or has been freed"));
     }

@@ -4,52 +4,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use headway_mpi::Communicator;
-use headway_mpi_internal::raw::Buffer;
 
 use crate::objects::request::{Partitions, with_nobody};
 use crate::prelude::*;
 
-/// What both ends are made from.
-struct Arguments {
-    communicator: Communicator,
-    buffer: Buffer,
-    partitions: u32,
-    /// The rank and the tag, or `None` for `MPI_PROC_NULL`.
-    partner: Option<(usize, u32)>,
-}
-
-impl Arguments {
-    fn new(
-        (buf, partitions, count, datatype): (Address, c_int, impl Number, TypeHandle),
-        (rank, tag, comm): (c_int, c_int, CommHandle),
-        info: InfoHandle,
-    ) -> Result<Self> {
-        let communicator = Communicator::clone(comm.get()?);
-        let Ok(partitions) = u32::try_from(partitions) else {
-            return Err(fail!(MPI_ERR_ARG, "the number of partitions, {partitions}, is negative"));
-        };
-        let copies = if datatype.is_whole_buffer() { 1 } else { partitions as usize };
-        let buffer = datatype.buffer(buf, count.count()?.saturating_mul(copies))?;
-        info.get()?;
-        let partner = match (rank, tag) {
-            (0.., 0..) => Some((rank as usize, tag as u32)),
-            (MPI_PROC_NULL, 0..) => None,
-            (0.. | MPI_PROC_NULL, _) => {
-                return Err(fail!(
-                    MPI_ERR_TAG,
-                    "the tag {tag} is negative; a partitioned operation takes no wildcard"
-                ));
-            }
-            _ => {
-                return Err(fail!(
-                    MPI_ERR_RANK,
-                    "the rank {rank} is negative; a partitioned operation takes no wildcard"
-                ));
-            }
-        };
-        Ok(Self { communicator, buffer, partitions, partner })
-    }
-}
+const NO_WILDCARD: &str = "is negative; a partitioned operation takes no wildcard";
 
 pub fn mpi_psend_init(
     buf: Address,
@@ -62,19 +21,8 @@ pub fn mpi_psend_init(
     info: InfoHandle,
     request: Out<RequestHandle>,
 ) -> Result {
-    let Arguments { communicator, buffer, partitions, partner } =
-        Arguments::new((buf, partitions, count, datatype), (dest, tag, comm), info)?;
-    let end = partner
-        .map(|(to, tag)| communicator.partitioned_send(buffer, partitions, to, tag).map(Arc::new))
-        .transpose()?;
-    let ends = Partitions::Send(partitions, end.clone());
-    let start = move || {
-        let _kept = &communicator;
-        // SAFETY: the standard makes the caller leave a partition alone from when it is ready.
-        end.as_ref().map_or_else(with_nobody, |end| Ok(unsafe { end.start() }?))
-    };
-    request.set(RequestHandle::partitioned(comm, Box::new(start), Some(ends))?);
-    Ok(())
+    let data = (buf, partitions, count, datatype);
+    init(true, data, (dest, tag, comm), info).map(|made| request.set(made))
 }
 
 pub fn mpi_precv_init(
@@ -88,19 +36,49 @@ pub fn mpi_precv_init(
     info: InfoHandle,
     request: Out<RequestHandle>,
 ) -> Result {
-    let Arguments { communicator, buffer, partitions, partner } =
-        Arguments::new((buf, partitions, count, datatype), (source, tag, comm), info)?;
-    let end = partner
-        .map(|(from, tag)| communicator.partitioned_receive(buffer, partitions, from, tag).map(Arc::new))
-        .transpose()?;
-    let ends = Partitions::Receive(partitions, end.clone());
+    let data = (buf, partitions, count, datatype);
+    init(false, data, (source, tag, comm), info).map(|made| request.set(made))
+}
+
+/// The request for either end.
+fn init(
+    is_send: bool,
+    (buf, partitions, count, datatype): (Address, c_int, impl Number, TypeHandle),
+    (rank, tag, comm): (c_int, c_int, CommHandle),
+    info: InfoHandle,
+) -> Result<RequestHandle> {
+    let communicator = Communicator::clone(comm.get()?);
+    let Ok(partitions) = u32::try_from(partitions) else {
+        return Err(fail!(MPI_ERR_ARG, "the number of partitions, {partitions}, is negative"));
+    };
+    let copies = if datatype.is_whole_buffer() { 1 } else { partitions as usize };
+    let buffer = datatype.buffer(buf, count.count()?.saturating_mul(copies))?;
+    info.get()?;
+    let partner = match (rank, tag) {
+        (0.., 0..) => Some((rank as usize, tag as u32)),
+        (MPI_PROC_NULL, 0..) => None,
+        (0.. | MPI_PROC_NULL, _) => return Err(fail!(MPI_ERR_TAG, "the tag {tag} {NO_WILDCARD}")),
+        _ => return Err(fail!(MPI_ERR_RANK, "the rank {rank} {NO_WILDCARD}")),
+    };
+    let end = if is_send {
+        let end = partner.map(|(to, tag)| communicator.partitioned_send(buffer, partitions, to, tag));
+        Partitions::Send(partitions, end.transpose()?.map(Arc::new))
+    } else {
+        let end = partner.map(|(from, tag)| communicator.partitioned_receive(buffer, partitions, from, tag));
+        Partitions::Receive(partitions, end.transpose()?.map(Arc::new))
+    };
+    let started = end.clone();
     let start = move || {
         let _kept = &communicator;
-        // SAFETY: the standard makes the caller leave a partition alone until it has arrived.
-        end.as_ref().map_or_else(with_nobody, |end| Ok(unsafe { end.start() }?))
+        match &started {
+            // SAFETY: the standard makes the caller leave a partition alone from when it is ready.
+            Partitions::Send(_, Some(end)) => Ok(unsafe { end.start() }?),
+            // SAFETY: and at this end, until it has arrived.
+            Partitions::Receive(_, Some(end)) => Ok(unsafe { end.start() }?),
+            _ => with_nobody(),
+        }
     };
-    request.set(RequestHandle::partitioned(comm, Box::new(start), Some(ends))?);
-    Ok(())
+    RequestHandle::partitioned(comm, Box::new(start), Some(end))
 }
 
 /// The partitions from `low` to `high`, if they are among `all`.

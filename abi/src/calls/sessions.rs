@@ -49,7 +49,7 @@ pub fn mpi_session_finalize(session: Out<SessionHandle>) -> Result {
 pub fn mpi_session_get_info(session: SessionHandle, used: Out<InfoHandle>) -> Result {
     let mut info = Info::new();
     info.set("thread_level", process::thread_level_name(session.get()?.thread_level))?;
-    info.set("mpi_memory_alloc_kinds", "mpi,system")?;
+    info.set(MEMORY_KINDS.0, MEMORY_KINDS.1)?;
     used.set(InfoHandle::create(info)?);
     Ok(())
 }

@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
+use headway_sync::lock;
 use rustix::thread::{Pid, gettid};
 
 use super::{Failure, Result, fail};
@@ -30,11 +31,11 @@ static CAUSES: Mutex<VecDeque<((Pid, c_int), String)>> = Mutex::new(VecDeque::ne
 const MOST_CAUSES: usize = 1024;
 
 fn added() -> MutexGuard<'static, BTreeMap<c_int, Added>> {
-    ADDED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&ADDED)
 }
 
 pub(super) fn remember(code: c_int, cause: String) {
-    let (mut causes, key) = (CAUSES.lock().unwrap_or_else(PoisonError::into_inner), (gettid(), code));
+    let (mut causes, key) = (lock(&CAUSES), (gettid(), code));
     causes.retain(|known| known.0 != key);
     if causes.len() == MOST_CAUSES {
         causes.pop_front();
@@ -47,7 +48,7 @@ pub(super) fn explain(code: c_int) -> String {
     let user = || added().get(&code).and_then(|added| added.string.clone());
     let meaning =
         meaning(code).map(str::to_owned).or_else(user).unwrap_or_else(|| format!("error code {code}"));
-    let (causes, key) = (CAUSES.lock().unwrap_or_else(PoisonError::into_inner), (gettid(), code));
+    let (causes, key) = (lock(&CAUSES), (gettid(), code));
     match causes.iter().find(|known| known.0 == key) {
         Some((_, cause)) => format!("{meaning}: {cause}"),
         None => meaning,
@@ -127,7 +128,6 @@ macro_rules! meanings {
         fn meaning(class: c_int) -> Option<&'static str> {
             match class {
                 $($class => Some(concat!($meaning, " (", stringify!($class), ")")),)*
-                MPI_T_ERR_CANNOT_INIT..=MPI_T_ERR_PVAR_NO_ATOMIC => Some("the tool interface is not supported"),
                 _ => None,
             }
         }
@@ -198,5 +198,23 @@ meanings! {
     MPI_ERR_SESSION "invalid session"
     MPI_ERR_ERRHANDLER "invalid error handler"
     MPI_ERR_ABI "the ABI's Fortran properties are already set"
+    MPI_T_ERR_CANNOT_INIT "the tool interface cannot start now"
+    MPI_T_ERR_NOT_ACCESSIBLE "not accessible now"
+    MPI_T_ERR_NOT_INITIALIZED "MPI_T_init_thread has not been called"
+    MPI_T_ERR_NOT_SUPPORTED "not supported by the tool interface"
+    MPI_T_ERR_MEMORY "out of memory"
+    MPI_T_ERR_INVALID "invalid use of the tool interface, or invalid value"
+    MPI_T_ERR_INVALID_INDEX "no such index"
+    MPI_T_ERR_INVALID_ITEM "no such item"
+    MPI_T_ERR_INVALID_SESSION "invalid session of performance variables"
+    MPI_T_ERR_INVALID_HANDLE "invalid handle"
+    MPI_T_ERR_INVALID_NAME "no such name"
+    MPI_T_ERR_OUT_OF_HANDLES "out of handles"
+    MPI_T_ERR_OUT_OF_SESSIONS "out of sessions"
+    MPI_T_ERR_CVAR_SET_NOT_NOW "the control variable cannot be set now"
+    MPI_T_ERR_CVAR_SET_NEVER "the control variable can never be set"
+    MPI_T_ERR_PVAR_NO_WRITE "the performance variable cannot be written or reset"
+    MPI_T_ERR_PVAR_NO_STARTSTOP "the performance variable cannot be started or stopped"
+    MPI_T_ERR_PVAR_NO_ATOMIC "the performance variable cannot be read and reset at once"
     MPI_ERR_LASTCODE "the last predefined error code"
 }

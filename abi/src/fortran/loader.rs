@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr::{null, with_exposed_provenance};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use libc::{RTLD_LAZY, RTLD_NOLOAD, dl_phdr_info};
 
@@ -104,9 +104,8 @@ impl Variables {
 
     #[inline(never)]
     fn search(&self, address: usize) -> Option<usize> {
-        let lock = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let changes = loader_changes();
-        match &*lock() {
+        match &*lock(&self.latest) {
             Some((found_at, copies)) if *found_at == changes => return copies.find(address),
             _ => {}
         }
@@ -117,7 +116,7 @@ impl Variables {
         if are_global {
             self.settled.get_or_init(|| copies);
         } else {
-            *lock() = Some((changes, copies));
+            *lock(&self.latest) = Some((changes, copies));
         }
         found
     }

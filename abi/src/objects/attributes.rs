@@ -3,7 +3,7 @@
 //! No lock is held while a callback runs, since callbacks call MPI, often on the same object.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use crate::args::AttributeValue;
 use crate::prelude::*;
@@ -38,10 +38,6 @@ pub struct Key {
     state: usize,
     /// Its Fortran callbacks take default integers.
     narrow: bool,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Key {

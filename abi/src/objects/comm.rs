@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::atomic::AtomicPtr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use headway_mpi::{Communicator, Mpi};
 
@@ -18,7 +18,7 @@ static COMMS: HandleTable<CommObject> = HandleTable::new(HandleKind::Comm);
 static PROMISED: Mutex<BTreeMap<usize, Handler>> = Mutex::new(BTreeMap::new());
 
 fn promised() -> MutexGuard<'static, BTreeMap<usize, Handler>> {
-    PROMISED.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&PROMISED)
 }
 
 pub struct CommObject {
@@ -57,7 +57,7 @@ impl CommObject {
     }
 
     fn chosen_handler(&self) -> MutexGuard<'_, Option<Handler>> {
-        self.handler.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.handler)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use headway_mpi::Datatype;
 use headway_mpi::datatype::Constructor;
@@ -30,10 +30,6 @@ pub struct TypeObject {
     attributes: Attributes,
     /// How often the handle was given out and not yet freed.
     holders: AtomicUsize,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl TypeObject {

@@ -1,6 +1,6 @@
 //! Error handlers. The program and each communicator that uses one hold it separately, under one handle.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use crate::args::mpich::ERRORS_THROW;
 use crate::prelude::*;
@@ -94,7 +94,7 @@ impl ErrhandlerHandle {
         let invalid =
             || fail!(MPI_ERR_ERRHANDLER, "{:#x} is not an error handler, or has been freed", self.0);
         let handler = HANDLERS.share(self.0).ok_or_else(invalid)?;
-        let mut holders = handler.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut holders = lock(&handler.holders);
         if !change(&mut holders) {
             return Err(invalid());
         }

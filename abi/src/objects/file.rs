@@ -1,7 +1,7 @@
 //! Files.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use headway_mpi_internal::raw::RequestId;
 use headway_mpi_internal::raw::file::Untyped;
@@ -23,10 +23,6 @@ pub struct FileObject {
 
 /// A split collective that has begun: the name of the function that ends it, and its request.
 pub type Split = (&'static str, RequestId);
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 impl Deref for FileObject {
     type Target = Untyped;

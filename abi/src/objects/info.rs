@@ -1,6 +1,6 @@
 //! Info objects, which work before `MPI_Init` and after `MPI_Finalize` too.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use headway_mpi::Info;
 
@@ -28,7 +28,7 @@ impl InfoHandle {
 
     pub fn change<T>(self, changer: impl FnOnce(&mut Info) -> T) -> Result<T> {
         let info = INFOS.get(self.0).ok_or_else(|| self.invalid())?;
-        Ok(changer(&mut info.lock().unwrap_or_else(PoisonError::into_inner)))
+        Ok(changer(&mut lock(info)))
     }
 
     pub fn free(self) -> Result {

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use headway_mpi_internal::raw::{
     Engine, PartitionedReceive, PartitionedSend, RequestId, RequestName, Status,
@@ -39,10 +39,6 @@ impl<S: Staging> Staging for Vec<S> {
     fn copy_out(&mut self) {
         self.iter_mut().for_each(S::copy_out);
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 type Starter = Box<dyn FnMut() -> Result<RequestId> + Send>;

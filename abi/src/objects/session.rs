@@ -1,7 +1,7 @@
 //! Sessions. All of them, and `MPI_COMM_WORLD`, share the process's one engine.
 
 use std::sync::atomic::{AtomicBool, AtomicPtr};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use headway_mpi_internal::raw::Pool;
 
@@ -22,7 +22,7 @@ pub struct Session {
 
 impl Session {
     pub fn handler(&self) -> MutexGuard<'_, Handler> {
-        self.handler.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.handler)
     }
 }
 

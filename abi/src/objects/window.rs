@@ -1,7 +1,7 @@
 //! Windows.
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use headway_mpi_internal::raw::{Flavor, UntypedWindow};
 
@@ -36,7 +36,7 @@ impl Deref for WinObject {
 
 impl WinObject {
     pub fn handler(&self) -> MutexGuard<'_, Handler> {
-        self.handler.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.handler)
     }
 
     /// The value of `key`, if it is a predefined attribute of windows.

@@ -10,7 +10,7 @@ use std::time::Instant;
 use headway_meters::{Event, Happening};
 use headway_mpi_internal::raw::is_engine_thread;
 
-use super::{Metering, lock, new_handle, refuse};
+use super::{Metering, new_handle, refuse};
 use crate::prelude::*;
 
 /// The values of `MPI_T_cb_safety`, from the least that a callback can promise to the most.

@@ -8,7 +8,7 @@ pub mod performance;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use crate::prelude::*;
 use crate::process;
@@ -17,10 +17,6 @@ use crate::process;
 static USERS: Mutex<usize> = Mutex::new(0);
 /// How many handles need the meters.
 static METERING: Mutex<usize> = Mutex::new(0);
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub fn users() -> MutexGuard<'static, usize> {
     lock(&USERS)

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 use headway_meters::Meter;
 
 use super::catalogue::Variable;
-use super::{Metering, lock, new_handle, refresh_meters, refuse};
+use super::{Metering, new_handle, refresh_meters, refuse};
 use crate::prelude::*;
 
 /// `MPI_T_PVAR_ALL_HANDLES`.

@@ -125,6 +125,7 @@ static void codes(void) {
     FAILS(MPI_Remove_error_class(class), MPI_SUCCESS);
     FAILS(MPI_Error_class(code, &class), MPI_ERR_ARG);
     for (code = 0; code <= MPI_ERR_ABI; code++) CHECK(class_of(code) == code && explains(code, "MPI_"));
+    for (code = MPI_T_ERR_CANNOT_INIT; code <= MPI_T_ERR_PVAR_NO_ATOMIC; code++) CHECK(explains(code, "MPI_T_ERR_"));
 }
 
 int main(int argc, char **argv) {

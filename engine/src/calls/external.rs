@@ -9,7 +9,7 @@ use std::time::Instant;
 use crate::core::{Driver, REPORTS, RequestId, Stage};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
-use crate::progress::{CallbackId, Runs};
+use crate::progress::Runs;
 use crate::status::Status;
 
 impl Engine {
@@ -129,18 +129,11 @@ impl Engine {
         Ok(id)
     }
 
-    /// Has `callback` polled by whichever thread drives progress, with no lock held, until it is ready
-    /// or removed. It may start and test operations, but must not block.
-    pub fn add_callback(&self, callback: impl FnMut() -> Poll<()> + Send + 'static) -> CallbackId {
-        let id = self.callbacks.add(&self.tasks, Box::new(callback));
+    /// Has `callback` polled by whichever thread drives progress, with no lock held, until it is ready.
+    /// It may start and test operations, but must not block.
+    pub fn add_callback(&self, callback: impl FnMut() -> Poll<()> + Send + 'static) {
+        self.callbacks.add(&self.tasks, Box::new(callback));
         self.attract_attention();
-        id
-    }
-
-    /// Removes a callback, and tells whether it was still registered. It will not be called again, and
-    /// unless the caller is a callback, it is not running either.
-    pub fn remove_callback(&self, id: CallbackId) -> bool {
-        self.callbacks.remove(&self.tasks, id)
     }
 
     /// The request as a future for a [spawned](Self::spawn) task. It releases the request when it is

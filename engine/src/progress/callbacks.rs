@@ -12,29 +12,24 @@ use super::tasks::Tasks;
 
 type Function = Box<dyn FnMut() -> Poll<()> + Send>;
 
-/// Names a registered callback. It is never 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CallbackId(pub u64);
-
 #[derive(Default)]
 pub struct Callbacks {
     /// In the order of their ids.
-    all: Mutex<Vec<(CallbackId, Arc<Mutex<Function>>)>>,
+    all: Mutex<Vec<(u64, Arc<Mutex<Function>>)>>,
     last_id: AtomicU64,
     /// The thread that is running them, or 0. So none runs twice at once, even if it tests requests.
     runner: AtomicUsize,
 }
 
 impl Callbacks {
-    pub fn add(&self, tasks: &Tasks, callback: Function) -> CallbackId {
+    pub fn add(&self, tasks: &Tasks, callback: Function) {
         let mut all = lock(&self.all);
-        let id = CallbackId(self.last_id.fetch_add(1, Relaxed) + 1);
+        let id = self.last_id.fetch_add(1, Relaxed) + 1;
         all.push((id, Arc::new(Mutex::new(callback))));
         tasks.note_callbacks(true);
-        id
     }
 
-    pub fn remove(&self, tasks: &Tasks, id: CallbackId) -> bool {
+    fn remove(&self, tasks: &Tasks, id: u64) -> bool {
         let mut all = lock(&self.all);
         let removed = all.iter().position(|&(other, _)| other == id).map(|at| all.remove(at).1);
         tasks.note_callbacks(!all.is_empty());
@@ -62,10 +57,10 @@ impl Callbacks {
         let (mut last, newest, mut any_ended) = (0, self.last_id.load(Relaxed), false);
         let after = |last| {
             let all = lock(&self.all);
-            all.get(all.partition_point(|(id, _)| id.0 <= last)).filter(|(id, _)| id.0 <= newest).cloned()
+            all.get(all.partition_point(|&(id, _)| id <= last)).filter(|&&(id, _)| id <= newest).cloned()
         };
         while let Some((id, function)) = after(last) {
-            last = id.0;
+            last = id;
             if catch_unwind(AssertUnwindSafe(|| lock(&function)())).map_or(true, |poll| poll.is_ready()) {
                 any_ended |= self.remove(tasks, id);
             }

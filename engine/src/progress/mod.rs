@@ -11,7 +11,7 @@ mod roll;
 mod tasks;
 mod threads;
 
-pub use callbacks::{CallbackId, Callbacks};
+pub use callbacks::Callbacks;
 pub use clock::Clock;
 pub use entries::{Armed, Entries};
 pub use pace::{Advice, Pace, Pacing};

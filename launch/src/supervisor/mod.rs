@@ -36,7 +36,6 @@ use crate::part::Assignment;
 use crate::{Cluster, Plan};
 use failure::{Failure, USAGE};
 pub(crate) use family::nearest_ancestor_without;
-pub(crate) use signals::with_signals_blocked;
 pub use spawn::{Children, SpawnState};
 pub(crate) use spawn::{Parent, spawn, wait_for_spawned};
 pub(crate) use start::Outputs;

@@ -103,14 +103,6 @@ impl Mask {
     }
 }
 
-/// Runs `start`, so that the threads which it starts leave every signal to the program's own.
-pub(crate) fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
-    let before = Mask::of_all().apply();
-    let started = start();
-    before.apply();
-    started
-}
-
 /// Sends a signal to a process that may have ended already.
 pub(super) fn send(pid: Pid, signal: i32) {
     let _ = Signal::from_named_raw(signal).map(|signal| rustix::process::kill_process(pid, signal));

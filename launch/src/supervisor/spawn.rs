@@ -99,10 +99,7 @@ pub(crate) fn spawn(plan: Plan, greeting: Vec<u8>, parent: impl Parent) -> Child
     let shared = Arc::new(Mutex::default());
     let start = |(cancelled, leash)| {
         let mut spawn = Spawn::new(shared.clone(), cancelled, leash);
-        let supervise = move || spawn.supervise(&plan, &greeting, &parent);
-        signals::with_signals_blocked(|| {
-            std::thread::Builder::new().name("headway-spawn".into()).spawn(supervise)
-        })
+        headway_sync::spawn_thread("headway-spawn", move || spawn.supervise(&plan, &greeting, &parent))
     };
     if let Err(error) = io::pipe().and_then(start) {
         lock(&shared).state = SpawnState::Failed(Failure::from(error).cause);

@@ -3,11 +3,12 @@
 use std::alloc::{self, Layout};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use headway_engine::Buffer;
 
 use super::call::Call;
+use crate::lock;
 
 /// A place in memory that a collective works on, from whichever thread advances it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,7 +111,7 @@ impl Block {
         if len < KEPT_FROM {
             return None;
         }
-        let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&KEPT);
         let fitting = (0..kept.len()).filter(|&index| kept[index].len() >= len);
         let best = fitting.min_by_key(|&index| kept[index].len())?;
         Some(kept.remove(best))
@@ -118,7 +119,7 @@ impl Block {
 
     fn keep(self) {
         if (KEPT_FROM..=KEPT_AT_MOST).contains(&self.len()) {
-            let mut kept = KEPT.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut kept = lock(&KEPT);
             kept.push(self);
             while kept.iter().map(Block::len).sum::<usize>() > KEPT_AT_MOST {
                 kept.remove(0);

@@ -1,7 +1,7 @@
 //! The hints for a file: the standard's, and those of ROMIO that programs commonly give.
 
 use crate::error::{Result, error};
-use crate::info::Info;
+use crate::info::{Info, MEMORY_KINDS};
 
 const PAGE: usize = 4096;
 /// No hint makes a buffer larger.
@@ -94,7 +94,7 @@ impl Hints {
             ("romio_ds_read", word(self.sieve_reads)),
             ("romio_ds_write", word(Switch::Disable)),
             ("ind_rd_buffer_size", self.sieve_bytes.to_string()),
-            ("mpi_memory_alloc_kinds", "mpi,system".to_owned()),
+            (MEMORY_KINDS.0, MEMORY_KINDS.1.to_owned()),
         ];
         let mut info = Info::new();
         for (key, value) in always.into_iter().chain(self.stripe.map(|it| ("striping_unit", it.to_string())))

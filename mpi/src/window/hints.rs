@@ -2,7 +2,7 @@
 
 use super::parts::Flavor;
 use crate::error::{Result, error};
-use crate::info::Info;
+use crate::info::{Info, MEMORY_KINDS};
 
 const ORDERS: [&str; 4] = ["rar", "raw", "war", "waw"];
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
@@ -15,12 +15,8 @@ const GRANULARITY: &str = "mpi_accumulate_granularity";
 /// The hints of a window that is given none.
 pub(super) fn defaults() -> Result<Info> {
     let mut hints = Info::new();
-    let others = [
-        (ORDERING, "rar,raw,war,waw"),
-        (OPERATIONS, "same_op_no_op"),
-        (GRANULARITY, "0"),
-        ("mpi_memory_alloc_kinds", "mpi,system"),
-    ];
+    let others =
+        [(ORDERING, "rar,raw,war,waw"), (OPERATIONS, "same_op_no_op"), (GRANULARITY, "0"), MEMORY_KINDS];
     FLAGS
         .map(|flag| (flag, "false"))
         .into_iter()

@@ -6,7 +6,7 @@
 
 use std::io::{IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -188,19 +188,7 @@ fn is_shut(listener: &OwnedFd) -> bool {
 
 /// Whether a process of this user made the other end. Any process on the host can reach an abstract name.
 fn is_own_user(socket: &OwnedFd) -> bool {
-    let mut peer = libc::ucred { pid: 0, uid: libc::uid_t::MAX, gid: 0 };
-    let mut size = size_of_val(&peer) as libc::socklen_t;
-    // SAFETY: `peer` has room for the `size` bytes of this option. (rustix cannot express a PID of 0.)
-    unsafe {
-        libc::getsockopt(
-            socket.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_PEERCRED,
-            (&raw mut peer).cast(),
-            &mut size,
-        )
-    };
-    peer.uid == rustix::process::geteuid().as_raw()
+    headway_sync::peer_credentials(socket.as_fd()).uid == rustix::process::geteuid().as_raw()
 }
 
 #[cfg(all(test, not(loom)))]

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::collections::hash_map::{Entry, HashMap};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use headway_mpi::Datatype;
 use headway_mpi::datatype::{
@@ -263,7 +263,7 @@ fn fortran_kind(family: Family, precision: c_int, range: c_int, new: Out<TypeHan
     static MADE: LazyLock<Mutex<Made>> = LazyLock::new(Mutex::default);
     let given = |value| (value != MPI_UNDEFINED).then_some(value);
     let kind = Constructor::FortranKind { family, precision: given(precision), range: given(range) };
-    new.set(match MADE.lock().unwrap_or_else(PoisonError::into_inner).entry((family, precision, range)) {
+    new.set(match lock(&MADE).entry((family, precision, range)) {
         Entry::Occupied(made) => *made.get(),
         Entry::Vacant(place) => *place.insert(TypeHandle::create(Datatype::new(kind)?, false)?),
     });

@@ -9,7 +9,7 @@ use super::{Wanted, give, give_bytes, give_text};
 use crate::prelude::*;
 use crate::process;
 use crate::tool::catalogue::{entry, index_of};
-use crate::tool::{lock, new_handle, refuse};
+use crate::tool::{new_handle, refuse};
 
 /// The least room for a value, with its terminator. It holds most paths, and a longer value asks for more.
 const ROOM: usize = 1024;

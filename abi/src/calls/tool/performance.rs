@@ -51,9 +51,10 @@ pub fn mpi_t_pvar_session_create(session: Out<usize>) -> Result {
 }
 
 pub fn mpi_t_pvar_session_free(session: Out<usize>) -> Result {
-    state().require(session.get())?;
-    let gauges = state().remove_sessions(|it| it == session.get());
-    drop(gauges);
+    let mut state = state();
+    state.require(session.get())?;
+    let gauges = state.remove_sessions(|it| it == session.get());
+    drop((state, gauges));
     session.set(0);
     Ok(())
 }
@@ -65,9 +66,11 @@ pub fn mpi_t_pvar_handle_alloc(
     handle: Out<usize>,
     count: Out<c_int>,
 ) -> Result {
-    state().require(session)?;
-    let (variable, metering) = (*entry(&VARIABLES, index)?, Metering::begin());
-    handle.set(state().add(session, variable, metering));
+    // In this order, an early return lets the state go first.
+    let metering = Metering::begin();
+    let mut state = state();
+    state.require(session)?;
+    handle.set(state.add(session, *entry(&VARIABLES, index)?, metering));
     count.set(1);
     Ok(())
 }

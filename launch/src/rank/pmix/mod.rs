@@ -25,9 +25,7 @@ pub(super) struct Pmix {
 impl Pmix {
     pub(super) fn connect() -> Result<(Self, Welcome), LaunchError> {
         // The library's thread is to get no signal of the program's, and its start-up needs much stack.
-        let thread = crate::supervisor::with_signals_blocked(|| {
-            std::thread::Builder::new().name("headway-pmix".into()).spawn(Self::start)
-        });
+        let thread = headway_sync::spawn_thread("headway-pmix", Self::start);
         let started = thread.map_err(|error| LaunchError::Pmix(error.to_string()))?.join();
         started.unwrap_or_else(|_| Err(LaunchError::Pmix("it ended the thread that started it".into())))
     }
