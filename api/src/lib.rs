@@ -33,3 +33,15 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/windows.md")]
 struct Windows;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/collectives.md")]
+struct Collectives;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/datatypes.md")]
+struct Datatypes;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;

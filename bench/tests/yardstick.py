@@ -41,5 +41,9 @@ with tempfile.TemporaryDirectory() as scratch:
     assert text.startswith("before\n") and text.endswith("\nafter\n") and "old" not in text
     assert "| `shm/latency-8` | us | near | 2 | 3 | failed | **1** | 2.00 | 1.15 |" in text
     assert "| `shm/rate` | M/s | far | **16** | 8 | failed | 1 | 0.06 | 2 (missed) |" in text
+    report.update_headlines(results, page)
+    text = page.read_text().replace("\n", " ")
+    assert "| 8-byte latency, shared memory | 1 µs | 2 µs |" in text and "| 1 M/s | 16 M/s |" in text
+    assert "ahead in 1 of 3 rows" in text and "`shm/rate` (0.14), `shm/halo` (0.00)" in text
     assert "0.14" in ElementTree.parse(Path(scratch, "page-leads.svg")).getroot().itertext()
     assert "<a & b>" in ElementTree.parse(Path(scratch, "page-figures.svg")).getroot().itertext()

@@ -1,6 +1,7 @@
 """The results as a Markdown table and as pictures."""
 
 import math
+import textwrap
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,6 +10,16 @@ from results import Results
 
 BEGIN, END = "<!-- compare: begin -->", "<!-- compare: end -->"
 BLUE, ORANGE, RED, GREY = "#0072b2", "#e69f00", "#d55e00", "#a0a0a0"
+HEADLINES = {
+    "shm/latency-8": "8-byte latency, shared memory",
+    "shm/rate": "Message rate, shared memory",
+    "shm/bandwidth-4m": "Bandwidth at 4 MiB, shared memory",
+    "tcp/rate": "Message rate, tcp",
+    "shm/busy-receiver": "A 4 MiB send to a rank that computes for 200 ms",
+    "shm/window-busy": "An accumulate on a rank that computes for 200 ms",
+    "shm/idle-cpu": "CPU used while waiting",
+    "shm/start": "Starting and ending 8 ranks",
+}
 
 
 def number(figure: float) -> str:
@@ -46,6 +57,26 @@ def markdown(results: Results) -> str:
     table = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     versions = "".join(f"- {name}: `{version}`\n" for name, version in results.libraries.items())
     return f"{table}\nMeasured on {results.machine}, with:\n\n{versions}"
+
+
+def headlines(results: Results) -> str:
+    """A few rows beside their best peer, and the name of every row in which Headway is not ahead."""
+    lines, behind = ["| | Headway | Best peer |", "|---|--:|--:|"], []
+    for row, result in results.in_order():
+        leads = result.leads(row)
+        if round(result.lead(row), 2) <= 1:
+            behind.append(f"`{row.name}` ({result.lead(row):.2f})")
+        if row.name in HEADLINES and leads:
+            # The least flattering placement.
+            medians = dict(result.medians[min(leads, key=lambda placement: leads[placement])])
+            ours, theirs = medians.pop(OURS), (max if row.higher_is_better else min)(medians.values())
+            unit = row.unit.replace("us", "µs")
+            lines.append(f"| {HEADLINES[row.name]} | {number(ours)} {unit} | {number(theirs)} {unit} |")
+    rows = len(results.in_order())
+    verdict = f"Measured on {results.machine}. Headway is ahead in {rows - len(behind)} of {rows} rows."
+    if behind:
+        verdict += f" In the others its speed, relative to the best peer's, is: {', '.join(behind)}."
+    return "\n".join([*lines, "", textwrap.fill(verdict, 120, break_on_hyphens=False), ""])
 
 
 class Picture:
@@ -146,3 +177,8 @@ def update(results: Results, page: Path) -> None:
         picture.save(path)
         pictures += f"\n![The {name} of each row]({path.name})\n"
     page.write_text(before + markdown(results) + pictures + after)
+
+
+def update_headlines(results: Results, page: Path) -> None:
+    before, after = around_table(page)
+    page.write_text(before + headlines(results) + after)
