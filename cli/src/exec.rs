@@ -31,6 +31,7 @@ pub fn main(arguments: &[OsString]) -> ExitCode {
     };
     let mut program = Program::default();
     loader.redirect(&mut program);
+    crate::heap::keep(&mut program);
     let error = Command::new(command).args(arguments).envs(program.environment).exec();
     let status = if error.kind() == std::io::ErrorKind::NotFound { 127 } else { 126 };
     fail(NAME, format_args!("cannot run {command:?}: {error}; check its name and path"), status)

@@ -7,6 +7,7 @@
 mod bench;
 mod compile;
 mod exec;
+mod heap;
 mod info;
 mod installation;
 mod mpiexec;

@@ -64,6 +64,7 @@ fn complete_environment(plan: &mut Plan, redirects: bool) -> Result<(), String> 
         installation::prefix().filter(|_| redirects).map(|prefix| Loader::of(&prefix)).transpose()?;
     for program in &mut plan.programs {
         loader.iter().for_each(|loader| loader.redirect(program));
+        crate::heap::keep(program);
         // Python sees a pipe, and would hold back what it shows at once on a terminal.
         if std::io::stdout().is_terminal() && program.variable(UNBUFFERED).is_none() {
             program.environment.push((UNBUFFERED.into(), "1".into()));

@@ -59,6 +59,20 @@ fn ranks_know_their_place_on_the_host() {
 }
 
 #[test]
+fn ranks_keep_their_heap_unless_the_user_has_chosen() {
+    let show = "sh -c 'echo $MALLOC_MMAP_THRESHOLD_,$MALLOC_TRIM_THRESHOLD_'";
+    for (start, expected) in [
+        ("mpiexec", "33554432,268435456\n"),
+        ("GLIBC_TUNABLES=glibc.malloc.tcache_count=1 mpiexec", "33554432,268435456\n"),
+        ("GLIBC_TUNABLES=glibc.malloc.tcache_count=1:glibc.malloc.top_pad=0 mpiexec", ",\n"),
+        ("MALLOC_MMAP_MAX_=0 mpiexec", ",\n"),
+        ("mpiexec -x MALLOC_TRIM_THRESHOLD_=5", ",5\n"),
+    ] {
+        prints(&format!("{start} -n 1 {show}"), expected);
+    }
+}
+
+#[test]
 fn a_file_of_programs_is_read_as_people_write_and_save_it() {
     for file in [
         r"-n 2 -env A a show 'x y'\n-n 1 show z\n",
