@@ -4,6 +4,8 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::copy::{copy, copy_in};
+
 /// Where the bytes of a message lie when they are not contiguous.
 ///
 /// An `offset` counts packed bytes and may fall anywhere, even inside a primitive value. A message's bytes
@@ -137,7 +139,7 @@ impl Buffer {
         // SAFETY: the caller's promise.
         unsafe {
             match &self.layout {
-                None => copy(bytes.as_ptr(), self.base.add(offset), bytes.len()),
+                None => copy_in(bytes.as_ptr(), self.base.add(offset), bytes.len()),
                 Some(layout) => layout.unpack(self.base, offset, bytes),
             }
         }
@@ -171,46 +173,3 @@ impl Buffer {
 
 /// The bytes on the stack between two scattered buffers. The program's threads may have small stacks.
 const STAGE: usize = 2048;
-
-/// The most bytes that take the straight line. They share one cache line with their envelope.
-pub const SHORT: usize = 40;
-
-/// `memcpy`, with no call for short lengths.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-#[inline(always)]
-pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    /// Copies the first and the last `N` bytes, which may overlap.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
-        // SAFETY: the caller checked that `N <= len`.
-        unsafe {
-            to.copy_from_nonoverlapping(from, N);
-            to.add(len - N).copy_from_nonoverlapping(from.add(len - N), N);
-        }
-    }
-    // SAFETY: every arm stays within `len` bytes.
-    unsafe {
-        // One double, index or pointer is the commonest short message.
-        if len == 8 {
-            return to.copy_from_nonoverlapping(from, 8);
-        }
-        headway_sync::cold_path();
-        if len > SHORT {
-            to.copy_from_nonoverlapping(from, len);
-        } else if len > 32 {
-            ends::<32>(from, to, len);
-        } else if len > 16 {
-            ends::<16>(from, to, len);
-        } else if len > 8 {
-            ends::<8>(from, to, len);
-        } else if len >= 4 {
-            ends::<4>(from, to, len);
-        } else if len >= 2 {
-            ends::<2>(from, to, len);
-        } else if len == 1 {
-            ends::<1>(from, to, len);
-        }
-    }
-}

@@ -6,10 +6,15 @@
 use std::time::Instant;
 
 use crate::buffer::Buffer;
+use crate::copy::copy_past_cache;
 
 /// The longest header that goes before a payload. With a transport's stamp it is one cache line, so the
 /// payload after it is aligned.
 pub const HEADER: usize = 56;
+
+/// A rank's share of the cache, at best. Bytes with more than this behind them will have left it before the
+/// program can use them, so they need not enter it.
+const CACHED: usize = 8 << 20;
 
 /// How to send a payload that its receiver has not asked for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,29 +63,30 @@ pub struct Plan {
     pub read: usize,
     /// Whether the sender writes the rest into the receiver's memory. Otherwise it streams them in frames.
     pub writes: bool,
-    /// What stores streamed bytes, if not a plain copy.
-    pub(crate) store: Option<unsafe fn(*const u8, *mut u8, usize)>,
+    /// Whether streamed bytes may pass by the cache.
+    pub(crate) spares_cache: bool,
     pub(crate) trial: Option<Trial>,
 }
 
 /// A move that its transport is timing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Trial {
+    pub class: usize,
     pub block: u32,
     pub began: Instant,
 }
 
 impl Plan {
-    /// Puts streamed `bytes` in their place.
+    /// Puts streamed `bytes` in their place. This rank has so many `to_come` from all its moves.
     ///
     /// # Safety
     /// As for [`Buffer::write`].
     #[inline]
-    pub unsafe fn store(&self, buffer: &Buffer, offset: usize, bytes: &[u8]) {
+    pub unsafe fn store(&self, buffer: &Buffer, offset: usize, bytes: &[u8], to_come: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            match self.store.zip(buffer.start()) {
-                Some((store, start)) => store(bytes.as_ptr(), start.add(offset), bytes.len()),
+            match buffer.start().filter(|_| self.spares_cache && to_come > CACHED) {
+                Some(start) => copy_past_cache(bytes.as_ptr(), start.add(offset), bytes.len()),
                 None => buffer.write(offset, bytes),
             }
         }

@@ -193,9 +193,6 @@ pub trait Transport: Send {
         if buffer.len() <= self.limits().frame - HEADER { Eager::Whole } else { Eager::Declined }
     }
 
-    /// Says that `peer` was slow to take up a payload that [`eager`](Self::eager) declined.
-    fn waited_for(&mut self, _peer: Peer) {}
-
     /// How a bulk move from `peer` travels, unless the caller is to ask again.
     fn plan(&mut self, _peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
         let writes = self.limits().remote == Remote::Write;

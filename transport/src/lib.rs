@@ -14,6 +14,7 @@ mod bulk;
 mod cache;
 mod connector;
 mod contract;
+mod copy;
 mod descriptors;
 mod directory;
 mod doorbell;
@@ -40,11 +41,12 @@ mod valgrind;
 #[cfg_attr(not(feature = "verbs"), path = "verbs/absent.rs")]
 mod verbs;
 
-pub use buffer::{Buffer, Layout, SHORT, copy};
+pub use buffer::{Buffer, Layout};
 pub use bulk::{Bulk, Eager, Effort, HEADER, Plan};
 pub use contract::{
     Arm, Committed, Flow, Limits, NoRoom, Peer, Rdma, Remote, Sink, Started, Transfer, Transport,
 };
+pub use copy::{SHORT, copy};
 pub use directory::{Card, Directory, Identity, Roster, Secret};
 pub use doorbell::{Doorbell, Presence};
 pub use error::{Error, descriptor_shortage};

@@ -8,7 +8,7 @@ use std::time::Instant;
 use headway_settings::SingleCopy;
 
 use crate::routes::{LearningRoutes, Route, Routes};
-use crate::shm::{IN_PIECES, Planner, Shm, Sleep};
+use crate::shm::{IN_PIECES, LONG, Planner, Shm, Sleep};
 use crate::{
     Access, Arm, Buffer, Bulk, Card, Committed, Directory, Doorbell, Eager, Error, Key, Limits, Line, NoRoom,
     Peer, Place, Plan, Region, Sink, Started, Transfer, Transport,
@@ -157,11 +157,11 @@ impl Network {
     ) -> Result<Committed, NoRoom> {
         // SAFETY: the caller's promise; the header and the payload fill the frame.
         unsafe {
-            if self
-                .shm
-                .open_endpoint(peer)
-                .is_some_and(|endpoint| endpoint.try_send(header, buffer, part.clone()))
-            {
+            let is_sent = match part.len() {
+                LONG.. => self.shm.try_send_long(peer, header, buffer, part.clone()),
+                _ => self.shm.open_endpoint(peer).is_some_and(|it| it.try_send(header, buffer, part.clone())),
+            };
+            if is_sent {
                 return Ok(Committed::Gone);
             }
             self.send(peer, header.len() + part.len(), |room| {
@@ -329,11 +329,6 @@ impl Network {
         }
         // With no route the frame is refused, and the caller asks again.
         self.via(peer).map_or(Eager::Whole, |transport| transport.eager(peer, buffer))
-    }
-
-    /// See [`Transport::waited_for`].
-    pub fn waited_for(&mut self, peer: Peer) {
-        self.via(peer).into_iter().for_each(|transport| transport.waited_for(peer));
     }
 
     /// See [`Transport::plan`].

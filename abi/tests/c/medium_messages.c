@@ -1,5 +1,5 @@
-/* Messages from a cache line to past the eager limit, enough of them for the ranks to be lent ordinary and then
- * wide rings: received early and late, whole and truncated, into plain and strided buffers.
+/* Messages from a cache line to past the eager limit, enough of them for the ranks to be lent rings and to go
+ * through their parcels: received early and late, whole and truncated, into plain and strided buffers.
  * ranks: 2 4   modes: all */
 #include "check.h"
 

@@ -99,12 +99,7 @@ impl Core {
 
     /// Counts `len` more bytes of the move `id` as done, and ends it if that was all.
     pub fn account(&mut self, id: u64, len: usize) {
-        let Some(counted) = self.moves.get(id) else { return };
-        counted.remaining = counted.remaining.saturating_sub(len);
-        if counted.transfer.is_none() && (counted.remaining == 0 || counted.failure.is_some()) {
-            self.moves.end(id);
-            self.busy = true;
-        }
+        self.busy |= self.moves.account(id, len);
     }
 
     /// Conceals the buffer of the next move that has ended, and gives its owner and its outcome.
@@ -141,9 +136,10 @@ impl Core {
                 self.account(send, len);
             }
             Control::Data { receive, offset } => {
+                let to_come = self.moves.to_come();
                 let (buffer, _, plan) = self.pulling(peer, receive, offset, bytes.len())?;
                 // SAFETY: the move has not ended, and the range has just been checked.
-                unsafe { plan.store(buffer, offset, bytes) };
+                unsafe { plan.store(buffer, offset, bytes, to_come) };
                 self.account(receive, bytes.len());
             }
             Control::Wrote { receive, len } => {

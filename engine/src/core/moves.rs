@@ -64,6 +64,8 @@ pub type Errand = (u64, Copy);
 pub struct Moves {
     pub all: Slots<Move>,
     sends: usize,
+    /// The bytes that all receives lack.
+    to_come: usize,
     pub steps: VecDeque<Step>,
     /// Those whose owners have yet to be told.
     pub ended: VecDeque<Move>,
@@ -77,6 +79,7 @@ impl Moves {
     pub fn insert(&mut self, owner: Ticket, peer: Peer, buffer: Buffer, role: Role) -> u64 {
         self.sends += usize::from(matches!(role, Role::Send { .. }));
         let remaining = if let Role::Receive { len, .. } = role { len } else { buffer.len() };
+        self.to_come += if let Role::Receive { len, .. } = role { len } else { 0 };
         let new = Move { owner, peer, buffer, role, remaining, exposed: None, transfer: None, failure: None };
         self.all.insert(new)
     }
@@ -86,10 +89,22 @@ impl Moves {
         self.all.get(id)
     }
 
-    pub fn end(&mut self, id: u64) {
-        if let Some(ended) = self.all.remove(id) {
-            self.sends -= usize::from(matches!(ended.role, Role::Send { .. }));
-            self.ended.push_back(ended);
+    pub fn to_come(&self) -> usize {
+        self.to_come
+    }
+
+    /// Counts `len` more bytes of the move `id` as done. Ends it if that was all, and tells whether it was.
+    pub fn account(&mut self, id: u64, len: usize) -> bool {
+        let Some(counted) = self.all.get(id) else { return false };
+        let is_send = matches!(counted.role, Role::Send { .. });
+        let has_ended = counted.transfer.is_none() && (len >= counted.remaining || counted.failure.is_some());
+        let len = if has_ended { counted.remaining } else { len.min(counted.remaining) };
+        counted.remaining -= len;
+        self.to_come -= if is_send { 0 } else { len };
+        if has_ended {
+            self.sends -= usize::from(is_send);
+            self.ended.extend(self.all.remove(id));
         }
+        has_ended
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use headway_settings::SingleCopy;
 
 use super::endpoint::ShmEndpoint;
-use super::layout::MAX_FRAME;
+use super::layout::{MAX_FRAME, PARCEL_FRAME};
 use super::plan::{Planner, patience};
 use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
 
@@ -14,7 +14,7 @@ use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
 const PIECE: usize = 16 << 10;
 /// The lengths of the eager messages that go in pieces. Shorter ones gain nothing from being aligned.
 pub const IN_PIECES: RangeInclusive<usize> = 2 << 10..=MAX_FRAME - HEADER;
-/// From this length a single copy may beat a slow ring. Below it, the system call costs what it saves.
+/// From this length a rank that is told always to make single copies does so.
 const WORTH_A_COPY: usize = 32 << 10;
 
 /// How to send `buffer` through `endpoint` unasked.
@@ -23,35 +23,27 @@ pub fn eager(planner: &Planner, endpoint: &mut ShmEndpoint, buffer: &Buffer) -> 
     if !IN_PIECES.contains(&len) {
         return if len < *IN_PIECES.start() { Eager::Whole } else { Eager::Declined };
     }
-    let prefers_copy = len >= WORTH_A_COPY
+    if planner.setting == SingleCopy::Always
+        && len >= WORTH_A_COPY
         && buffer.start().is_some()
         && endpoint.allows_copies()
-        && match planner.setting {
-            SingleCopy::Never => false,
-            SingleCopy::Always => true,
-            SingleCopy::Auto => !planner.is_crowded && endpoint.stores.avoids_ring(),
-        };
-    if prefers_copy {
+    {
         return Eager::Declined;
     }
-    endpoint.fit_ring();
     let count = len.div_ceil(PIECE);
     if endpoint.has_room_for(count, len + count * HEADER) { Eager::Pieces(PIECE) } else { Eager::Whole }
 }
 
 /// The most payload in the next frame of a stream of `len` bytes. A short one goes in several frames too.
-pub fn stream_piece(endpoint: &mut ShmEndpoint, len: usize) -> usize {
-    endpoint.fit_ring();
-    PIECE.max(len / 4).min(MAX_FRAME - HEADER)
+pub fn stream_piece(len: usize) -> usize {
+    (len / 8).next_multiple_of(PIECE).clamp(PIECE, PARCEL_FRAME - HEADER)
 }
 
 /// How `bulk` comes from the other end of `endpoint`, unless it is better to ask again.
 pub fn plan(planner: &mut Planner, endpoint: &ShmEndpoint, bulk: &mut Bulk) -> Option<Plan> {
-    // In an exchange the sender has its own copying to do, and then only a fast ring can beat a read.
-    let is_alone = bulk.effort == Effort::Waiting && bulk.is_exchange && endpoint.stores.is_slow();
-    let sender = if is_alone { Presence::Away } else { endpoint.presence() };
+    let sender = endpoint.presence();
     // A sender that has just started a send is often about to wait, and to help.
-    let lingers = bulk.effort == Effort::Waiting && !is_alone && sender == Presence::Away && {
+    let lingers = bulk.effort == Effort::Waiting && sender == Presence::Away && {
         let now = Instant::now();
         now < *bulk.deadline.get_or_insert(now + patience(bulk.len))
     };

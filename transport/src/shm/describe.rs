@@ -3,7 +3,7 @@
 use headway_settings::{Settings, SingleCopy};
 use headway_sync::fence::{self, Reach};
 
-use super::lending::{RINGS, WIDE_RINGS};
+use super::lending::RINGS;
 use super::{MAX_FRAME, MAX_WRITERS};
 use crate::single_copy;
 
@@ -20,7 +20,7 @@ pub(crate) fn describe(settings: &Settings) -> Vec<String> {
         "membarrier is forbidden or missing, so each message costs a memory fence"
     };
     let limits = format!(
-        "frames of {} KiB; rings for a rank's {RINGS} busiest peers, up to {WIDE_RINGS} of them wide; at most {MAX_WRITERS} ranks a host",
+        "frames of {} KiB; rings for a rank's {RINGS} busiest peers; at most {MAX_WRITERS} ranks a host",
         MAX_FRAME >> 10
     );
     vec![limits, large.to_owned(), fences.to_owned()]

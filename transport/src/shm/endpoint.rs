@@ -15,6 +15,8 @@ use super::home::{Header, Home, Refusal};
 use super::inbox::{self, Kind, Label};
 use super::layout::Size;
 use super::lines::{LINE, STAMP, footprint};
+use super::long::LONG;
+use super::parcels::Kept;
 use super::ring;
 use super::segment::Segment;
 use super::socket::Socket;
@@ -28,12 +30,8 @@ pub const ONE_LINE: usize = LINE as usize - STAMP;
 /// Why a peer is lost that has not closed.
 pub const DIED: &str = "its process ended without finalizing";
 
-/// From this length a frame is long. After a shorter one, the lines for another like it are fetched ahead.
-const LONG: usize = 4 << 10;
 /// How often a small ring must be full before a larger one is asked for. One burst is not worth the memory.
 const OVERFLOWS: u32 = 4;
-/// The bytes of long frames after which a writer asks for a wide ring: at first, and then again.
-const BULK: (usize, usize) = (1 << 20, 32 << 20);
 
 /// The way to one peer.
 pub struct ShmEndpoint {
@@ -45,9 +43,7 @@ pub struct ShmEndpoint {
     longest: usize,
     /// How often a small ring has been full.
     overflows: u32,
-    /// How many more bytes of long frames go by before a wide ring is asked for.
-    until_widening: usize,
-    wants_wide: bool,
+    pub kept: Kept,
     pub stores: Stores,
     inbox: inbox::Writer<Circle>,
     /// The place reserved in the inbox.
@@ -56,6 +52,7 @@ pub struct ShmEndpoint {
     writer: u16,
     /// What a guest must be told before anything else.
     hello: Option<Hello>,
+    pub is_guest: bool,
     segment: Arc<Segment>,
     socket: Arc<Socket>,
     pid: Option<i32>,
@@ -108,12 +105,12 @@ impl ShmEndpoint {
             borrowed: None,
             longest: 0,
             overflows: 0,
-            until_widening: BULK.0,
-            wants_wide: true,
+            kept: Kept::default(),
             stores: Stores::default(),
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
             writer: writer(home.header())?,
+            is_guest: hello.is_some(),
             hello,
             segment,
             socket,
@@ -196,32 +193,32 @@ impl ShmEndpoint {
 
     #[inline]
     pub fn commit(&mut self, len: usize) {
-        if let Some(size) = self.borrowed {
-            self.ring.publish(len);
-            if len < LONG {
-                // Not the first line, on which the reader spins.
-                let (circle, next) = (*self.ring.lines(), self.ring.position());
-                (1..footprint(len) / LINE).for_each(|line| circle.prepare_write(next + line * LINE));
-            } else if self.wants_wide && size < Size::WIDE {
-                self.count_bulk(len);
-            }
-            if !self.header().bell.is_wary() {
-                return;
-            }
-        } else {
-            self.inbox.publish(self.reserved, Label { len, writer: self.writer, kind: Kind::Frame });
+        if self.borrowed.is_some() {
+            return self.commit_in_ring(len, 0);
         }
+        self.inbox.publish(self.reserved, Label { len, writer: self.writer, kind: Kind::Frame });
         self.wake();
     }
 
-    /// Seeks a wide ring while that pays, and gives it back when it does not. It ends the promise of
-    /// [`has_room_for`](Self::has_room_for).
+    /// Where a frame of `len` bytes can go, if this rank has a ring with room for it.
+    #[inline(always)]
+    pub fn room_in_ring(&mut self, len: usize) -> Option<*mut u8> {
+        let position = self.reserve_in_ring(len)?;
+        // SAFETY: reserved just above.
+        Some(unsafe { self.ring.lines().room(position, len) }.as_mut_ptr().cast())
+    }
+
+    /// Sends the frame that has room in the ring. Its bytes lie there, or in the parcel with this `mark`.
     #[inline]
-    pub fn fit_ring(&mut self) {
-        self.wants_wide = self.stores.is_fast();
-        if !self.wants_wide && self.borrowed == Some(Size::WIDE) {
-            self.until_widening = BULK.0;
-            self.leave_ring(Some(Size::FULL));
+    pub fn commit_in_ring(&mut self, len: usize, mark: usize) {
+        self.ring.publish(len, mark);
+        if len < LONG {
+            // Not the first line, on which the reader spins.
+            let (circle, next) = (*self.ring.lines(), self.ring.position());
+            (1..footprint(len) / LINE).for_each(|line| circle.prepare_write(next + line * LINE));
+        }
+        if self.header().bell.is_wary() {
+            self.wake();
         }
     }
 
@@ -236,13 +233,6 @@ impl ShmEndpoint {
         has_left
     }
 
-    fn count_bulk(&mut self, len: usize) {
-        self.until_widening = self.until_widening.saturating_sub(len);
-        if self.until_widening == 0 && self.tell(Kind::Widen) {
-            self.until_widening = BULK.1;
-        }
-    }
-
     /// Sends `header` and then `part` of `buffer` as one frame, if this rank has a ring with room for it.
     ///
     /// # Safety
@@ -255,9 +245,9 @@ impl ShmEndpoint {
         unsafe {
             let (start, payload) = self.ring.lines().room(position, len).split_at_mut(header.len());
             start.write_copy_of_slice(header);
-            self.stores.fill(buffer, part.start, payload);
+            buffer.read(part.start, payload);
         }
-        self.commit(len);
+        self.commit_in_ring(len, 0);
         true
     }
 

@@ -1,4 +1,4 @@
-//! A segment's memory, mapped once, and a rank's part of it: its header, its inbox and the rings that it lends.
+//! A segment's memory, mapped once, and a rank's part of it: its header, its inbox, its rings and its parcels.
 //!
 //! Only a rank itself puts memory behind its part, so the kernel takes that from the rank's own NUMA node.
 
@@ -18,6 +18,8 @@ use super::bell::Bell;
 use super::circle::Circle;
 use super::inbox::Claim;
 use super::layout::{HEADER, Layout, STATUS, Site, Size};
+use super::lines::STAMP;
+use super::parcels::{Parcel, Returns};
 use super::status::{Preamble, Status};
 use super::waiters::MAX_WRITERS;
 use crate::Error;
@@ -32,6 +34,7 @@ pub struct Header {
     pub presence: CachePadded<AtomicU32>,
     /// Where the owner's helper thread rests between looks.
     pub helper: CachePadded<Parker>,
+    pub returns: CachePadded<Returns>,
     /// The name of the owner's socket.
     pub socket: AtomicU64,
     /// A bit for each writer number that a guest has taken.
@@ -112,6 +115,18 @@ impl Homes {
         // SAFETY: as above.
         unsafe { self.start(STATUS * (1 + index)..STATUS * (2 + index)).cast().as_ref() }
     }
+
+    /// Where the frame in `parcel` begins, so that the payload after a whole header is aligned.
+    pub fn parcel(&self, parcel: Parcel) -> *mut u8 {
+        self.start(self.layout.parcel(parcel).expect("it has been made")).as_ptr().wrapping_add(STAMP)
+    }
+
+    /// Returns `parcel` to its pool.
+    pub fn give_back(&self, parcel: Parcel) {
+        // SAFETY: its owner has allocated its header, which is aligned and only atomics.
+        let header: &Header = unsafe { self.start(self.layout.home(parcel.owner.into())).cast().as_ref() };
+        header.returns.add(parcel.number);
+    }
 }
 
 /// One rank's part. Only its status may be touched until the rank has [allocated](Self::allocate) it.
@@ -156,6 +171,14 @@ impl Home {
             .map_err(Error::while_trying("allocate shared memory"))
     }
 
+    /// Allocates `part`, and maps its pages.
+    fn populate(&self, segment: BorrowedFd<'_>, part: Range<usize>) -> Result<(), Error> {
+        self.fallocate(segment, FallocateFlags::empty(), part.clone())?;
+        // Older kernels lack it, and fault the pages in one by one.
+        let _ = self.homes.map.advise_range(Advice::PopulateWrite, part.start, part.len());
+        Ok(())
+    }
+
     pub fn status(&self) -> &Status {
         self.homes.status(self.index)
     }
@@ -178,9 +201,7 @@ impl Home {
     /// Makes an empty ring at `site`, which nobody uses.
     pub fn make_ring(&self, segment: BorrowedFd<'_>, site: Site) -> Result<(), Error> {
         let part = self.homes.layout.in_arena(self.index, site.range());
-        self.fallocate(segment, FallocateFlags::empty(), part.clone())?;
-        // Older kernels lack it, and fault the pages in one by one.
-        let _ = self.homes.map.advise_range(Advice::PopulateWrite, part.start, part.len());
+        self.populate(segment, part.clone())?;
         // SAFETY: it is within the mapping, and the last writer of an earlier ring there has left.
         unsafe { self.homes.start(part.clone()).write_bytes(0, part.len()) };
         Ok(())
@@ -203,10 +224,24 @@ impl Home {
         unsafe { Circle::new(start, site.size) }
     }
 
+    /// Puts memory behind this rank's parcel with this `number`, and tells whether it could.
+    pub fn make_parcel(&self, segment: BorrowedFd<'_>, number: u8) -> bool {
+        let part = self.homes.layout.parcel(Parcel { owner: self.index as u16, number });
+        part.is_some_and(|part| self.populate(segment, part).is_ok())
+    }
+
     /// Gives the whole pages within `unused`, a part of the arena, back to the system.
     pub fn release(&self, segment: BorrowedFd<'_>, unused: Range<usize>) {
-        let how = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-        // If not, they serve the next ring.
-        let _ = self.fallocate(segment, how, self.homes.layout.in_arena(self.index, unused));
+        self.punch(segment, self.homes.layout.in_arena(self.index, unused));
+    }
+
+    /// The same for this rank's parcels, which nobody uses.
+    pub fn release_parcels(&self, segment: BorrowedFd<'_>) {
+        self.punch(segment, self.homes.layout.pool(self.index));
+    }
+
+    fn punch(&self, segment: BorrowedFd<'_>, part: Range<usize>) {
+        // If not, they serve the next use.
+        let _ = self.fallocate(segment, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, part);
     }
 }

@@ -36,8 +36,6 @@ pub enum Kind {
     Recall,
     /// "That ring has had my last frame, and I would like one of this size."
     Leave(Option<Size>),
-    /// "My frames are long."
-    Widen,
 }
 
 impl Label {
@@ -49,7 +47,6 @@ impl Label {
             Kind::Recall => (4, 0, 0),
             Kind::Leave(wish) => (5, wish.map_or(0, |size| size.0), 0),
             Kind::Hello => (6, 0, 0),
-            Kind::Widen => (7, 0, 0),
         };
         let ring = u64::from(size) << 24 | u64::from(start) << 48;
         self.len as u64 | kind << 20 | u64::from(self.writer) << 32 | ring
@@ -67,7 +64,6 @@ impl Label {
             4 => Kind::Recall,
             5 => Kind::Leave((size.0 > 0).then_some(size)),
             6 => Kind::Hello,
-            7 => Kind::Widen,
             _ => Kind::Frame,
         };
         Some(Self { len: stamp as usize % (1 << 20), writer: (stamp >> 32) as u16, kind })

@@ -1,16 +1,19 @@
 //! Where things lie in a segment, and the sizes of rings.
 //!
 //! First comes a table with a status for each rank, then each rank's home, then each rank's *arena*, in which its
-//! rings are made. The homes lie close together, so that a rank with many peers needs few page tables.
+//! rings are made, and then each rank's parcels. The homes lie close together, so that a rank with many peers needs few page tables.
 
 use std::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::lines::{self, STAMP};
+use super::lines::{self, LINE, STAMP};
+use super::parcels::{PARCELS, Parcel};
 
 /// The longest frame: 64 KiB of payload and a header.
 pub const MAX_FRAME: usize = (64 << 10) + crate::HEADER;
+/// The longest frame in a parcel: 32 KiB of payload and a header.
+pub const PARCEL_FRAME: usize = (32 << 10) + crate::HEADER;
 /// A circle's cursors lie before it. Rings are placed in units of this size.
 pub const CURSORS: usize = 256;
 /// The room for a home's header, which its inbox follows.
@@ -18,14 +21,18 @@ pub const HEADER: usize = 40 << 10;
 /// The room for one rank's status, and for what comes before the first.
 pub const STATUS: usize = 640;
 
-const FORMAT: [u8; 8] = *b"headway2";
+const FORMAT: [u8; 8] = *b"headway3";
 /// The largest page of any machine. No two ranks share one, so each can have its own on its NUMA node.
 const PAGE: usize = 64 << 10;
 const HOME: usize = (HEADER + Size::FULL.span()).next_multiple_of(PAGE);
+/// The room for a parcel. That is no multiple of a page, so parcels begin in different sets of the cache.
+const PARCEL: usize = (STAMP + PARCEL_FRAME).next_multiple_of(2 * LINE as usize);
+const POOL: usize = (PARCELS * PARCEL).next_multiple_of(PAGE);
 /// What the arenas of a host add up to, and the least and the most for one.
 const ARENAS: (usize, usize, usize) = (512 << 20, 3 << 20, 10 << 20);
 
 const _: () = assert!(3 * MAX_FRAME < Size::FULL.bytes() && MAX_FRAME <= Size::FULL.longest());
+const _: () = assert!(MAX_FRAME < super::ring::MARK);
 const _: () = assert!(ARENAS.2 / CURSORS <= u16::MAX as usize);
 
 /// The shape of a segment, with which its file begins.
@@ -36,14 +43,17 @@ pub struct Layout {
     pub ranks: usize,
     /// The size of each arena.
     pub arena: usize,
+    /// The size of each pool of parcels, or 0.
+    pool: usize,
 }
 
 impl Layout {
-    /// For `ranks` ranks. The arenas shrink, if need be to nothing, so that all fits in `limit` bytes.
+    /// For `ranks` ranks. So that all fits in `limit` bytes, the parcels go, and the arenas shrink if need be to nothing.
     pub fn new(ranks: usize, limit: usize) -> Self {
-        let spare = limit.saturating_sub(Self { format: FORMAT, ranks, arena: 0 }.len());
+        let spare = limit.saturating_sub(Self { format: FORMAT, ranks, arena: 0, pool: 0 }.len());
         let arena = (ARENAS.0 / ranks).clamp(ARENAS.1, ARENAS.2).min(spare / ranks);
-        Self { format: FORMAT, ranks, arena: arena / PAGE * PAGE }
+        let pool = if arena + POOL <= spare / ranks { POOL } else { 0 };
+        Self { format: FORMAT, ranks, arena: arena / PAGE * PAGE, pool }
     }
 
     /// Whether this version of Headway has made it.
@@ -69,9 +79,21 @@ impl Layout {
         start + range.start..start + range.end
     }
 
+    /// The parcels of the rank with this `index`.
+    pub fn pool(self, index: usize) -> Range<usize> {
+        let start = self.home(self.ranks).start + self.ranks * self.arena + index * self.pool;
+        start..start + self.pool
+    }
+
+    /// Where `parcel` lies, if there is room for any.
+    pub fn parcel(self, parcel: Parcel) -> Option<Range<usize>> {
+        let start = self.pool(parcel.owner.into()).start + usize::from(parcel.number) * PARCEL;
+        (self.pool > 0).then_some(start..start + PARCEL)
+    }
+
     /// The size of the whole, in whole pages.
     pub fn len(self) -> usize {
-        self.home(self.ranks).start + self.ranks * self.arena
+        self.pool(self.ranks).start
     }
 }
 
@@ -83,9 +105,6 @@ impl Size {
     pub const SMALLEST: Self = Self(14);
     /// That of an inbox. It takes any frame.
     pub const FULL: Self = Self(lines::FULL.ilog2() as u8);
-    /// Larger than a core's own cache. The lines that a writer comes to have then left the reader's core, and
-    /// need not be taken from it.
-    pub const WIDE: Self = Self(21);
 
     /// The smallest that takes frames of `len` bytes.
     pub fn for_frames(len: usize) -> Self {
@@ -139,7 +158,8 @@ fn no_two_ranks_share_a_page_and_a_limit_shrinks_the_arenas() {
         let layout = Layout::new(ranks, limit);
         let homes = (0..ranks).map(|index| layout.home(index));
         let arenas = (0..ranks).map(|index| layout.in_arena(index, 0..layout.arena));
-        let end = homes.chain(arenas).fold(layout.table(), |end, part| {
+        let pools = (0..ranks).map(|index| layout.pool(index)).filter(|pool| !pool.is_empty());
+        let end = homes.chain(arenas).chain(pools).fold(layout.table(), |end, part| {
             assert!(end <= part.start && part.start.is_multiple_of(PAGE) && !part.is_empty());
             part.end
         });

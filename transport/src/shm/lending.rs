@@ -10,8 +10,6 @@ use super::lines::LINE;
 
 /// The most rings that a rank lends, and so that a poll looks at: enough for a stencil of 27 points.
 pub const RINGS: usize = 32;
-/// How many of them may be wide.
-pub const WIDE_RINGS: usize = 2;
 /// The frames that a rank reads between two reviews.
 pub const REVIEW: u64 = 2048;
 /// So many rings stay lent when idle, unless another writer needs the room.
@@ -27,8 +25,6 @@ struct Loan {
     writer: u16,
     site: Site,
     is_recalled: bool,
-    /// Whether it was recalled to be replaced by a wide one.
-    is_widening: bool,
     /// Whether it was made since the last review.
     is_new: bool,
 }
@@ -90,9 +86,6 @@ impl Lending {
     }
 
     fn room_for(&self, size: Size) -> Option<Site> {
-        // Wide rings must leave about half of the arena to the others.
-        let wide = self.loans.iter().filter(|loan| loan.site.size == Size::WIDE).count();
-        (size < Size::WIDE || wide < WIDE_RINGS.min(self.arena / (2 * size.bytes()))).then_some(())?;
         let gap = self.gaps().find(|gap| gap.len() >= size.span())?;
         Some(Site { start: (gap.start / CURSORS) as u16, size })
     }
@@ -116,17 +109,7 @@ impl Lending {
 
     pub fn lent(&mut self, writer: u16, site: Site) {
         let at = self.loans.partition_point(|loan| loan.site.start < site.start);
-        self.loans.insert(at, Loan { writer, site, is_recalled: false, is_widening: false, is_new: true });
-    }
-
-    /// Considers the request of `writer` for a wide ring, and tells whether to recall the one that it has.
-    pub fn widen(&mut self, writer: u16) -> bool {
-        let has_room = self.room_for(Size::WIDE).is_some();
-        self.is_short |= !has_room;
-        self.loan(writer).filter(|loan| !loan.is_recalled).is_some_and(|loan| {
-            loan.is_widening = has_room;
-            has_room
-        })
+        self.loans.insert(at, Loan { writer, site, is_recalled: false, is_new: true });
     }
 
     pub fn recalled(&mut self, writer: u16) {
@@ -135,11 +118,10 @@ impl Lending {
 
     /// Frees the ring that `writer` has, if any, and offers the next if it has a `wish`.
     pub fn returned(&mut self, writer: u16, wish: Option<Size>) -> Option<Site> {
-        let loan = self.loans.remove(self.loans.iter().position(|loan| loan.writer == writer)?);
+        self.loans.remove(self.loans.iter().position(|loan| loan.writer == writer)?);
         self.has_returns = true;
-        let size = wish.or(loan.is_widening.then_some(Size::FULL))?;
-        self.demand(writer).size = size;
-        loan.is_widening.then(|| self.offer(Size::WIDE)).flatten().or_else(|| self.offer(size))
+        self.demand(writer).size = wish?;
+        self.offer(wish?)
     }
 
     /// The writers whose rings to recall. `traffic` gives the bytes read from one since it was last asked.
@@ -209,20 +191,6 @@ mod tests {
         assert_eq!([lending.review(|_| 1), lending.review(|_| 1)], [[], []]);
         let recalled = lending.review(|writer| (writer == 0).into());
         assert!(recalled.len() == 26 - KEPT && !recalled.contains(&0));
-    }
-
-    #[test]
-    fn wide_rings_go_to_those_who_ask_until_they_are_idle() {
-        let mut lending = lending(2);
-        for writer in 0..WIDE_RINGS as u16 {
-            assert_eq!((send(&mut lending, writer, 8), lending.widen(writer)), (Some(Size::FULL), true));
-            let site = lending.returned(writer, None).unwrap();
-            assert_eq!(site.size, Size::WIDE);
-            lending.lent(writer, site);
-        }
-        assert_eq!((send(&mut lending, 99, 8), lending.review(|_| 1)), (Some(Size::FULL), vec![]));
-        assert!(!lending.widen(99));
-        assert_eq!(lending.review(u64::from), [0]);
     }
 
     #[test]

@@ -10,6 +10,7 @@ use loom::thread;
 use super::bell::{Bell, Sleep};
 use super::inbox::{self, Claim, InboxLines, Kind, Label};
 use super::lines::{LINE, Lines};
+use super::parcels::{Pool, Returns};
 use super::ring;
 use super::waiters::Waiters;
 
@@ -105,7 +106,7 @@ fn loom_a_ring_wraps_and_old_payload_never_looks_ready() {
                         .stamp(position + LINE)
                         .store(position + LINE + writer.lines().size() + 8, Relaxed);
                 }
-                writer.publish(len);
+                writer.publish(len, 0);
             }
         });
         for (n, len) in (0..).zip(LENS) {
@@ -215,5 +216,27 @@ fn loom_room_wakes_a_writer_that_wants_it() {
         });
         circle.payload(position).set(1);
         reading.join().unwrap();
+    });
+}
+
+#[test]
+fn loom_a_parcel_is_not_filled_again_while_it_is_read() {
+    model(|| {
+        // The lines stand for parcels.
+        let (parcels, returns, mut pool) = (Circle::default(), Arc::new(Returns::default()), Pool::default());
+        let mut fill = || {
+            let number = spin_for(|| pool.take(&returns, true, |number| number < 2));
+            parcels.payload(u64::from(number) * LINE).set(1);
+            number
+        };
+        let readers = [(); 2].map(|()| {
+            let (number, parcels, returns) = (fill(), parcels.clone(), returns.clone());
+            thread::spawn(move || {
+                assert_eq!(parcels.payload(u64::from(number) * LINE).get(), 1);
+                returns.add(number);
+            })
+        });
+        fill();
+        readers.into_iter().for_each(|reader| reader.join().unwrap());
     });
 }

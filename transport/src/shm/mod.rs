@@ -3,10 +3,10 @@
 //! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
-//! `lines`, `ring`, `inbox`, `bell` and `waiters` are the lock-free protocols. `layout`, `segment`, `home`, `circle`
+//! `lines`, `ring`, `inbox`, `parcels`, `bell` and `waiters` are the lock-free protocols. `layout`, `segment`, `home`, `circle`
 //! and `socket` are the memory and the kernel's part, and `status` says who is alive. `endpoint` sends, `receive`
 //! receives as `lending` and `calm` advise, this file joins them, and `transport` keeps the contract with them.
-//! `bulk` moves long payloads, in the ways that `plan` and `stores` have measured as best. `hello` and `guests` add
+//! `long` puts long frames in parcels. `bulk` moves long payloads, in the ways that `plan` and `stores` have measured as best. `hello` and `guests` add
 //! the ranks of other jobs. `block` is more memory for some ranks to share, as much as `spare` says there is.
 
 mod bell;
@@ -24,8 +24,10 @@ mod inbox;
 mod layout;
 mod lending;
 mod lines;
+mod long;
 #[cfg(all(test, loom))]
 mod loom_tests;
+mod parcels;
 mod plan;
 mod receive;
 mod ring;
@@ -54,6 +56,7 @@ use headway_sync::atomic::Ordering::Relaxed;
 pub(crate) use home::Home;
 use inbox::{InboxLines, Kind};
 pub(crate) use layout::MAX_FRAME;
+pub(crate) use long::LONG;
 pub(crate) use plan::Planner;
 use segment::Segment;
 pub(crate) use socket::Socket;
@@ -109,6 +112,7 @@ pub(crate) struct Shm {
     /// How this rank sleeps.
     pub sleep: Sleep,
     pub planner: Planner,
+    pool: parcels::Pool,
     /// Made for the first exposure.
     witness: Option<Witness>,
     shared: Option<Shared>,
@@ -145,6 +149,7 @@ impl Shm {
             is_wanted: true,
             sleep: Sleep::OnFutex,
             planner: Planner::new(SingleCopy::Auto, false),
+            pool: parcels::Pool::default(),
             witness: None,
             shared,
             guests: None,
@@ -262,6 +267,7 @@ impl Shm {
     /// Stops sending to `peer`, and has a later poll report it as lost.
     fn fail(&mut self, peer: Peer, why: Error) {
         if self.lost.insert(peer) {
+            self.return_parcels(peer, true);
             self.endpoints.get_mut(peer).map(Option::take);
             self.failed.push((peer, why));
             self.report_at = self.inbox.lines().head().load(Relaxed);

@@ -1,13 +1,13 @@
 //! Choosing how a large message moves.
 //!
 //! Between two waiting ranks on one host the fastest way differs by machine, by size and even by where
-//! the two cores lie. So the receiver times each way, uses the best, and now and then tries the others.
+//! the two cores lie. So the receiver times a stream against single copies, uses the better, and now and then tries
+//! the other.
 
 use std::time::{Duration, Instant};
 
 use headway_settings::SingleCopy;
 
-use super::stores::copy_past_cache;
 use crate::bulk::Trial;
 use crate::{Bulk, Effort, Plan, Presence};
 
@@ -15,8 +15,6 @@ use crate::{Bulk, Effort, Plan, Presence};
 const SMALL: usize = 8 << 10;
 /// From here on, it is worth waking a sleeping sender to do the copy.
 const WORTH_A_WAKE_UP: usize = 1 << 20;
-/// Below this, the program is likely to find a message still in the cache, which timing it cannot tell.
-const BEYOND_THE_CACHE: usize = 2 << 20;
 /// The fewest messages in one measurement, and the most. Transfers that overlap may end in a bunch, so a
 /// measurement ends when none is under way, if that happens in time.
 const BLOCK: (u32, u32) = (4, 128);
@@ -38,33 +36,31 @@ enum Method {
     Split,
     /// It goes through the transport's frames, both sides copying at once.
     Stream,
-    /// The same, and the receiver's stores pass by its cache.
-    StreamPastCache,
     /// The sender writes it all.
     Write,
 }
 
-const CANDIDATES: [Method; 4] = [Method::Read, Method::Split, Method::Stream, Method::StreamPastCache];
+/// The ways that are timed: a stream, and single copies.
+const WAYS: usize = 2;
+/// By what the time of a [`Method::Split`] is multiplied. It ends with half of the bytes in the sender's cache, and
+/// the program pays for fetching them.
+const FETCHING: f32 = 1.3;
 
 /// How long to wait for a sender's help with `len` bytes: a tenth or so of the time that reading takes.
 pub fn patience(len: usize) -> Duration {
     Duration::from_nanos((len / 64).min(20_000) as u64)
 }
 
-#[derive(Default)]
-struct Record {
-    /// Nanoseconds a byte in the last block; 0 before the first.
-    cost: f32,
-    /// Blocks since it was last chosen.
-    rested: u32,
-    /// How often it has been tried since it was last the best.
-    losses: u32,
-}
-
-/// What is known about messages of one power of two in size.
+/// What is known about messages of one power of two in size, in exchanges or outside them.
 #[derive(Default)]
 struct Class {
-    records: [Record; CANDIDATES.len()],
+    /// Each way's nanoseconds a byte in its last block; 0 before the first.
+    costs: [f32; WAYS],
+    best: usize,
+    /// Blocks since the other was last chosen.
+    rested: u32,
+    /// How often that has been tried since it was last the best.
+    losses: u32,
     current: usize,
     /// Whether this is the first block since the way changed. It does not count: each way leaves the
     /// buffers in other caches, and this block pays for moving them.
@@ -84,30 +80,21 @@ struct Block {
 }
 
 impl Class {
-    fn choose(&mut self, candidates: usize) -> usize {
+    /// The way of the next transfer.
+    fn choose(&mut self) -> usize {
         if self.block.begun == 0 && !std::mem::take(&mut self.is_settling) {
-            let records = &mut self.records[..candidates];
-            let known = |at: &usize| records[*at].cost > 0.0;
-            let best =
-                (0..candidates).filter(known).min_by(|&a, &b| records[a].cost.total_cmp(&records[b].cost));
-            let is_due = |record: &Record| match best {
-                Some(best) if record.cost > 0.0 => {
-                    record.rested as f32
-                        > (2 << (2 * record.losses)) as f32 * SLOWEST.min(record.cost / records[best].cost)
-                }
-                _ => record.rested >= candidates as u32 - 1,
+            let [stream, copies] = self.costs;
+            let best = usize::from(copies > 0.0 && copies < stream);
+            let ratio = SLOWEST.min(self.costs[1 - best] / self.costs[best]);
+            // The ratio is 0 until single copies have been tried.
+            let is_due = stream > 0.0 && self.rested as f32 > (2 << (2 * self.losses)) as f32 * ratio;
+            let way = if is_due { 1 - best } else { best };
+            (self.rested, self.losses) = match (is_due, std::mem::replace(&mut self.best, best) == best) {
+                (_, false) => (0, 0),
+                (true, true) => (0, BACK_OFFS.min(self.losses + 1)),
+                (false, true) => (self.rested + 1, self.losses),
             };
-            let next = (self.current + 1) % candidates;
-            let way = records.iter().position(is_due).or(best).unwrap_or(next);
             self.is_settling = std::mem::replace(&mut self.current, way) != way;
-            records.iter_mut().for_each(|record| record.rested += 1);
-            let chosen = &mut records[self.current];
-            chosen.losses = if best.is_none_or(|best| best == self.current) || chosen.cost == 0.0 {
-                0
-            } else {
-                BACK_OFFS.min(chosen.losses + 1)
-            };
-            chosen.rested = 0;
         }
         self.block.begun += 1;
         self.current
@@ -123,7 +110,7 @@ impl Class {
         block.nanoseconds += nanoseconds;
         block.bytes += bytes;
         if block.ended >= BLOCK.1 || (block.ended >= block.begun.max(BLOCK.0) && block.bytes >= BLOCK_BYTES) {
-            let (cost, measured) = (&mut self.records[self.current].cost, block.nanoseconds / block.bytes);
+            let (cost, measured) = (&mut self.costs[self.current], block.nanoseconds / block.bytes);
             if !self.is_settling {
                 *cost = if *cost > 0.0 { measured.min(RISE * *cost) } else { measured };
             }
@@ -136,7 +123,7 @@ pub struct Planner {
     pub setting: SingleCopy,
     /// Whether ranks share cores. A sender's help then costs a turn on one, and timing says nothing.
     pub is_crowded: bool,
-    /// By the logarithm of the size.
+    /// Two for each power of two.
     classes: Vec<Class>,
     /// Transfers overlap, so each is timed from the end of the one before.
     last_end: Option<Instant>,
@@ -147,10 +134,12 @@ impl Planner {
         Self { setting, is_crowded, classes: Vec::new(), last_end: None }
     }
 
-    fn class(&mut self, len: usize) -> &mut Class {
-        let class = (len / SMALL).max(1).ilog2() as usize;
+    /// Chooses between a stream and `copies`, for a move that will be timed.
+    fn try_out(&mut self, bulk: &Bulk, copies: Method) -> (Method, Trial) {
+        let class = 2 * (bulk.len / SMALL).ilog2() as usize + usize::from(bulk.is_exchange);
         self.classes.resize_with(self.classes.len().max(class + 1), Class::default);
-        &mut self.classes[class]
+        let method = [Method::Stream, copies][self.classes[class].choose()];
+        (method, Trial { class, block: self.classes[class].blocks, began: Instant::now() })
     }
 
     /// The way for `bulk`, from a sender whose program is as `sender` says.
@@ -165,32 +154,34 @@ impl Planner {
             _ if self.is_crowded => Method::Read,
             Effort::Waiting if sender_is_idle && len < SMALL => Method::Stream,
             Effort::Waiting if sender_is_idle => {
-                let candidates = match self.setting {
-                    SingleCopy::Always => 2,
-                    _ => 3 + usize::from(len >= BEYOND_THE_CACHE),
-                };
-                let class = self.class(len);
-                trial = Some(Trial { block: class.blocks, began: Instant::now() });
-                CANDIDATES[class.choose(candidates)]
+                // In an exchange the sender has bytes of its own to read.
+                let copies = if bulk.is_exchange { Method::Read } else { Method::Split };
+                match self.setting {
+                    SingleCopy::Always => copies,
+                    _ => {
+                        let (method, timed) = self.try_out(bulk, copies);
+                        trial = Some(timed);
+                        method
+                    }
+                }
             }
             _ => Method::Read,
         };
         let read = match method {
             Method::Read => len,
             Method::Split => (len / 2).next_multiple_of(4096).min(len),
-            Method::Write | Method::Stream | Method::StreamPastCache => 0,
+            Method::Write | Method::Stream => 0,
         };
-        let store = (method == Method::StreamPastCache).then_some(copy_past_cache as _);
-        Plan { read, writes: matches!(method, Method::Write | Method::Split), store, trial }
+        Plan { read, writes: matches!(method, Method::Write | Method::Split), spares_cache: true, trial }
     }
 
     /// Notes that a transfer of `len` bytes has just ended.
-    pub fn record(&mut self, trial: Option<Trial>, len: usize) {
+    pub fn record(&mut self, plan: Plan, len: usize) {
         let now = Instant::now();
         let last_end = self.last_end.replace(now);
-        if let Some(Trial { block, began }) = trial {
-            let time = now - last_end.map_or(began, |last| last.max(began));
-            self.class(len).record(block, time.as_nanos().max(1) as f32, len as f32);
+        if let Some(Trial { class, block, began }) = plan.trial {
+            let time = (now - last_end.map_or(began, |last| last.max(began))).as_nanos().max(1) as f32;
+            self.classes[class].record(block, if plan.writes { FETCHING * time } else { time }, len as f32);
         }
     }
 }
@@ -202,10 +193,10 @@ mod tests {
     #[test]
     fn the_cheapest_way_is_used_and_a_change_is_noticed() {
         let mut class = Class::default();
-        for (costs, cheapest) in [([3.0, 2.0, 1.0], 2), ([3.0, 2.0, 9.0], 1), ([1.0, 2.0, 9.0], 0)] {
-            let mut uses = [0; 3];
+        for (costs, cheapest) in [([3.0, 1.0], 1), ([3.0, 9.0], 0), ([3.0, 2.0], 1)] {
+            let mut uses = [0; 2];
             for message in 0..20_000 {
-                let candidate = class.choose(3);
+                let candidate = class.choose();
                 class.record(class.blocks, costs[candidate], BLOCK_BYTES);
                 uses[candidate] += usize::from(message >= 10_000);
             }
@@ -219,7 +210,7 @@ mod tests {
         // The way that each of the program's buffers took last.
         let mut buffers = [1; 64];
         for message in 0..100_000 {
-            let candidate = class.choose(2);
+            let candidate = class.choose();
             let has_changed = std::mem::replace(&mut buffers[message % 64], candidate) != candidate;
             class.record(class.blocks, [if has_changed { 3.0 } else { 1.0 }, 1.5][candidate], 32768.0);
             uses[candidate] += 1;
@@ -231,7 +222,7 @@ mod tests {
     fn a_way_whose_transfers_end_in_a_bunch_is_charged_for_all_of_them() {
         let (mut class, mut uses) = (Class::default(), [0; 2]);
         for _ in 0..1000 {
-            let window = [(); 8].map(|()| (class.choose(2), class.blocks));
+            let window = [(); 8].map(|()| (class.choose(), class.blocks));
             for (at, (candidate, block)) in window.into_iter().enumerate() {
                 class.record(block, [if at == 0 { 16.0 } else { 0.01 }, 1.0][candidate], BLOCK_BYTES);
                 uses[candidate] += 1;

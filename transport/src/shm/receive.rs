@@ -8,6 +8,8 @@ use super::inbox::{Kind, Label};
 use super::layout::Site;
 use super::lending::REVIEW;
 use super::lines::{Lines, passed_a_quarter};
+use super::parcels::Parcel;
+use super::ring::MARK;
 use super::{ONE_LINE, Shm, ring};
 use crate::{Error, Flow, Peer, Sink};
 
@@ -34,7 +36,7 @@ fn traffic(rings: &mut [Lent], writer: u16) -> u64 {
     })
 }
 
-/// Reads frames up to the next quarter of the ring, and counts them. It stands alone so that its loop has the registers.
+/// Reads frames up to the next quarter of the ring or the next parcel, and counts them. It stands alone so that its loop has the registers.
 #[inline(never)]
 fn read_quarter<S: Sink + ?Sized>(
     shared: &mut ring::Reader<Circle>,
@@ -43,7 +45,7 @@ fn read_quarter<S: Sink + ?Sized>(
 ) -> (Flow, u64) {
     let (mut reader, mut flow, mut frames) = (*shared, Flow::More, 0);
     let end = (reader.position() | (reader.lines().size() / 4 - 1)) + 1;
-    while let Some(len) = reader.peek() {
+    while let Some(len @ ..MARK) = reader.peek() {
         // SAFETY: the stamp says so, and the room is given back below.
         flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
         reader.advance(len);
@@ -117,9 +119,12 @@ impl Shm {
         loop {
             let ring = &mut self.rings[at];
             let (start, peer) = (ring.reader.position(), ring.peer);
-            let (flow, frames) = read_quarter(&mut ring.reader, peer, sink);
+            let (flow, frames) = match read_quarter(&mut ring.reader, peer, sink) {
+                (_, 0) => (self.read_marked(at, sink), 1),
+                read => read,
+            };
             self.frames += frames;
-            let reached = ring.reader.position();
+            let reached = self.rings[at].reader.position();
             if flow == Flow::Malformed {
                 self.reject(peer);
             }
@@ -129,6 +134,29 @@ impl Shm {
             if flow != Flow::More || reached >= end || !self.rings[at].has_frame() {
                 return flow;
             }
+        }
+    }
+
+    /// Reads the next frame of a ring, which is ready and lies in a parcel.
+    #[inline(never)]
+    fn read_marked<S: Sink + ?Sized>(&mut self, at: usize, sink: &mut S) -> Flow {
+        let Lent { reader, peer, .. } = self.rings[at];
+        let Some((mark, len)) = reader.peek().map(|word| (word / MARK, word % MARK)) else {
+            return Flow::More;
+        };
+        let flow = self.read_parcel(peer, Parcel::from_mark(mark), len, sink);
+        self.rings[at].reader.advance(len);
+        self.rings[at].reader.release();
+        flow
+    }
+
+    /// Returns the parcels that are kept for idle peers, and frees this rank's own once they all are idle.
+    pub(super) fn review_parcels(&mut self) {
+        (0..self.rings.len()).for_each(|at| self.return_parcels(self.rings[at].peer, false));
+        if let Some(shared) = &self.shared
+            && self.pool.expires(&self.home.header().returns)
+        {
+            self.home.release_parcels(shared.segment.as_fd());
         }
     }
 
@@ -207,8 +235,7 @@ impl Shm {
                     self.lend(label.writer, site);
                 }
             }
-            Kind::Widen if self.lending.widen(label.writer) => self.recall(label.writer),
-            Kind::Widen | Kind::Hello => {}
+            Kind::Hello => {}
         }
         Flow::More
     }
@@ -220,6 +247,7 @@ impl Shm {
                 self.drain_ring(at, sink);
             }
             self.rings.remove(at);
+            self.return_parcels(peer, true);
         }
     }
 

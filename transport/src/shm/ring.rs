@@ -1,12 +1,15 @@
 //! The one-writer ring: a short frame costs one line transfer and no locked instruction.
 //!
 //! A stamp is the frame's position plus its length. One from an earlier lap lies behind the reader and so
-//! never looks ready, and the reader writes nothing back. Old payload could look like any stamp. For a lap
+//! never looks ready, and the reader writes nothing back. Old payload, or an old mark, could look like any stamp. For a lap
 //! after each longer frame the writer therefore clears the next stamp first.
 
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::lines::{LINE, Lines, footprint};
+
+/// What a frame's mark, which says that its bytes lie elsewhere, counts for in a stamp. No frame is as long.
+pub const MARK: usize = 1 << 17;
 
 /// The writing end.
 pub struct Writer<L> {
@@ -87,9 +90,9 @@ impl<L: Lines> Writer<L> {
         self.head
     }
 
-    /// Publishes the frame just reserved.
+    /// Publishes the frame just reserved. Only one of several lines may have a `mark` other than 0.
     #[inline]
-    pub fn publish(&mut self, len: usize) {
+    pub fn publish(&mut self, len: usize, mark: usize) {
         let (position, next) = (self.head, self.head + footprint(len));
         self.forfeited = self.end_quick();
         if next - position > LINE {
@@ -98,7 +101,7 @@ impl<L: Lines> Writer<L> {
         if next < self.dirty_until {
             self.lines.stamp(next).store(0, Relaxed);
         }
-        self.lines.stamp(position).store(position + len as u64, Release);
+        self.lines.stamp(position).store(position + (len + mark * MARK) as u64, Release);
         self.head = next;
     }
 }
@@ -125,7 +128,7 @@ impl<L: Lines> Reader<L> {
         self.tail
     }
 
-    /// The length of the next frame, if it is ready.
+    /// The length of the next frame, plus its mark times [`MARK`], if it is ready.
     #[inline(always)]
     pub fn peek(&self) -> Option<usize> {
         let len = self.lines.stamp(self.tail).load(Acquire).wrapping_sub(self.tail) as isize;

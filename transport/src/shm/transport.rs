@@ -79,10 +79,6 @@ impl Transport for Shm {
         endpoint.map_or(Eager::Whole, |endpoint| bulk::eager(&self.planner, endpoint, buffer))
     }
 
-    fn waited_for(&mut self, peer: Peer) {
-        self.open_endpoint(peer).into_iter().for_each(|endpoint| endpoint.stores.note_late_copy());
-    }
-
     fn plan(&mut self, peer: Peer, bulk: &mut Bulk) -> Option<Plan> {
         if self.shared.as_ref().is_some_and(|shared| shared.ranks[usize::from(shared.index)] == peer) {
             let plan = Plan { read: if bulk.is_readable { bulk.len } else { 0 }, ..Plan::default() };
@@ -93,12 +89,12 @@ impl Transport for Shm {
         endpoint.map_or(Some(Plan::default()), |endpoint| bulk::plan(&mut self.planner, endpoint, bulk))
     }
 
-    fn stream_piece(&mut self, peer: Peer, len: usize) -> usize {
-        self.open_endpoint(peer).map_or(1, |endpoint| bulk::stream_piece(endpoint, len))
+    fn stream_piece(&mut self, _: Peer, len: usize) -> usize {
+        bulk::stream_piece(len)
     }
 
     fn arrived(&mut self, plan: Plan, len: usize) {
-        self.planner.record(plan.trial, len);
+        self.planner.record(plan, len);
     }
 
     fn prod(&mut self, peer: Peer) {
@@ -135,6 +131,7 @@ impl Transport for Shm {
     fn check(&mut self, _: Instant, sink: &mut dyn Sink) {
         self.look_for_the_dead();
         self.look_for_ended_guests();
+        self.review_parcels();
         if let Some(shared) = &self.shared {
             self.lending
                 .unused()

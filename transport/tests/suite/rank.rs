@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use headway_transport::{Arm, Error, Flow, Network, NoRoom, ONE_LINE, Peer, Sink};
+use headway_transport::{Arm, Buffer, Error, Flow, Network, NoRoom, ONE_LINE, Peer, Sink};
 
 /// Long enough for an emulated machine under load. A sleep this long means a lost wake-up.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -102,12 +102,15 @@ impl Rank {
             }
             return Ok(());
         }
-        // SAFETY: `fill` writes every byte.
-        unsafe { self.network.send(Peer(peer), frame.len(), fill) }?;
-        if frame.len() > 30_000 && frame.len().is_multiple_of(97) {
-            // A transport may take this moment to change its way, as by giving a wide ring back.
-            self.network.stream_piece(Peer(peer), frame.len());
-        }
+        match frame.split_at_checked(1).filter(|_| frame.len() % 2 == 1) {
+            // SAFETY: the buffer is the frame's rest.
+            Some((first, rest)) => unsafe {
+                let buffer = Buffer::contiguous(rest.as_ptr(), rest.len());
+                self.network.send_part(Peer(peer), first, &buffer, 0..rest.len())
+            },
+            // SAFETY: `fill` writes every byte.
+            None => unsafe { self.network.send(Peer(peer), frame.len(), fill) },
+        }?;
         self.network.end_quick(Peer(peer));
         self.network.allow_quick(Peer(peer), 500);
         Ok(())

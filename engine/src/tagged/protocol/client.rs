@@ -63,8 +63,8 @@ impl Protocol for Tagged {
         }
     }
 
-    fn on_stall(&mut self, core: &mut Core, network: &mut Network) {
-        self.urge(core, network);
+    fn on_stall(&mut self, core: &mut Core, _: &mut Network) {
+        self.urge(core);
         self.fetch(core);
     }
 

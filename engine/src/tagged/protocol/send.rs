@@ -154,13 +154,12 @@ impl Tagged {
     }
 
     /// Has the fetchable sends that are still unmatched fetched: a program may count on their ending first.
-    pub fn urge(&mut self, core: &mut Core, network: &mut Network) {
+    pub fn urge(&mut self, core: &mut Core) {
         for id in self.unurged.drain(..) {
             if let Some(&mut Outgoing { address, source: Some(source), .. }) = self.outgoing.get(id)
                 && core.untouched(address.peer, source.id).is_some()
             {
                 core.post(address.peer, address.header(URGE, source));
-                network.waited_for(address.peer);
             }
         }
     }

@@ -1,0 +1,175 @@
+//! Copying bytes, in the way that suits their number and where they lie.
+
+/// The most bytes that take the straight line. They share one cache line with their envelope.
+pub const SHORT: usize = 40;
+
+/// A prefetcher follows one stream in each page.
+#[cfg(target_arch = "x86_64")]
+const TWO_PAGES: usize = 8 << 10;
+
+/// `memcpy`, with no call for short lengths.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_or(from, to, len, std::ptr::copy_nonoverlapping) }
+}
+
+/// The same, for bytes that another core may have written.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+#[inline(always)]
+pub unsafe fn copy_in(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_or(from, to, len, copy_in_two_streams) }
+}
+
+#[inline(always)]
+unsafe fn copy_or(from: *const u8, to: *mut u8, len: usize, longer: unsafe fn(*const u8, *mut u8, usize)) {
+    /// Copies the first and the last `N` bytes, which may overlap.
+    #[inline(always)]
+    unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller checked that `N <= len`.
+        unsafe {
+            to.copy_from_nonoverlapping(from, N);
+            to.add(len - N).copy_from_nonoverlapping(from.add(len - N), N);
+        }
+    }
+    // SAFETY: every arm stays within `len` bytes.
+    unsafe {
+        // One double, index or pointer is the commonest short message.
+        if len == 8 {
+            return to.copy_from_nonoverlapping(from, 8);
+        }
+        headway_sync::cold_path();
+        if len > SHORT {
+            longer(from, to, len);
+        } else if len > 32 {
+            ends::<32>(from, to, len);
+        } else if len > 16 {
+            ends::<16>(from, to, len);
+        } else if len > 8 {
+            ends::<8>(from, to, len);
+        } else if len >= 4 {
+            ends::<4>(from, to, len);
+        } else if len >= 2 {
+            ends::<2>(from, to, len);
+        } else if len == 1 {
+            ends::<1>(from, to, len);
+        }
+    }
+}
+
+/// Copies the two halves side by side, where that is known to pay.
+///
+/// An AMD core fetches few lines of one stream at a time, which limits what it reads from a far cache. Its
+/// `rep movsb`, which `memcpy` uses, is no better.
+#[inline(never)]
+unsafe fn copy_in_two_streams(from: *const u8, to: *mut u8, len: usize) {
+    // Only AMD's processors have SSE4a.
+    #[cfg(target_arch = "x86_64")]
+    if len >= TWO_PAGES && is_x86_feature_detected!("sse4a") && is_x86_feature_detected!("avx") {
+        // SAFETY: the caller's promise, and the processor has the feature.
+        return unsafe { by_lines(from, to, len, 2, x86::two_streams) };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { to.copy_from_nonoverlapping(from, len) }
+}
+
+/// Like [`std::ptr::copy_nonoverlapping`], with streaming stores where the processor has wide ones.
+///
+/// # Safety
+/// As there.
+pub unsafe fn copy_past_cache(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx") {
+        let stream = if is_x86_feature_detected!("avx512f") { x86::stream_512 } else { x86::stream_256 };
+        // SAFETY: the caller's promise, the processor has the features, and the fence follows.
+        return unsafe {
+            by_lines(from, to, len, 1, stream);
+            std::arch::x86_64::_mm_sfence();
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { to.copy_from_nonoverlapping(from, len) }
+}
+
+/// Has `body` copy as many groups of so many `lines` as fit, aligned in the target, and copies the ends.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+unsafe fn by_lines(
+    from: *const u8,
+    to: *mut u8,
+    len: usize,
+    lines: usize,
+    body: unsafe fn(*const u8, *mut u8, usize),
+) {
+    let head = to.align_offset(64).min(len);
+    let groups = (len - head) / (64 * lines);
+    let tail = head + 64 * lines * groups;
+    // SAFETY: the three parts make up the caller's range.
+    unsafe {
+        to.copy_from_nonoverlapping(from, head);
+        body(from.add(head), to.add(head), groups);
+        to.add(tail).copy_from_nonoverlapping(from.add(tail), len - tail);
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{
+        _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256, _mm512_loadu_si512, _mm512_stream_si512,
+    };
+
+    /// # Safety
+    /// Both ranges must be valid for twice `lines` cache lines.
+    #[target_feature(enable = "avx")]
+    pub unsafe fn two_streams(from: *const u8, to: *mut u8, lines: usize) {
+        for line in 0..lines {
+            for at in [0, 32, 64 * lines, 64 * lines + 32].map(|offset| 64 * line + offset) {
+                // SAFETY: the caller's promise.
+                unsafe { _mm256_storeu_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast())) };
+            }
+        }
+    }
+
+    /// # Safety
+    /// Both ranges must be valid for `lines` cache lines, and `to` aligned to one. A store fence must follow.
+    #[target_feature(enable = "avx512f")]
+    pub unsafe fn stream_512(from: *const u8, to: *mut u8, lines: usize) {
+        for at in (0..lines).map(|line| 64 * line) {
+            // SAFETY: the caller's promise.
+            unsafe { _mm512_stream_si512(to.add(at).cast(), _mm512_loadu_si512(from.add(at).cast())) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`stream_512`].
+    #[target_feature(enable = "avx")]
+    pub unsafe fn stream_256(from: *const u8, to: *mut u8, lines: usize) {
+        for at in (0..2 * lines).map(|half| 32 * half) {
+            // SAFETY: the caller's promise.
+            unsafe { _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast())) };
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+#[test]
+fn each_way_copies_exactly_its_range_at_any_alignment() {
+    let from: Vec<u8> = (1..=250).cycle().take(9000).collect();
+    for way in [copy, copy_in, copy_past_cache] {
+        for (start, len) in
+            (0..70).flat_map(|start| [0, 1, 8, 33, 63, 64, 130, 8192, 8300].map(|len| (start, len)))
+        {
+            let (mut to, mut expected) = ([0; 9000], [0; 9000]);
+            expected[start..][..len].copy_from_slice(&from[3..][..len]);
+            // SAFETY: both ranges are within their arrays.
+            unsafe { way(from[3..].as_ptr(), to[start..].as_mut_ptr(), len) };
+            assert!(to == expected, "{len} bytes at {start}");
+        }
+    }
+}
