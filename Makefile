@@ -12,27 +12,17 @@ PREFIX ?= /usr/local
 # The cargo profile of what is installed: release or dev.
 PROFILE ?= release
 CARGO_TARGET_DIR ?= target
-# The RDMA transport: 0 leaves it out, 1 insists on it, and unset it is built if the host has what it needs.
-VERBS ?=
-verbs_lacks := $(if $(VERBS),,$(shell ci/verbs-lacks))
-# Cargo features.
-FEATURES ?= $(if $(filter 0,$(VERBS))$(verbs_lacks),,--features headway/verbs --features headway-abi/verbs)
-$(if $(filter-out 0 1,$(VERBS)),$(error VERBS=$(VERBS) is not valid; use 0 or 1, or leave it unset))
 
 # Recipes take paths from the environment, so that a path may hold any character.
-export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR FEATURES
+export PREFIX DESTDIR PROFILE CARGO_TARGET_DIR
 # As typed: make would expand the `$` of a regular expression.
 override ONLY := $(value ONLY)
 export ONLY
 
-.PHONY: features build install test test-full suite soak scale dist compare docs clean
+.PHONY: build install test test-full suite soak scale dist compare docs clean
 
 build:
-	$(if $(verbs_lacks),@echo "Building without the verbs transport. It needs: $(verbs_lacks)")
-	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi -p headway-abi-table -p headway-loader $(FEATURES)
-
-features:
-	@echo $(FEATURES)
+	cargo build --locked --profile $(PROFILE) -p headway -p headway-abi -p headway-abi-table -p headway-loader
 
 install: build
 	ci/install "$$DESTDIR$$PREFIX"

@@ -133,6 +133,14 @@ pub trait Sink {
     /// It is not ordered with frames.
     fn landed(&mut self, token: u64, len: usize);
 
+    /// A transport that proves its links says whether it reaches `peer`. If not, no frame has passed, and the peer
+    /// finds the same. That takes the place of [`lost`](Self::lost), so another transport may take over.
+    fn tried(&mut self, peer: Peer, verdict: Result<(), Error>) {
+        if let Err(why) = verdict {
+            self.lost(peer, Error(format!("verbs cannot be used with it: {why}")));
+        }
+    }
+
     /// Nothing more will come from `peer` or go to it, and no memory that was exposed to it or given
     /// to a transfer with it will be touched again. It is said once, after the peer's last frame.
     fn lost(&mut self, peer: Peer, why: Error);

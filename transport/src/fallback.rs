@@ -2,10 +2,16 @@
 //!
 //! Rank 0 speaks if its own device is of no use. Otherwise the first rank of each host compares itself
 //! with rank 0, and speaks unless the rank before it has the same to say.
+//!
+//! Of a link that fails its proof, the end on the earlier host speaks, unless another rank there has.
 
 use std::io::Write;
+use std::os::fd::OwnedFd;
 
-use crate::{Card, Error, Roster, verbs};
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+
+use crate::{Card, Directory, Error, Peer, Roster, verbs};
 
 /// Whether the kernel shows an RDMA device, be it usable or not.
 pub(crate) fn host_has_device() -> bool {
@@ -20,9 +26,34 @@ fn falls_back(first: &Card, other: &Card) -> bool {
 /// Called by the first rank of each host, with its card and its reason if it has no verbs.
 pub(crate) fn tell(roster: &dyn Roster, mine: &Card, failure: Option<&Error>) {
     if let Some(notice) = notice(roster, mine, failure) {
-        let line = format!("headway: rank {} on {}: {notice}\n", roster.rank(), mine.host);
-        let _ = std::io::stderr().write_all(line.as_bytes());
+        say(&format!("rank {} on {}", roster.rank(), mine.host), &notice);
     }
+}
+
+fn say(speaker: &str, notice: &str) {
+    let _ = std::io::stderr().write_all(format!("headway: {speaker}: {notice}\n").as_bytes());
+}
+
+/// Whether this is the end that speaks of its link to `peer`.
+pub(crate) fn speaks_for(directory: &Directory, peer: Peer) -> bool {
+    let (me, them) = (directory.me(), directory.identity(peer).0);
+    let host = |rank| (me.job == them.job).then(|| directory.host_of(Peer(rank)));
+    (host(me.rank), me) < (host(them.rank), them)
+}
+
+/// Says that `peer` is reached by tcp, unless a rank of this host holds what this returns: a socket with a name.
+pub(crate) fn tell_of_link(directory: &Directory, peer: Peer, why: &Error) -> Option<OwnedFd> {
+    let me = directory.me();
+    let claim = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)
+        .and_then(|socket| {
+            let name = SocketAddrUnix::new_abstract_name(format!("headway-{:016x}-told", me.job).as_bytes())?;
+            net::bind(&socket, &name).map(|()| socket)
+        });
+    if !matches!(claim, Err(Errno::ADDRINUSE)) {
+        let notice = format!("using tcp, not verbs, to {} and any like it: {why}", directory.name(peer));
+        say(&directory.name(Peer(me.rank)), &notice);
+    }
+    claim.ok()
 }
 
 fn notice(roster: &dyn Roster, mine: &Card, failure: Option<&Error>) -> Option<String> {

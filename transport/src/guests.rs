@@ -70,9 +70,8 @@ impl Network {
     /// Frees all that is kept about a guest that is lost. If it is used again, it is lost again.
     pub fn forget(&mut self, peer: Peer) {
         self.shm.forget(peer);
-        if let Route::Other(index) = self.routes.get(peer) {
-            self.others[usize::from(index)].forget(peer);
-        }
+        // Verbs may have tried a peer that tcp then took over.
+        self.others.iter_mut().for_each(|other| other.forget(peer));
         self.routes.set(peer, Route::Unknown);
         self.directory().forget(peer);
     }

@@ -10,7 +10,6 @@
 
 mod buffer;
 mod bulk;
-#[cfg(any(feature = "verbs", test))]
 mod cache;
 mod connector;
 mod contract;
@@ -38,7 +37,6 @@ mod sim;
 mod single_copy;
 mod tcp;
 mod valgrind;
-#[cfg_attr(not(feature = "verbs"), path = "verbs/absent.rs")]
 mod verbs;
 
 pub use buffer::{Buffer, Layout};

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use headway_settings::SingleCopy;
 
-use crate::routes::{LearningRoutes, Route, Routes};
+use crate::routes::{Route, Routes};
 use crate::shm::{IN_PIECES, LONG, Planner, Shm, Sleep};
 use crate::{
     Access, Arm, Buffer, Bulk, Card, Committed, Directory, Doorbell, Eager, Error, Key, Limits, Line, NoRoom,
@@ -103,13 +103,19 @@ impl Network {
     }
 
     pub(crate) fn via(&mut self, peer: Peer) -> Option<&mut dyn Transport> {
-        match self.route(peer) {
+        let route = self.route(peer);
+        self.by_route(route)
+    }
+
+    #[inline(always)]
+    pub(crate) fn by_route(&mut self, route: Route) -> Option<&mut dyn Transport> {
+        match route {
             Route::Shm => Some(&mut self.shm),
             Route::Other(index) => {
                 self.idle = 0;
                 Some(&mut *self.others[usize::from(index)])
             }
-            Route::Unknown | Route::LookingUp | Route::Unreachable => None,
+            Route::Unknown | Route::LookingUp | Route::Proving | Route::Unreachable => None,
         }
     }
 
@@ -193,7 +199,7 @@ impl Network {
         let room = match route {
             Route::Shm => self.shm.reserve(peer, len),
             Route::Other(index) => self.others[usize::from(index)].reserve(peer, len),
-            Route::LookingUp => Err(NoRoom::Connecting),
+            Route::LookingUp | Route::Proving => Err(NoRoom::Connecting),
             Route::Unknown | Route::Unreachable => Err(NoRoom::Lost),
         };
         match room {
@@ -264,18 +270,8 @@ impl Network {
     fn poll_others(&mut self, sink: &mut dyn Sink) -> bool {
         let mut moved = !self.routes.looking_up.is_empty() && self.take_cards();
         moved |= !self.routes.unreachable.is_empty();
-        let learns_routes = self.has_guests || self.others.len() > 1;
         self.routes.unreachable.drain(..).for_each(|(peer, why)| sink.lost(peer, why));
-        for (index, other) in (0..).zip(&mut self.others) {
-            moved |= match learns_routes {
-                true => other.poll(&mut LearningRoutes {
-                    sink,
-                    routes: &mut self.routes,
-                    route: Route::Other(index),
-                }),
-                false => other.poll(sink),
-            };
-        }
+        moved |= self.with_others(sink, |other, sink| other.poll(sink));
         if moved {
             self.idle = 0;
         }
@@ -371,15 +367,12 @@ impl Network {
 
     /// See [`Transport::check`].
     pub fn check(&mut self, now: Instant, sink: &mut dyn Sink) {
-        self.all().for_each(|transport| transport.check(now, sink));
+        self.shm.check(now, sink);
+        self.with_others(sink, |other, sink| {
+            other.check(now, sink);
+            false
+        });
         self.see_guests_off(sink);
-    }
-
-    /// See [`Transport::monitor`].
-    pub fn monitor(&mut self, peer: Peer) {
-        if let Some(transport) = self.via(peer) {
-            transport.monitor(peer);
-        }
     }
 
     /// Drops every transport, closed or not. No peer can be reached any more.

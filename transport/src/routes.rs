@@ -1,6 +1,7 @@
 //! Which transport leads to each peer.
 
 use std::collections::VecDeque;
+use std::os::fd::OwnedFd;
 
 use crate::{Blank, Error, Flow, Peer, PeerTable, Sink};
 
@@ -13,7 +14,21 @@ pub(crate) enum Route {
     Other(u8),
     /// The choice depends on the peer's card, which has been asked for.
     LookingUp,
+    /// Verbs is proving the link, and tcp takes over if that fails.
+    Proving,
     Unreachable,
+}
+
+impl Route {
+    /// Where there are two transports between hosts.
+    pub const VERBS: Self = Self::Other(0);
+    pub const TCP: Self = Self::Other(1);
+
+    /// Whether it is being chosen.
+    #[inline(always)]
+    pub fn is_pending(self) -> bool {
+        matches!(self, Self::LookingUp | Self::Proving)
+    }
 }
 
 // SAFETY: zeros are the first variant, which has no fields.
@@ -30,6 +45,10 @@ pub(crate) struct Routes {
     pub looking_up: VecDeque<Peer>,
     /// Those to report as lost.
     pub unreachable: Vec<(Peer, Error)>,
+    /// Those that verbs has just turned out not to reach.
+    pub declined: Vec<(Peer, Error)>,
+    /// Whether this rank has seen to it that the user knows of such a peer, and what keeps others from saying so too.
+    pub told: Option<Option<OwnedFd>>,
 }
 
 impl Routes {
@@ -54,20 +73,25 @@ pub(crate) struct LearningRoutes<'a> {
     pub sink: &'a mut dyn Sink,
     pub routes: &'a mut Routes,
     pub route: Route,
+    /// Whether tcp can take over.
+    pub can_fall_back: bool,
 }
 
 impl LearningRoutes<'_> {
-    fn note(&mut self, peer: Peer) {
-        if matches!(self.routes.get(peer), Route::Unknown | Route::LookingUp) {
-            self.routes.set(peer, self.route);
+    /// Tells whether this is the peer's route. After a failure at the wrong moment, the peer may have chosen another.
+    fn note(&mut self, peer: Peer) -> bool {
+        match self.routes.get(peer) {
+            Route::Unknown | Route::LookingUp | Route::Proving => self.routes.set(peer, self.route),
+            route @ Route::Other(_) => return route == self.route,
+            Route::Shm | Route::Unreachable => {}
         }
+        true
     }
 }
 
 impl Sink for LearningRoutes<'_> {
     fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
-        self.note(peer);
-        self.sink.frame(peer, frame)
+        if self.note(peer) { self.sink.frame(peer, frame) } else { Flow::Malformed }
     }
 
     fn transferred(&mut self, token: u64) {
@@ -82,8 +106,17 @@ impl Sink for LearningRoutes<'_> {
         self.sink.landed(token, len);
     }
 
+    fn tried(&mut self, peer: Peer, verdict: Result<(), Error>) {
+        match verdict {
+            Err(why) if self.can_fall_back => self.routes.declined.push((peer, why)),
+            _ if self.note(peer) => self.sink.tried(peer, verdict),
+            _ => {}
+        }
+    }
+
     fn lost(&mut self, peer: Peer, why: Error) {
-        self.note(peer);
-        self.sink.lost(peer, why);
+        if self.note(peer) {
+            self.sink.lost(peer, why);
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::task::Poll;
 use headway_meters::Meter;
 
 use crate::network::Network;
-use crate::routes::Route;
-use crate::{Error, NoRoom, Peer, verbs};
+use crate::routes::{LearningRoutes, Route};
+use crate::{Error, NoRoom, Peer, Sink, Transport, fallback, verbs};
 
 /// Why a peer is lost that shared memory does not reach, when there is nothing else.
 const NO_ROUTE: &str =
@@ -31,6 +31,9 @@ impl Network {
         };
         self.routes.looking_up.extend((chosen == Ok(Route::LookingUp)).then_some(peer));
         self.routes.settle(peer, chosen);
+        if self.routes.get(peer) == Route::Proving {
+            self.monitor(peer);
+        }
         self.routes.get(peer)
     }
 
@@ -46,7 +49,7 @@ impl Network {
         let Poll::Ready(card) = self.directory.poll_card(peer, &self.doorbell().clone().into()) else {
             return Ok(Route::LookingUp);
         };
-        Ok(Route::Other(verbs::joins(&self.card.verbs, &card?.verbs).is_err().into()))
+        Ok(verbs::joins(&self.card.verbs, &card?.verbs).map_or(Route::TCP, |()| Route::Proving))
     }
 
     /// Connects to the peers whose cards have come, and tells whether there were any.
@@ -66,6 +69,50 @@ impl Network {
         self.routes.looking_up.len() < before
     }
 
+    /// Has each transport between hosts do `work`, and learns routes from what they report. Tells whether any moved.
+    #[inline(always)]
+    pub(crate) fn with_others(
+        &mut self,
+        sink: &mut dyn Sink,
+        mut work: impl FnMut(&mut dyn Transport, &mut dyn Sink) -> bool,
+    ) -> bool {
+        let (mut moved, can_fall_back) = (false, self.others.len() > 1);
+        for (index, other) in (0..).zip(&mut self.others) {
+            let (routes, route) = (&mut self.routes, Route::Other(index));
+            moved |= match can_fall_back || self.has_guests {
+                true => work(&mut **other, &mut LearningRoutes { sink, routes, route, can_fall_back }),
+                false => work(&mut **other, sink),
+            };
+        }
+        if !self.routes.declined.is_empty() {
+            self.fall_back();
+        }
+        moved
+    }
+
+    /// Has tcp take over the peers that verbs does not reach.
+    #[cold]
+    fn fall_back(&mut self) {
+        for (peer, why) in std::mem::take(&mut self.routes.declined) {
+            let route = self.routes.get(peer);
+            if route == Route::Unknown || route.is_pending() {
+                self.routes.set(peer, Route::TCP);
+                self.monitor(peer);
+            }
+            if self.routes.told.is_none() && fallback::speaks_for(&self.directory, peer) {
+                self.routes.told = Some(fallback::tell_of_link(&self.directory, peer, &why));
+            }
+        }
+    }
+
+    /// See [`Transport::monitor`].
+    pub fn monitor(&mut self, peer: Peer) {
+        let route = self.route(peer);
+        if let Some(transport) = self.by_route(if route == Route::Proving { Route::VERBS } else { route }) {
+            transport.monitor(peer);
+        }
+    }
+
     /// The meters of the messages and of the bytes that go the way of `peer`.
     pub fn meters(&mut self, peer: Peer) -> [Meter; 2] {
         match self.route(peer) {
@@ -78,6 +125,6 @@ impl Network {
     /// Fails while it is not known which transport leads to `peer`, and so what that can carry.
     #[inline]
     pub fn require_route(&mut self, peer: Peer) -> Result<(), NoRoom> {
-        if self.route(peer) == Route::LookingUp { Err(NoRoom::Connecting) } else { Ok(()) }
+        if self.route(peer).is_pending() { Err(NoRoom::Connecting) } else { Ok(()) }
     }
 }

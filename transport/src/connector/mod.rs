@@ -19,7 +19,7 @@ pub(crate) mod socket;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -126,6 +126,15 @@ impl Connector {
     /// What a peer needs to dial this connector: under 300 bytes.
     pub(crate) fn address(&self) -> Vec<u8> {
         postcard::to_stdvec(&self.listeners.address).expect("addresses can be written to memory")
+    }
+
+    /// Where this connector listens on the address that `connection` has at this end, if it does.
+    pub(crate) fn listener_beside(&self, connection: &OwnedFd) -> Option<SocketAddr> {
+        let ip = socket::address(connection).ok()?.ip();
+        let mut bound = self.listeners.sockets.iter().filter_map(|listener| socket::address(listener).ok());
+        let found =
+            bound.find(|at| at.ip() == ip || at.ip().is_unspecified() && at.is_ipv4() == ip.is_ipv4())?;
+        Some(SocketAddr::new(ip, found.port()))
     }
 
     /// Readable whenever [`poll`](Self::poll) has work, timers included.

@@ -57,7 +57,18 @@ pub(super) fn reserve_port(ip: IpAddr) -> Result<(OwnedFd, u16)> {
 }
 
 fn port(socket: &OwnedFd) -> Result<u16> {
-    Ok(SocketAddr::try_from(net::getsockname(socket)?)?.port())
+    Ok(address(socket)?.port())
+}
+
+pub(super) fn address(socket: &OwnedFd) -> Result<SocketAddr> {
+    SocketAddr::try_from(net::getsockname(socket)?)
+}
+
+/// This host's way to `listener`, if that is where the other end of `socket` is. Behind NAT it is not.
+pub(crate) fn beside_peer(socket: &OwnedFd, listener: SocketAddr) -> Option<SocketAddr> {
+    let mut peer = SocketAddr::try_from(net::getpeername(socket).ok()??).ok()?;
+    peer.set_port(listener.port());
+    (peer.ip() == listener.ip()).then_some(peer)
 }
 
 /// Whether the other host has answered a [`connect`] that has ended, be it with a refusal.
@@ -70,7 +81,7 @@ pub(super) fn accept(listener: &OwnedFd) -> Result<OwnedFd> {
 }
 
 /// Starts to connect. The socket becomes writable when the outcome is known.
-pub(super) fn connect(address: SocketAddr) -> Result<OwnedFd> {
+pub(crate) fn connect(address: SocketAddr) -> Result<OwnedFd> {
     let socket = open(address)?;
     // Fresh attempts find a restored link sooner than one attempt that backs off.
     set_tcp_option(&socket, libc::TCP_SYNCNT, 1);

@@ -119,6 +119,11 @@ impl Directory {
         self.me
     }
 
+    /// How many ranks this process's job has.
+    pub(crate) fn job_size(&self) -> u32 {
+        self.roster.size()
+    }
+
     /// The secret that a process which dials this one must know.
     pub fn secret(&self) -> Secret {
         self.secret

@@ -5,31 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use headway_settings::Settings;
-use rustix::process::{Resource, getrlimit};
-use rustix::thread::{CapabilitySet, capabilities};
 
+use super::budget::{Budget, FEWEST_SLOTS, MORE_LOCKED_MEMORY, locked_memory_limit};
 use super::choice::{self, Choice};
 use super::ibv::{CompletionQueue, Domain, PairAddress, Path, QueuePair, ReceiveQueue};
 use super::inbox::Inbox;
 use super::outbox::Outbox;
-use super::slots::{INLINE, SLOT, Slots};
+use super::slots::{INLINE, Slots};
 use crate::Error;
-
-/// The most slots for sending. There are twice as many for receiving.
-const SEND_SLOTS: usize = 256;
-
-/// The fewest slots for sending that Headway starts with.
-const FEWEST_SLOTS: usize = 2;
-
-/// What to do when memory cannot be locked.
-pub const MORE_LOCKED_MEMORY: &str =
-    "raise the locked-memory limit (ulimit -l unlimited; under Slurm, LimitMEMLOCK=infinity for slurmd)";
-
-/// How many bytes this process may lock, if there is a limit.
-pub fn locked_memory_limit() -> Option<usize> {
-    let exempt = capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::IPC_LOCK));
-    getrlimit(Resource::Memlock).current.filter(|_| !exempt).map(|bytes| bytes as usize)
-}
 
 /// The exponent of the shortest retransmission time at which a silent peer is given `patience`.
 fn timeout_exponent(patience: Duration) -> u8 {
@@ -47,6 +30,8 @@ fn set_up_error(choice: &Choice, cause: io::Error) -> Error {
 pub struct Adapter {
     pub choice: Choice,
     pub path: Path,
+    pub partition_keys: Vec<u16>,
+    pub budget: Budget,
     pub completions: Arc<CompletionQueue>,
     pub receives: Arc<ReceiveQueue>,
     pub domain: Arc<Domain>,
@@ -54,7 +39,7 @@ pub struct Adapter {
 
 impl Adapter {
     /// Opens the best port. `rank` spreads the ranks of a host over the device's interrupts.
-    pub fn open(settings: &Settings, rank: u32) -> Result<(Self, Inbox, Outbox), Error> {
+    pub fn open(settings: &Settings, rank: u32, job_size: u32) -> Result<(Self, Inbox, Outbox), Error> {
         let (found, mut devices) = choice::survey();
         let choice = choice::choose(&found, settings)?;
         let failed = |cause| set_up_error(&choice, cause);
@@ -62,7 +47,7 @@ impl Adapter {
         let (limits, port) = (device.limits, choice.port.number);
         let path = Path {
             port,
-            partition: device.partition(port),
+            partition: 0,
             gid_index: choice.gid.index as u8,
             traffic_class: settings.verbs_traffic_class,
             service_level: settings.verbs_service_level,
@@ -70,12 +55,14 @@ impl Adapter {
             has_atomics: device.has_atomics(),
             timeout_exponent: timeout_exponent(settings.verbs_timeout),
         };
+        let partition_keys = device.partition_keys(&choice.port);
         let domain = Domain::new(device).map_err(failed)?;
 
-        // Half of the limit stays for the card's own queues and for large messages.
-        let affordable = locked_memory_limit().map_or(usize::MAX, |limit| limit / 2 / (3 * SLOT));
+        // A queue pair for each other rank, and one for memory windows.
+        let mut budget = Budget::new(locked_memory_limit(), job_size as usize);
+        budget.depth = budget.depth.min(limits.max_qp_wr as usize);
         let supported = (limits.max_srq_wr as usize / 2).min(limits.max_cqe as usize / 16);
-        let mut count = SEND_SLOTS.min(supported).min(affordable).max(FEWEST_SLOTS);
+        let mut count = budget.slots.min(supported).max(FEWEST_SLOTS);
         let (incoming, outgoing) = loop {
             match Slots::new(&domain, 2 * count).and_then(|r| Ok((r, Slots::new(&domain, count)?))) {
                 Ok(slots) => break slots,
@@ -84,12 +71,14 @@ impl Adapter {
             }
         };
 
-        let outbox = Outbox::new(outgoing, limits.max_qp_wr as usize);
-        let capacity = incoming.count() + outbox.most_requests();
-        let completions = CompletionQueue::new(&domain, capacity, rank).map_err(failed)?;
         let receives = ReceiveQueue::new(&domain, incoming.count()).map_err(failed)?;
+        let wanted = (incoming.count() + Outbox::wanted_room(count)).min(limits.max_cqe as usize);
+        let completions = CompletionQueue::new(&domain, wanted, rank).map_err(failed)?;
+        let room = completions.capacity().saturating_sub(incoming.count().min(receives.capacity));
+        let outbox = Outbox::new(outgoing, room)
+            .ok_or_else(|| failed(io::Error::other("its completion queues are too short")))?;
         let inbox = Inbox::new(receives.clone(), incoming).map_err(failed)?;
-        Ok((Self { choice, path, completions, receives, domain }, inbox, outbox))
+        Ok((Self { choice, path, partition_keys, budget, completions, receives, domain }, inbox, outbox))
     }
 
     /// A new queue pair that reports to `completions`, and what the other end must know of it.

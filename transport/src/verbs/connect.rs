@@ -1,14 +1,20 @@
 //! Making connections: the connector gives an authenticated socket, over which the queue pairs are joined.
+//!
+//! An active port may still not reach the peer, so each end then sends a *proof* and tells the other whether it was
+//! acknowledged. A link opens only where both were, and the socket is closed. An end that has said `Proved` never
+//! declines, so both come to the same verdict, and before that no frame has left.
 
-use std::net::Ipv6Addr;
+use std::net::{Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 
 use serde::{Deserialize, Serialize};
 
 use super::choice::Fabric;
+use super::ending::Ending;
 use super::endpoint::{Note, Phase, VerbsEndpoint};
-use super::sender::Sender;
-use super::{Route, Verbs};
+use super::ibv::{PairAddress, Path};
+use super::sender::{Sender, Signal};
+use super::{Route, Verbs, partition};
 use crate::connector::{Call, socket};
 use crate::poller::Interest;
 use crate::{Error, Peer};
@@ -53,9 +59,6 @@ impl Verbs {
         if self.closing {
             return self.set_route(peer, Route::Departed);
         }
-        if let Some(why) = self.broken.clone() {
-            return self.lose(peer, why);
-        }
         self.set_route(peer, Route::Dialling);
         self.connector.dial(Call { peer, purpose: 0 });
         self.event_pace.expect_notes();
@@ -63,72 +66,132 @@ impl Verbs {
 
     pub(super) fn poll_connector(&mut self) {
         for (Call { peer, .. }, outcome) in self.connector.poll() {
-            if matches!(self.route(peer), Route::Unused | Route::Dialling)
-                && let Err(why) = outcome.and_then(|socket| self.greet(peer, socket))
-            {
-                self.lose(peer, why);
+            match outcome {
+                Ok(socket) if self.closing => _ = socket::send(&socket, &Note::Farewell.encode()),
+                _ if !matches!(self.route(peer), Route::Unused | Route::Dialling) => {}
+                Ok(socket) => self.greet(peer, socket),
+                Err(why) => {
+                    self.give_up(peer);
+                    self.losses.push((peer, why));
+                }
             }
         }
     }
 
-    fn greet(&mut self, peer: Peer, socket: OwnedFd) -> Result<(), Error> {
-        let id = self.endpoints.vacant_key();
+    fn greet(&mut self, peer: Peer, socket: OwnedFd) {
+        let (id, adapter) = (self.endpoints.vacant_key(), &self.adapter);
         let made = self.broken.clone().map_or(Ok(()), Err).and_then(|()| {
-            let made = self.adapter.pair(&self.adapter.completions, self.outbox.depth())?;
-            self.poller.add(&socket, id as u64, Interest::IN)?;
-            Ok(made)
+            let (pair, address) = adapter.pair(&adapter.completions, adapter.budget.depth)?;
+            if pair.depth < Sender::SHALLOWEST {
+                return Err(Error(format!("the send queues of {} are too short", adapter.choice)));
+            }
+            self.poller.add(&socket, id as u64, Interest::IN).map(|()| (pair, address))
         });
-        let (pair, ours) = made.inspect_err(|why| {
-            let _ = socket::send(&socket, &Note::failed(&why.0).encode());
-        })?;
-        let endpoint = VerbsEndpoint::new(peer, socket, Sender::new(pair, &self.outbox), ours);
-        endpoint.tell(&Note::Hello(ours));
+        let (pair, address) = match made {
+            Ok(made) => made,
+            Err(why) => {
+                let _ = socket::send(&socket, &Note::declined(&why, false).encode());
+                self.give_up(peer);
+                return self.verdicts.push((peer, Err(why)));
+            }
+        };
+        let listener = self.connector.listener_beside(&socket);
+        let endpoint = VerbsEndpoint::new(peer, socket, Sender::new(pair, &self.outbox), address);
+        endpoint.tell(&Note::Hello { address, partition_keys: adapter.partition_keys.clone(), listener });
         self.endpoints.insert(endpoint);
-        self.by_pair.insert(ours.pair, id);
+        self.by_pair.insert(address.pair, id);
         self.set_route(peer, Route::Connected(id as u32));
         if let Some(operations) = self.early.remove(&peer) {
             // SAFETY: the promise that they were started with.
             unsafe { self.queue(id, operations) };
         }
+    }
+
+    /// Acts on the notes that have come to an endpoint that is not open yet.
+    pub(super) fn hear(&mut self, id: usize) {
+        while let Some(endpoint) = self.endpoints.get_mut(id).filter(|endpoint| endpoint.phase < Phase::Open)
+        {
+            match (endpoint.next_note(), &endpoint.phase) {
+                (Ok(None), _) => return,
+                (Ok(Some(Note::Hello { address, partition_keys, listener })), Phase::Greeting) => {
+                    if let Err(why) = self.join(id, &address, &partition_keys, listener) {
+                        self.halt(id, why);
+                    }
+                }
+                (Ok(Some(Note::Ready)), Phase::Listening) => {
+                    endpoint.phase = Phase::Proving;
+                    self.signal(id, Signal::Proof);
+                }
+                (Ok(Some(Note::Proved)), Phase::Proving) => {
+                    endpoint.heard_proved = true;
+                    endpoint.socket.iter().for_each(|socket| self.poller.remove(socket));
+                }
+                (Ok(Some(Note::Proved)), Phase::Proved) => self.open(id),
+                (Ok(Some(Note::Farewell)), _) => self.hear_farewell(id),
+                (Ok(Some(Note::Declined { why, is_unanswered })), _) => {
+                    self.end(id, Ending::Declined(Error(format!("at its end, {why}")), is_unanswered));
+                }
+                (Ok(Some(_)), _) => self.end(id, Ending::Loss(Error("it sent a note out of turn".into()))),
+                (Err(why), _) => self.end(id, Ending::Loss(why)),
+            }
+        }
+    }
+
+    /// Connects an endpoint's queue pair to the one that its peer has named.
+    fn join(
+        &mut self,
+        id: usize,
+        theirs: &PairAddress,
+        their_keys: &[u16],
+        listener: Option<SocketAddr>,
+    ) -> Result<(), Error> {
+        let (endpoint, adapter) = (&mut self.endpoints[id], &self.adapter);
+        endpoint.port = Some((theirs.lid, theirs.gid));
+        if self.silent_ports.as_ref().is_some_and(|ports| ports.contains(&(theirs.lid, theirs.gid))) {
+            return Err(self.unreached(id, "it has not answered before"));
+        }
+        let Some(partition) = partition::agree(&adapter.partition_keys, their_keys) else {
+            let [ours, theirs] = [&adapter.partition_keys[..], their_keys].map(partition::list);
+            let cause = format!("the partition keys {ours} and {theirs} have no full member's in common");
+            return Err(self.unreached(id, &cause));
+        };
+        if let Err(cause) =
+            endpoint.sender.pair.connect(&Path { partition, ..adapter.path }, &endpoint.ours, theirs)
+        {
+            return Err(self.unreached(id, &cause.to_string()));
+        }
+        endpoint.sender.longest_piece =
+            endpoint.ours.longest_message.min(theirs.longest_message).max(1) as usize;
+        endpoint.listener =
+            endpoint.socket.as_ref().zip(listener).and_then(|(via, at)| socket::beside_peer(via, at));
+        endpoint.phase = Phase::Listening;
+        endpoint.tell(&Note::Ready);
         Ok(())
     }
 
-    /// Acts on the notes that have come on an endpoint's socket.
-    pub(super) fn hear(&mut self, id: usize) {
-        while let Some(endpoint) = self.endpoints.get_mut(id).filter(|endpoint| !endpoint.is_halted()) {
-            match (endpoint.next_note(), &endpoint.phase) {
-                (Ok(None), _) => return,
-                (Ok(Some(Note::Hello(theirs))), Phase::Greeting) => {
-                    match endpoint.sender.pair.connect(&self.adapter.path, &endpoint.ours, &theirs) {
-                        Ok(()) => {
-                            endpoint.sender.longest_piece =
-                                endpoint.ours.longest_message.min(theirs.longest_message).max(1) as usize;
-                            endpoint.phase = Phase::Listening;
-                            endpoint.tell(&Note::Ready);
-                        }
-                        Err(cause) => {
-                            let (from, to) =
-                                (&self.adapter.choice, Ipv6Addr::from(theirs.gid).to_canonical());
-                            self.halt(
-                                id,
-                                Error(format!("{from} cannot reach {to} ({cause}); {CHECK_THE_FABRIC}")),
-                            );
-                        }
-                    }
-                }
-                // A message that overtook the note has said the same.
-                (Ok(Some(Note::Ready)), Phase::Listening | Phase::Open) => {
-                    endpoint.phase = Phase::Open;
-                    self.announce();
-                }
-                (Ok(Some(Note::Farewell)), _) => {
-                    endpoint.heard_farewell = true;
-                    self.take_leave(id);
-                }
-                (Ok(Some(Note::Failed(why))), _) => self.halt(id, Error(format!("it gave up: {why}"))),
-                (Ok(Some(_)), _) => self.halt(id, Error("it sent a note out of turn".into())),
-                (Err(why), _) => self.halt(id, why),
-            }
+    /// Says that this port does not reach that of an endpoint's peer.
+    pub(super) fn unreached(&self, id: usize, cause: &str) -> Error {
+        let to = Ipv6Addr::from(self.endpoints[id].port.unwrap_or_default().1).to_canonical();
+        Error(format!("{} does not reach {to} ({cause}); {CHECK_THE_FABRIC}", self.adapter.choice))
+    }
+
+    /// Goes on after an endpoint's proof has been acknowledged.
+    #[cold]
+    pub(super) fn proved(&mut self, id: usize) {
+        let endpoint = &mut self.endpoints[id];
+        endpoint.tell(&Note::Proved);
+        endpoint.phase = Phase::Proved;
+        if endpoint.heard_proved {
+            self.open(id);
         }
+    }
+
+    #[cold]
+    pub(super) fn open(&mut self, id: usize) {
+        let endpoint = &mut self.endpoints[id];
+        endpoint.phase = Phase::Open;
+        endpoint.hang_up(&self.poller);
+        self.verdicts.extend(endpoint.peer.map(|peer| (peer, Ok(()))));
+        self.announce();
     }
 }

@@ -2,9 +2,11 @@
 
 use headway_settings::Settings;
 
-use super::adapter::{Adapter, MORE_LOCKED_MEMORY, locked_memory_limit};
+use super::adapter::Adapter;
+use super::budget::{MORE_LOCKED_MEMORY, locked_memory_limit};
 use super::choice::{self, Found};
 use super::ibv::{Device, Domain};
+use super::partition;
 use super::registry::Registry;
 
 /// Below this limit on locked memory, large messages are often copied.
@@ -32,13 +34,14 @@ pub fn describe(settings: &Settings) -> Vec<String> {
 
 fn in_use(settings: &Settings) -> Result<String, crate::Error> {
     let safe_from_fork = Domain::protect_from_fork().is_ok();
-    let (adapter, inbox, outbox) = Adapter::open(settings, 0)?;
-    let (pair, _) = adapter.pair(&adapter.completions, outbox.depth())?;
-    let memory = Registry::new(adapter.domain.clone(), settings, safe_from_fork).describe(&adapter);
+    let (adapter, inbox, _) = Adapter::open(settings, 0, 2)?;
+    let (pair, _) = adapter.pair(&adapter.completions, adapter.budget.depth)?;
+    let memory = Registry::new(&adapter, settings, safe_from_fork).describe(&adapter);
     Ok(format!(
-        "uses {}; {} bytes inline, {} KiB of receive buffers; {memory}",
+        "uses {}; {} bytes inline, send queues of {}, {} KiB of receive buffers; {memory}",
         adapter.choice,
         pair.inline,
+        pair.depth,
         inbox.bytes() >> 10
     ))
 }
@@ -56,7 +59,11 @@ fn device_lines((name, ports): &Found, device: Option<&Device>) -> Vec<String> {
         if device.has_atomics() { "has" } else { "no" }
     )];
     for port in ports {
-        let lid = if port.ethernet { String::new() } else { format!(", LID {}", port.lid) };
+        let lid = if port.ethernet {
+            String::new()
+        } else {
+            format!(", LID {}, partition keys {}", port.lid, partition::list(&device.partition_keys(port)))
+        };
         let facts = choice::address(port, None).map(|_| {
             let (rate, longest) = (f64::from(choice::rate(port)) / 1000.0, port.longest_message >> 20);
             format!("is active{lid}, {rate} Gbit/s, MTU {}, messages of up to {longest} MiB", port.mtu)

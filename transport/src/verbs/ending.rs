@@ -6,36 +6,67 @@
 use std::time::{Duration, Instant};
 
 use super::endpoint::{Note, Phase};
+use super::sender::Signal;
 use super::{Route, Verbs};
-use crate::connector::socket;
 use crate::{Error, Peer, Sink};
 
 /// How long a halted queue pair waits for the event that its last receive is done. Older soft-RoCE sends none.
 const LINGER: Duration = Duration::from_millis(100);
 
+/// How an endpoint ends.
+pub enum Ending {
+    Orderly,
+    /// One end has found, before it said `Proved`, that verbs will not do; and whether the other's port is silent.
+    Declined(Error, bool),
+    Loss(Error),
+}
+
 impl Verbs {
-    /// Gives up a peer that has no endpoint.
-    pub(super) fn lose(&mut self, peer: Peer, why: Error) {
+    /// Gives up a peer that has no endpoint. The caller reports it.
+    pub(super) fn give_up(&mut self, peer: Peer) {
         self.set_route(peer, Route::Lost);
         self.early.remove(&peer);
-        self.losses.push((peer, why));
         self.announce();
     }
 
-    /// Moves an endpoint on towards its orderly end, if either side wants one.
+    /// Moves an endpoint on towards its orderly end, if either side wants one. Once an end has said `Proved`, the
+    /// other no longer reads its socket, and the farewell is a signal.
     pub(super) fn take_leave(&mut self, id: usize) {
         let endpoint = &mut self.endpoints[id];
         if endpoint.is_halted() || !(endpoint.leaving || endpoint.heard_farewell) {
             return;
         }
-        endpoint.sender.hasten(&mut self.outbox);
-        if !endpoint.sender.is_drained() {
-            self.mind_refusal(id);
-        } else if endpoint.heard_farewell {
-            self.halt(id, Error("it has ended".into()));
-        } else if !std::mem::replace(&mut endpoint.said_farewell, true) {
-            endpoint.tell(&Note::Farewell);
+        let is_over = if endpoint.heard_farewell {
+            // The peer may be gone, and no longer needs what is unacknowledged.
+            endpoint.phase < Phase::Open || !endpoint.sender.is_operating()
+        } else {
+            endpoint.phase < Phase::Proved || (endpoint.said_farewell && endpoint.sender.is_drained())
+        };
+        if is_over {
+            endpoint.said_farewell = true;
+            return self.halt(id, Error("it has ended".into()));
         }
+        endpoint.sender.hasten(&mut self.outbox);
+        if endpoint.sender.is_drained() {
+            endpoint.said_farewell = true;
+            // The peer would not acknowledge a frame that came after it.
+            endpoint.peer.into_iter().for_each(|peer| self.set_route(peer, Route::Departed));
+            self.signal(id, Signal::Farewell);
+        }
+        self.mind_refusal(id);
+    }
+
+    #[cold]
+    pub(super) fn hear_farewell(&mut self, id: usize) {
+        let endpoint = &mut self.endpoints[id];
+        endpoint.heard_farewell = true;
+        // A knock can find the peer gone while this still waits in the completion queue.
+        if !endpoint.sender.is_operating()
+            && let Some((peer, _)) = endpoint.loss.take()
+        {
+            self.set_route(peer, Route::Departed);
+        }
+        self.take_leave(id);
     }
 
     /// Halts an endpoint if the device has refused one of its requests.
@@ -46,23 +77,50 @@ impl Verbs {
         }
     }
 
-    /// Stops an endpoint for the reason `why`. That is a loss unless leave was taken with no operation under way.
+    /// Stops an endpoint for the reason `why`. That is no fault if leave was taken with no operation under way.
     #[cold]
     pub(super) fn halt(&mut self, id: usize, why: Error) {
+        let endpoint = &self.endpoints[id];
+        let ending = match endpoint.said_farewell || endpoint.heard_farewell {
+            true if !endpoint.sender.is_operating() => Ending::Orderly,
+            false if endpoint.phase < Phase::Proved => Ending::Declined(why, false),
+            _ => Ending::Loss(why),
+        };
+        self.end(id, ending);
+    }
+
+    pub(super) fn end(&mut self, id: usize, ending: Ending) {
         let endpoint = &mut self.endpoints[id];
         if endpoint.is_halted() {
             return;
         }
-        let orderly = (endpoint.said_farewell || endpoint.heard_farewell) && !endpoint.sender.is_operating();
-        endpoint.tell(&if orderly { Note::Farewell } else { Note::failed(&why.0) });
-        self.poller.remove(&endpoint.socket);
+        match &ending {
+            Ending::Orderly if endpoint.phase < Phase::Proved => endpoint.tell(&Note::Farewell),
+            Ending::Declined(why, is_unanswered) if endpoint.phase < Phase::Proved => {
+                endpoint.tell(&Note::declined(why, *is_unanswered));
+            }
+            _ => {}
+        }
+        endpoint.hang_up(&self.poller);
         endpoint.sender.pair.halt();
+        let was_open = endpoint.phase == Phase::Open;
         let linger = if endpoint.phase == Phase::Greeting { Duration::ZERO } else { LINGER };
         endpoint.phase = Phase::Halted(Instant::now() + linger);
         self.halted.push(id);
         if let Some(peer) = endpoint.peer {
-            endpoint.loss = (!orderly).then_some((peer, why));
-            self.set_route(peer, if orderly { Route::Departed } else { Route::Lost });
+            let route = if matches!(ending, Ending::Orderly) { Route::Departed } else { Route::Lost };
+            match ending {
+                Ending::Orderly => self.verdicts.extend((!was_open).then_some((peer, Ok(())))),
+                Ending::Declined(why, is_unanswered) => {
+                    if let Some(ports) = self.silent_ports.as_mut().filter(|_| is_unanswered) {
+                        ports.extend(endpoint.port);
+                    }
+                    endpoint.peer = None;
+                    self.verdicts.push((peer, Err(why)));
+                }
+                Ending::Loss(why) => endpoint.loss = Some((peer, why)),
+            }
+            self.set_route(peer, route);
         }
         self.announce();
     }
@@ -100,8 +158,8 @@ impl Verbs {
             self.by_pair.remove(&endpoint.ours.pair);
             self.bursting.retain(|&other| other != id);
             self.operating.retain(|&other| other != id);
+            self.liveness.probed.retain(|&other| other != id);
             endpoint.sender.abandon(&mut self.outbox);
-            socket::end(endpoint.socket);
             self.losses.extend(endpoint.loss);
         }
         self.post_operations();
@@ -114,6 +172,7 @@ impl Verbs {
     pub(super) fn release(&mut self, peer: Peer) {
         self.connector.release(peer, &Note::Farewell.encode());
         self.losses.retain(|(lost, _)| *lost != peer);
+        self.verdicts.retain(|(tried, _)| *tried != peer);
         self.early.remove(&peer);
         for &id in &self.halted {
             let endpoint = &mut self.endpoints[id];
@@ -131,8 +190,6 @@ impl Verbs {
     /// Takes leave of all peers, and tells whether that is done.
     pub(super) fn leave_all(&mut self) -> bool {
         if !std::mem::replace(&mut self.closing, true) {
-            self.connector.close(&Note::Farewell.encode());
-            self.poll_connector();
             self.routes
                 .iter_mut()
                 .filter(|route| **route == Route::Dialling)
@@ -142,6 +199,12 @@ impl Verbs {
             self.endpoints[id].leaving = true;
             self.take_leave(id);
         }
-        self.endpoints.iter().all(|(_, endpoint)| endpoint.is_halted() || endpoint.sender.is_drained())
+        let is_over = self.endpoints.iter().all(|(_, endpoint)| endpoint.is_halted());
+        // No sooner, since a peer that knocked would take this process for dead.
+        if is_over {
+            self.connector.close(&Note::Farewell.encode());
+            self.poll_connector();
+        }
+        is_over
     }
 }

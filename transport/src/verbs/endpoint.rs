@@ -1,10 +1,9 @@
-//! One connection: a queue pair, and the socket beside it.
+//! One connection: a queue pair, and a socket beside it until it is open.
 //!
-//! The socket carries [`Note`]s, each behind its length as two little-endian bytes. They set the queue
-//! pair up and take leave. In between the socket is silent, and its end tells that the peer has died,
-//! which an idle queue pair never would.
+//! The socket carries [`Note`]s, each behind its length as two little-endian bytes.
 
 use std::mem::MaybeUninit;
+use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 use std::time::Instant;
 
@@ -13,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::ibv::PairAddress;
 use super::sender::Sender;
 use crate::connector::socket;
+use crate::poller::Poller;
 use crate::{Error, Peer};
 
 /// The longest note.
@@ -21,18 +21,30 @@ const LONGEST: usize = 1024;
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Note {
     /// Each end's first note.
-    Hello(PairAddress),
+    Hello {
+        address: PairAddress,
+        partition_keys: Vec<u16>,
+        /// Where I listen, on the address that this socket has at my end.
+        listener: Option<SocketAddr>,
+    },
     /// My queue pair takes packets now.
     Ready,
-    /// You have all that I sent, and my end is no loss.
+    // One of the others is each end's last note.
+    /// Your card has acknowledged my proof.
+    Proved,
+    /// I am leaving, and that is no loss.
     Farewell,
-    /// I give up, for this reason.
-    Failed(String),
+    /// I cannot use verbs with you.
+    Declined {
+        why: String,
+        /// Whether the reason is that your port does not answer.
+        is_unanswered: bool,
+    },
 }
 
 impl Note {
-    pub fn failed(why: &str) -> Self {
-        Self::Failed(why[..why.floor_char_boundary(LONGEST / 2)].to_owned())
+    pub fn declined(Error(why): &Error, is_unanswered: bool) -> Self {
+        Self::Declined { why: why[..why.floor_char_boundary(LONGEST / 2)].to_owned(), is_unanswered }
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -52,12 +64,16 @@ impl Note {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, PartialOrd)]
 pub enum Phase {
     /// Waits for the peer's `Hello`.
     Greeting,
     /// Takes packets, and waits for the peer's `Ready`.
     Listening,
+    /// Waits for the peer's card to acknowledge the proof.
+    Proving,
+    /// Has said `Proved`, and waits for the peer to say so too.
+    Proved,
     Open,
     /// Halted. It is destroyed when the card has returned its receive buffers, at this time at the latest.
     Halted(Instant),
@@ -69,13 +85,21 @@ pub struct VerbsEndpoint {
     pub phase: Phase,
     pub sender: Sender,
     pub ours: PairAddress,
+    /// The peer's LID and GID, once it has said hello.
+    pub port: Option<(u16, [u8; 16])>,
+    /// Where to knock.
+    pub listener: Option<SocketAddr>,
+    /// The request that the last probe waits for.
+    pub probe: Option<u64>,
+    pub heard_proved: bool,
     /// Whether this end wants to take leave.
     pub leaving: bool,
     pub said_farewell: bool,
     pub heard_farewell: bool,
     /// What to report when it is destroyed.
     pub loss: Option<(Peer, Error)>,
-    pub socket: OwnedFd,
+    /// Before the endpoint is open, that of the notes. Afterwards, a knock.
+    pub socket: Option<OwnedFd>,
     unread: Vec<u8>,
 }
 
@@ -86,11 +110,15 @@ impl VerbsEndpoint {
             phase: Phase::Greeting,
             sender,
             ours,
+            port: None,
+            listener: None,
+            probe: None,
+            heard_proved: false,
             leaving: false,
             said_farewell: false,
             heard_farewell: false,
             loss: None,
-            socket,
+            socket: Some(socket),
             unread: Vec::new(),
         }
     }
@@ -106,15 +134,25 @@ impl VerbsEndpoint {
 
     /// All of an endpoint's notes together fit the smallest socket buffer, and reading finds any failure.
     pub fn tell(&self, note: &Note) {
-        let _ = socket::send(&self.socket, &note.encode());
+        let _ = self.socket.as_ref().map(|socket| socket::send(socket, &note.encode()));
+    }
+
+    /// Closes the socket, if there is one.
+    pub fn hang_up(&mut self, poller: &Poller) {
+        if let Some(socket) = self.socket.take() {
+            poller.remove(&socket);
+            socket::end(socket);
+        }
+        self.unread = Vec::new();
     }
 
     pub fn next_note(&mut self) -> Result<Option<Note>, Error> {
+        let Some(socket) = self.socket.as_ref().filter(|_| !self.heard_proved) else { return Ok(None) };
         loop {
             if let Some(note) = Note::decode(&mut self.unread)? {
                 return Ok(Some(note));
             }
-            match socket::receive(&self.socket, &mut [MaybeUninit::uninit(); 256]) {
+            match socket::receive(socket, &mut [MaybeUninit::uninit(); 256]) {
                 Ok([]) => return Ok(None),
                 Ok(bytes) => self.unread.extend_from_slice(bytes),
                 Err(errno) => return Err(Error(socket::explain(errno))),
@@ -129,14 +167,14 @@ mod tests {
 
     #[test]
     fn notes_survive_any_split_and_nonsense_is_refused() {
-        let notes = [Note::Ready, Note::failed(&"é".repeat(LONGEST)), Note::Farewell];
+        let notes = [Note::Ready, Note::declined(&Error("é".repeat(LONGEST)), true), Note::Farewell];
         let (mut unread, mut decoded) = (Vec::new(), Vec::new());
         for byte in notes.iter().flat_map(Note::encode) {
             unread.push(byte);
             decoded.extend(Note::decode(&mut unread).unwrap());
         }
         assert_eq!(decoded, notes);
-        for nonsense in [&[0xff, 0xff][..], &[1, 0, 99], &[0, 0], &[2, 0, 3, 50]] {
+        for nonsense in [&[0xff, 0xff][..], &[1, 0, 99], &[0, 0], &[2, 0, 4, 50]] {
             assert!(Note::decode(&mut nonsense.to_vec()).is_err(), "{nonsense:?}");
         }
     }

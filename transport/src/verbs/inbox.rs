@@ -20,8 +20,9 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(queue: Arc<ReceiveQueue>, slots: Slots) -> io::Result<Self> {
-        let chain = (slots.count() / 4).clamp(1, ReceiveQueue::CHAIN);
-        let mut inbox = Self { queue, spent: (0..slots.count() as u16).collect(), slots, chain };
+        let count = slots.count().min(queue.capacity);
+        let chain = (count / 4).clamp(1, ReceiveQueue::CHAIN);
+        let mut inbox = Self { queue, spent: (0..count as u16).collect(), slots, chain };
         inbox.refill()?;
         Ok(inbox)
     }

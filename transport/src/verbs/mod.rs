@@ -8,11 +8,12 @@
 //!
 //! Read this file, then `sender` and `progress` (the paths of a frame), `registry` (the program's memory),
 //! `operation` and `one_sided` (a peer's memory),
-//! and `endpoint`, `connect` and `ending` (a connection's life). `choice` and `adapter` set up; `ibv` wraps the
-//! library.
+//! and `endpoint`, `connect`, `liveness` and `ending` (a connection's life). `choice`, `budget` and `adapter` set up;
+//! `ibv` wraps the library.
 
 mod adapter;
 mod break_even;
+mod budget;
 mod choice;
 mod connect;
 mod describe;
@@ -21,11 +22,13 @@ mod endpoint;
 mod event_pace;
 mod ibv;
 mod inbox;
+mod liveness;
 mod memory_windows;
 mod on_demand;
 mod one_sided;
 mod operation;
 mod outbox;
+mod partition;
 mod progress;
 mod registry;
 mod sender;
@@ -33,7 +36,7 @@ mod slots;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
@@ -50,6 +53,7 @@ use self::endpoint::{Phase, VerbsEndpoint};
 use self::event_pace::EventPace;
 use self::ibv::{Batch, Domain};
 use self::inbox::Inbox;
+use self::liveness::Liveness;
 use self::operation::{Kind, Operation, Report};
 use self::outbox::Outbox;
 use self::registry::Registry;
@@ -90,13 +94,18 @@ struct Verbs {
     by_pair: BTreeMap<u32, usize>,
     /// The endpoints that have sent since the last flush.
     bursting: Vec<usize>,
-    /// The endpoints with operations that wait for room.
+    /// The endpoints with signals or operations that wait for room.
     operating: Vec<usize>,
     /// The operations for peers that are being dialled.
     early: BTreeMap<Peer, Vec<Operation>>,
     halted: Vec<usize>,
     /// Losses that the next poll reports.
     losses: Vec<(Peer, Error)>,
+    /// What the next poll reports of links that have been tried.
+    verdicts: Vec<(Peer, Result<(), Error>)>,
+    /// The LIDs and GIDs that have not answered, where tcp can take over. Their other ranks need not wait for that.
+    silent_ports: Option<BTreeSet<(u16, [u8; 16])>>,
+    liveness: Liveness,
     registry: Registry,
     inbox: Inbox,
     outbox: Outbox,
@@ -130,7 +139,7 @@ impl Verbs {
     fn new(directory: Arc<Directory>, settings: &Settings, loopback_only: bool) -> Result<Self, Error> {
         // This must come before the first registration.
         let safe_from_fork = Domain::protect_from_fork().is_ok();
-        let (adapter, inbox, outbox) = Adapter::open(settings, directory.me().rank)?;
+        let (adapter, inbox, outbox) = Adapter::open(settings, directory.me().rank, directory.job_size())?;
         let fabric = adapter.choice.fabric();
         let find_address =
             move |card: &Card| Address::reachable(&card.verbs, fabric).map(|address| address.connector);
@@ -149,7 +158,10 @@ impl Verbs {
             early: BTreeMap::new(),
             halted: Vec::new(),
             losses: Vec::new(),
-            registry: Registry::new(adapter.domain.clone(), settings, safe_from_fork),
+            verdicts: Vec::new(),
+            silent_ports: settings.transport.is_none().then(BTreeSet::new),
+            liveness: Liveness::default(),
+            registry: Registry::new(&adapter, settings, safe_from_fork),
             inbox,
             outbox,
             batch: Batch::new(),
@@ -314,10 +326,11 @@ impl Transport for Verbs {
         Some(self.poller.as_fd())
     }
 
-    fn check(&mut self, _now: Instant, sink: &mut dyn Sink) {
+    fn check(&mut self, now: Instant, sink: &mut dyn Sink) {
         self.registry.tidy();
         self.look();
-        if self.bury(sink) {
+        self.check_peers(now);
+        if self.report(sink) {
             self.announce();
         }
     }

@@ -1,6 +1,7 @@
 //! Starting and queueing work on a peer's memory. The peer's card serves it, and its process sees nothing of it.
 
 use super::operation::{Kind, Operation, Report};
+use super::sender::Signal;
 use super::{Phase, Route, Verbs, registry};
 use crate::{Key, Peer, Rdma, Region, Started, Verb, Work};
 
@@ -34,15 +35,29 @@ impl Verbs {
         operations.into_iter().for_each(|operation| unsafe { sender.queue(operation) });
     }
 
-    /// Posts the operations that there is room for.
+    /// Sends `signal` as soon as there is room.
+    pub(super) fn signal(&mut self, id: usize, signal: Signal) {
+        // SAFETY: there is no operation.
+        unsafe { self.queue(id, []) };
+        self.endpoints[id].sender.signal = Some(signal);
+        self.post_operations();
+    }
+
+    /// Posts the signals and operations that there is room for.
     pub(super) fn post_operations(&mut self) {
         let mut operating = std::mem::take(&mut self.operating);
         operating.retain(|&id| {
-            if self.endpoints[id].phase == Phase::Open {
-                match self.endpoints[id].sender.post_operations(&mut self.outbox) {
-                    Ok(()) => self.mind_refusal(id),
-                    Err(shortage) => self.relieve(id, shortage),
+            let (endpoint, outbox) = (&mut self.endpoints[id], &mut self.outbox);
+            let posted = match endpoint.phase {
+                Phase::Proving | Phase::Proved => endpoint.sender.post_signal(outbox),
+                Phase::Open => {
+                    endpoint.sender.post_signal(outbox).and(endpoint.sender.post_operations(outbox))
                 }
+                Phase::Greeting | Phase::Listening | Phase::Halted(_) => Ok(()),
+            };
+            match posted {
+                Ok(()) => self.mind_refusal(id),
+                Err(shortage) => self.relieve(id, shortage),
             }
             !self.endpoints[id].is_halted() && self.endpoints[id].sender.has_waiting()
         });

@@ -2,9 +2,6 @@
 
 use super::slots::{INLINE, Slots};
 
-/// The most pieces of operations that one connection has posted.
-pub const PIECES: usize = 32;
-
 /// What has been asked of the device. Times under emulation say little, so tests count.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Counts {
@@ -31,39 +28,35 @@ pub struct Outbox {
     pub request_limit: usize,
     /// No piece is posted while there are this many.
     pub piece_limit: usize,
-    /// One connection begins no message while it has this many requests.
-    pub request_share: usize,
     /// The most slots that one connection holds, so that a stopped peer leaves some for the others.
     pub slot_share: usize,
     pub counts: Counts,
 }
 
 impl Outbox {
-    /// `deepest` is the device's limit for one send queue.
-    pub fn new(slots: Slots, deepest: usize) -> Self {
+    /// The room in the completion queue that so many slots can make use of.
+    pub fn wanted_room(slots: usize) -> usize {
+        11 * slots.max(8)
+    }
+
+    /// One whose requests fit `room` in the completion queue, if that is enough for any. An error completes even
+    /// those that were not signalled.
+    pub fn new(slots: Slots, room: usize) -> Option<Self> {
         let count = slots.count();
-        Self {
+        let room = room.min(Self::wanted_room(count));
+        let piece_limit = room.div_ceil(11);
+        // Messages that were begun below the limit may be posted above it, and each may get a marker.
+        let request_limit = ((room - piece_limit) / 2).checked_sub(count).filter(|&limit| limit > 0)?;
+        Some(Self {
             free: (0..count as u16).collect(),
             slots,
             scratch: [0; INLINE],
             requests: 0,
             pieces: 0,
-            request_limit: 4 * count.max(32),
-            piece_limit: count.max(PIECES),
-            request_share: deepest.clamp(PIECES + 2, 128) - PIECES - 1,
+            request_limit,
+            piece_limit,
             slot_share: (count / 4).max(1),
             counts: Counts::default(),
-        }
-    }
-
-    /// The size of a send queue: its messages, its pieces and one marker.
-    pub fn depth(&self) -> usize {
-        self.request_share + PIECES + 1
-    }
-
-    /// The most requests of all connections. An error completes even those that were not signalled.
-    pub fn most_requests(&self) -> usize {
-        // Messages that were begun below the limit may be posted above it, and each may get a marker.
-        2 * (self.request_limit + self.slots.count()) + self.piece_limit
+        })
     }
 }

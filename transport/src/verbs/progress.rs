@@ -1,12 +1,14 @@
-//! Polling: completions, and now and then the sockets and the device's events. Sleeping on both.
+//! Polling: completions, and now and then the connector and the device's events. Sleeping on both.
 
 use std::time::{Duration, Instant};
 
 use super::Verbs;
 use super::connect::CHECK_THE_FABRIC;
+use super::ending::Ending;
 use super::endpoint::Phase;
 use super::ibv::{Completion, Event};
 use super::inbox::Inbox;
+use super::sender::Signal;
 use super::slots::first_frame;
 use crate::poller::Ready;
 use crate::{Arm, Error, Flow, Sink};
@@ -30,10 +32,26 @@ impl Verbs {
         if !self.operating.is_empty() {
             self.post_operations();
         }
-        if !self.halted.is_empty() || !self.losses.is_empty() {
-            moved |= self.bury(sink);
+        if self.news || !self.halted.is_empty() {
+            moved |= self.report(sink);
+            moved |= std::mem::take(&mut self.news);
         }
-        moved | std::mem::take(&mut self.news)
+        moved
+    }
+
+    /// Reports verdicts and losses, and tells whether there was anything to do.
+    #[cold]
+    pub(super) fn report(&mut self, sink: &mut dyn Sink) -> bool {
+        let mut moved = false;
+        // Burying takes completions, which may bring more verdicts.
+        loop {
+            moved |= !self.verdicts.is_empty();
+            self.verdicts.drain(..).for_each(|(peer, verdict)| sink.tried(peer, verdict));
+            moved |= self.bury(sink);
+            if self.verdicts.is_empty() {
+                return moved;
+            }
+        }
     }
 
     #[inline]
@@ -73,14 +91,23 @@ impl Verbs {
 
     #[inline]
     fn deliver(&mut self, id: Option<usize>, completion: &Completion, sink: &mut dyn Sink) {
+        // A frame that has overtaken the peer's last note says the same.
+        if let Some(id) = id.filter(|&id| self.endpoints[id].phase == Phase::Proved)
+            && completion.succeeded()
+            && completion.immediate.is_none()
+        {
+            self.open(id);
+        }
         // SAFETY: it is a receive, and a batch gives each completion once.
         let mut message = unsafe { self.inbox.take(completion) };
         let Some(id) = id else { return };
-        let endpoint = &mut self.endpoints[id];
-        let Some(peer) = endpoint.peer else { return };
-        if endpoint.phase == Phase::Listening {
-            endpoint.phase = Phase::Open;
+        if let Some(signal) = completion.immediate {
+            if completion.succeeded() && signal == Signal::Farewell as u32 {
+                self.hear_farewell(id);
+            }
+            return;
         }
+        let Some(peer) = self.endpoints[id].peer else { return };
         while !message.is_empty() {
             match first_frame(message) {
                 Some((frame, rest)) if sink.frame(peer, frame) != Flow::Malformed => message = rest,
@@ -94,7 +121,11 @@ impl Verbs {
     }
 
     fn sent(&mut self, id: usize, completion: &Completion, sink: &mut dyn Sink) {
-        self.endpoints[id].sender.finish(&mut self.outbox, completion.id, |report| report.to(sink));
+        let endpoint = &mut self.endpoints[id];
+        endpoint.sender.finish(&mut self.outbox, completion.id, |report| report.to(sink));
+        if endpoint.phase == Phase::Proving {
+            self.proved(id);
+        }
         self.take_leave(id);
     }
 
@@ -102,10 +133,15 @@ impl Verbs {
     fn fail(&mut self, id: usize, completion: &Completion) {
         // The socket may know a better reason.
         self.hear(id);
-        if self.endpoints[id].is_halted() {
+        let (endpoint, choice, failure) = (&self.endpoints[id], &self.adapter.choice, completion.failure());
+        if endpoint.is_halted() {
             return;
         }
-        let (choice, failure) = (&self.adapter.choice, completion.failure());
+        if endpoint.phase == Phase::Proving {
+            // A peer whose own proof came through has more likely died than its port.
+            let is_unanswered = completion.unanswered() && !endpoint.heard_proved;
+            return self.end(id, Ending::Declined(self.unreached(id, &failure), is_unanswered));
+        }
         let why = if completion.unanswered() {
             format!(
                 "it does not answer on {choice} ({failure}); {CHECK_THE_FABRIC}, or raise HEADWAY_VERBS_TIMEOUT"
@@ -127,6 +163,9 @@ impl Verbs {
                 CONNECTOR => {
                     self.poll_connector();
                     self.event_pace.expect_notes();
+                }
+                id if self.endpoints.get(id as usize).is_some_and(|it| it.phase == Phase::Open) => {
+                    self.hear_knock(id as usize);
                 }
                 id => {
                     self.hear(id as usize);

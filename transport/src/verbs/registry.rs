@@ -10,7 +10,7 @@ use std::sync::Arc;
 use headway_settings::Settings;
 use slab::Slab;
 
-use super::adapter::{Adapter, locked_memory_limit};
+use super::adapter::Adapter;
 use super::break_even;
 use super::ibv::{Domain, MemoryWindow, Registration, Remote, Rights};
 use super::memory_windows::MemoryWindows;
@@ -60,9 +60,8 @@ pub fn decode(Key([address, numbers]): Key, offset: usize) -> Remote {
 }
 
 impl Registry {
-    pub fn new(domain: Arc<Domain>, settings: &Settings, safe_from_fork: bool) -> Self {
-        // On real cards a new connection's queues count against the limit too.
-        let allowance = locked_memory_limit().map_or(usize::MAX, |limit| limit - limit / 8);
+    pub fn new(adapter: &Adapter, settings: &Settings, safe_from_fork: bool) -> Self {
+        let (domain, allowance) = (adapter.domain.clone(), adapter.budget.registrations);
         let has_windows = domain.device.has_memory_windows();
         // Otherwise a child would lack whatever else lies in the pages of a buffer that was once sent.
         let capacity =

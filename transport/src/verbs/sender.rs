@@ -2,7 +2,7 @@
 //!
 //! A request keeps its place in the queue, and its slot, until a signalled request behind it has been
 //! polled. So whenever a connection is at its share, a signalled request must be on its way; and when the
-//! shared supply runs out, quiet connections post an empty signalled message, a *marker*.
+//! shared supply runs out, quiet connections post a signalled write of no bytes, a *marker*.
 
 use std::collections::VecDeque;
 use std::io;
@@ -10,12 +10,27 @@ use std::mem::MaybeUninit;
 
 use super::ibv::{Local, QueuePair, Request, Work};
 use super::operation::{Operation, Piece, Report};
-use super::outbox::{Outbox, PIECES};
+use super::outbox::Outbox;
 use super::slots::{PREFIX, SLOT};
 use crate::{Committed, Region};
 
 /// In a stream, one request in this many is signalled.
 const SIGNAL_EVERY: usize = 32;
+
+/// The most pieces of operations that one connection has posted.
+const PIECES: usize = 32;
+
+/// The longest packet of any fabric.
+const PACKET: usize = 4096;
+
+/// A message for the transport itself. Its number travels in the header.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Signal {
+    /// A full packet, since a switch with too small an MTU lets short ones through.
+    Proof,
+    /// You have all that I sent, and my end is no loss.
+    Farewell,
+}
 
 /// What a posted request holds until it is finished.
 enum Held {
@@ -42,6 +57,10 @@ struct Message {
 pub struct Sender {
     /// Declared first, so that the card lets go of memory before that is deregistered.
     pub pair: QueuePair,
+    /// No message is begun while there are this many requests.
+    request_share: usize,
+    /// No piece is posted while there are this many.
+    piece_share: usize,
     /// The number of requests posted so far, which is the id of the last.
     posted: u64,
     /// The id of the last signalled request.
@@ -56,6 +75,8 @@ pub struct Sender {
     /// Whether a frame has left since the last flush, so that the next ones gather.
     pub bursting: bool,
     waiting: VecDeque<Operation>,
+    /// What waits for room. The queue is empty meanwhile, but for a marker.
+    pub signal: Option<Signal>,
     /// How many pieces of operations are posted.
     pieces: usize,
     /// The most bytes of one.
@@ -65,18 +86,25 @@ pub struct Sender {
 }
 
 impl Sender {
+    /// A message, a piece and a marker.
+    pub const SHALLOWEST: usize = 3;
+
     pub fn new(pair: QueuePair, outbox: &Outbox) -> Self {
+        let piece_share = (pair.depth / 4).clamp(1, PIECES);
         Self {
+            request_share: pair.depth - piece_share - 1,
+            piece_share,
             pair,
             posted: 0,
             signalled: 0,
             finished: 0,
-            held: VecDeque::with_capacity(outbox.slot_share + PIECES),
+            held: VecDeque::with_capacity(outbox.slot_share + piece_share),
             slots: 0,
             unsignalled_slots: 0,
             open: None,
             bursting: false,
             waiting: VecDeque::new(),
+            signal: None,
             pieces: 0,
             longest_piece: 0,
             refused: None,
@@ -90,7 +118,7 @@ impl Sender {
             return Ok(());
         }
         self.post_open(outbox);
-        if (self.posted - self.finished) as usize >= outbox.request_share {
+        if (self.posted - self.finished) as usize >= self.request_share {
             return Err(Shortage::Own);
         }
         if outbox.requests >= outbox.request_limit {
@@ -175,7 +203,7 @@ impl Sender {
         self.posted += 1;
         outbox.requests += 1;
         outbox.counts.work_requests += 1;
-        let due = (self.posted - self.signalled) as usize >= SIGNAL_EVERY.min(outbox.request_share);
+        let due = (self.posted - self.signalled) as usize >= SIGNAL_EVERY.min(self.request_share);
         let signalled = must_signal || due;
         if signalled {
             (self.signalled, self.unsignalled_slots) = (self.posted, 0);
@@ -201,19 +229,50 @@ impl Sender {
         }
     }
 
+    /// The id of a request that only the other end's card can finish, unless there is no room for one.
+    pub fn probe(&mut self, outbox: &mut Outbox) -> Option<u64> {
+        if self.has_finished(self.signalled) && outbox.requests < outbox.request_limit {
+            self.post(outbox, Work::Empty, true);
+        }
+        Some(self.signalled).filter(|&id| !self.has_finished(id))
+    }
+
+    pub fn has_finished(&self, id: u64) -> bool {
+        id <= self.finished
+    }
+
+    /// Posts the signal that waits, if there is one.
+    pub fn post_signal(&mut self, outbox: &mut Outbox) -> Result<(), Shortage> {
+        let Some(signal) = self.signal else { return Ok(()) };
+        if outbox.requests >= outbox.request_limit {
+            return Err(Shortage::Shared);
+        }
+        let slot = (signal == Signal::Proof).then(|| self.take_slot(outbox)).transpose()?;
+        let padding = slot.map(|slot| {
+            let bytes = outbox.slots.region(slot, PACKET);
+            // SAFETY: the slot has just been taken. It may hold what was meant for another peer.
+            unsafe { bytes.start.write_bytes(0, bytes.len) };
+            Local { bytes, key: Some(outbox.slots.key()) }
+        });
+        self.post(outbox, Work::Immediate(signal as u32, padding), true);
+        self.held.extend(slot.map(|slot| (self.posted, Held::Slot(slot))));
+        self.signal = None;
+        Ok(())
+    }
+
     /// Whether the other end has acknowledged everything.
     pub fn is_drained(&self) -> bool {
-        self.finished == self.posted && self.open.is_none() && self.waiting.is_empty()
+        self.finished == self.posted && self.open.is_none() && !self.has_waiting()
     }
 
     /// Whether an operation is unfinished.
     pub fn is_operating(&self) -> bool {
-        self.pieces > 0 || self.has_waiting()
+        self.pieces > 0 || !self.waiting.is_empty()
     }
 
-    /// Whether an operation is not all posted.
+    /// Whether a signal or an operation is not all posted.
     pub fn has_waiting(&self) -> bool {
-        !self.waiting.is_empty()
+        !self.waiting.is_empty() || self.signal.is_some()
     }
 
     /// # Safety
@@ -224,7 +283,7 @@ impl Sender {
 
     /// Posts as many pieces of operations as there is room for. It fails if the next lacks a slot.
     pub fn post_operations(&mut self, outbox: &mut Outbox) -> Result<(), Shortage> {
-        while self.pieces < PIECES && outbox.pieces < outbox.piece_limit {
+        while self.pieces < self.piece_share && outbox.pieces < outbox.piece_limit {
             let Some(next) = self.waiting.front() else { break };
             let slot = match next.needs_slot(self.pair.inline) {
                 // Gathered frames may hold the last slot, and give it back with no completion.

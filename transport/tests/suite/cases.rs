@@ -33,17 +33,23 @@ pub fn frames_of_every_size_arrive_once_and_in_order(networks: Networks) {
 }
 
 pub fn both_sides_may_start_at_once(networks: Networks) {
-    let start = Barrier::new(3);
-    run(networks(3), |mut rank| {
-        let others = [(rank.me + 1) % 3, (rank.me + 2) % 3];
+    all_start_at_once(networks(3), 300);
+}
+
+/// Each rank sends each other so many `frames`.
+pub fn all_start_at_once(networks: Vec<Network>, frames: usize) {
+    let (ranks, start) = (networks.len(), Barrier::new(networks.len()));
+    run(networks, |mut rank| {
+        let others = Vec::from_iter((1..ranks as u32).map(|step| (rank.me + step) % ranks as u32));
+        let frame = |n: usize| pattern(n, [100, 900][n / 2 % 2]);
         start.wait();
-        for n in 0..300 {
-            others.iter().for_each(|&peer| rank.send(peer, &pattern(n, 100)));
+        for n in 0..frames {
+            others.iter().for_each(|&peer| rank.send(peer, &frame(n)));
         }
-        let mut next = [0; 3];
-        for _ in 0..600 {
-            let (peer, frame) = rank.receive();
-            assert_eq!(frame, pattern(next[peer as usize], 100));
+        let mut next = vec![0; ranks];
+        for _ in 0..frames * others.len() {
+            let (peer, received) = rank.receive();
+            assert_eq!(received, frame(next[peer as usize]));
             next[peer as usize] += 1;
         }
         rank.close();

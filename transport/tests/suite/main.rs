@@ -61,9 +61,14 @@ suite!(shm, |ranks| joined(ranks, &[("transport", "shm")]));
 suite!(sim, |ranks| Simulation::new(ranks, 7).networks().unwrap());
 suite!(tcp, |ranks| joined(ranks, &[("transport", "tcp")]));
 suite!(tcp_on_epoll, |ranks| forbid::without_io_uring(|| joined(ranks, &[("transport", "tcp")])));
-#[cfg(feature = "verbs")]
 suite!(
     verbs,
     |ranks| joined(ranks, &[("transport", "verbs")]),
     ignore = "needs an RDMA device: ci/suites/verbs runs it"
 );
+
+#[test]
+#[ignore = "needs the test card: ci/suites/verbs runs it"]
+fn sixty_four_ranks_start_at_once() {
+    cases::all_start_at_once(joined(64, &[("transport", "verbs")]), 8);
+}

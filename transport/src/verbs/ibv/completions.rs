@@ -34,6 +34,8 @@ pub struct Completion {
     pub pair: u32,
     /// The bytes received. It means nothing after a failure or for other work.
     pub len: u32,
+    /// The number in the header of a message that was received. The same holds for it.
+    pub immediate: Option<u32>,
     status: outcome::Type,
 }
 
@@ -71,7 +73,17 @@ impl Batch {
     #[inline(always)]
     pub fn take(&mut self) -> Option<Completion> {
         let entry = &self.entries[self.waiting.next()?];
-        Some(Completion { id: entry.wr_id, pair: entry.qp_num, len: entry.byte_len, status: entry.status })
+        let has_immediate = entry.wc_flags & sys::ibv_wc_flags::IBV_WC_WITH_IMM.0 != 0;
+        // SAFETY: both views of the union are a plain number.
+        let immediate =
+            has_immediate.then(|| u32::from_be(unsafe { entry.imm_data_invalidated_rkey_union.imm_data }));
+        Some(Completion {
+            id: entry.wr_id,
+            pair: entry.qp_num,
+            len: entry.byte_len,
+            immediate,
+            status: entry.status,
+        })
     }
 }
 
@@ -89,6 +101,12 @@ impl CompletionQueue {
         };
         never_block(queue.descriptor())?;
         Ok(Arc::new(queue))
+    }
+
+    /// How many completions the device has granted room for.
+    pub fn capacity(&self) -> usize {
+        // SAFETY: the queue is alive.
+        unsafe { (*self.handle.get()).cqe as usize }
     }
 
     /// Fills `batch` if it is empty, and tells whether it now holds anything.

@@ -31,6 +31,13 @@ pub struct Port {
     /// The codes for the link's width and for the speed of a lane.
     pub width_and_speed: (u8, u8),
     pub gids: Vec<Gid>,
+    /// The length of its table of partition keys.
+    pub partitions: u16,
+}
+
+impl Port {
+    /// How many entries of that table are looked at.
+    pub const MOST_PARTITIONS: u16 = 128;
 }
 
 /// An entry of a port's address table.
@@ -132,6 +139,7 @@ impl Device {
             mtu: 128 << port.active_mtu.clamp(1, 5),
             longest_message: port.max_msg_sz,
             width_and_speed: (port.active_width, port.active_speed),
+            partitions: port.pkey_tbl_len,
             gids: gids.iter().filter(|(port, _)| *port == u32::from(number)).map(|&(_, gid)| gid).collect(),
         })
     }
@@ -160,16 +168,17 @@ impl Device {
         Ok(gids.collect())
     }
 
-    /// The index of the port's first partition of which it is a full member. Limited members cannot
-    /// talk to each other.
-    pub fn partition(&self, port: u8) -> u16 {
-        let full_member = |&index: &u16| {
+    /// The port's table of partition keys, up to its last that is in use.
+    pub fn partition_keys(&self, port: &Port) -> Vec<u16> {
+        let key = |index: u16| {
             let mut key = 0;
-            // SAFETY: `key` is writable.
-            let found = unsafe { sys::ibv_query_pkey(self.context.get(), port, index.into(), &mut key) };
-            found == 0 && u16::from_be(key) > 0x8000
+            // SAFETY: `key` is writable. After a failure it is 0, which is no key.
+            unsafe { sys::ibv_query_pkey(self.context.get(), port.number, index.into(), &mut key) };
+            u16::from_be(key)
         };
-        (0..self.limits.max_pkeys).find(full_member).unwrap_or(0)
+        let mut keys = Vec::from_iter((0..port.partitions.clamp(1, Port::MOST_PARTITIONS)).map(key));
+        while keys.pop_if(|key| *key << 1 == 0).is_some() {}
+        keys
     }
 
     /// Readable while an event waits.

@@ -30,7 +30,10 @@ impl Domain {
     /// Makes sure that a `fork` cannot part this process from the pages that the card uses. Since
     /// Linux 5.12 the kernel sees to that; before, the library has to keep them from the child.
     pub fn protect_from_fork() -> io::Result<()> {
-        // SAFETY: neither call has a precondition.
+        if !sys::is_loaded() {
+            return Ok(());
+        }
+        // SAFETY: neither call has another precondition.
         unsafe {
             match sys::ibv_is_fork_initialized() {
                 sys::IBV_FORK_DISABLED => status(sys::ibv_fork_init()),
@@ -152,7 +155,7 @@ impl MemoryWindow {
     pub fn new(domain: &Arc<Domain>) -> io::Result<Self> {
         // SAFETY: the domain is alive.
         let made = unsafe { sys::ibv_alloc_mw(domain.handle.get(), sys::ibv_mw_type::IBV_MW_TYPE_1) };
-        Ok(Self { handle: Handle::new(made.unwrap_or_default())?, memory: None, _domain: domain.clone() })
+        Ok(Self { handle: Handle::new(made)?, memory: None, _domain: domain.clone() })
     }
 
     /// The key of the latest binding.

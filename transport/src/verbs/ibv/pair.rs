@@ -29,10 +29,19 @@ pub struct PairAddress {
     pub reads: u8,
 }
 
+impl PairAddress {
+    /// The LID that leads to it from another InfiniBand subnet, if its subnet manager has put one in its GID.
+    fn floating_lid(&self) -> Option<u16> {
+        let [0xfe, 0xc0, 0, 0, high, low, ..] = self.gid else { return None };
+        Some(u16::from_be_bytes([high, low])).filter(|&lid| lid != 0)
+    }
+}
+
 /// How this end reaches the fabric.
 #[derive(Clone, Copy, Debug)]
 pub struct Path {
     pub port: u8,
+    /// An index in the port's table of partition keys.
     pub partition: u16,
     pub gid_index: u8,
     pub traffic_class: u8,
@@ -58,9 +67,11 @@ pub struct Request {
 
 /// What a work request does.
 pub enum Work {
-    /// Sends a message of no bytes.
+    /// Writes no bytes, which needs no key. The other end's card answers, and its process sees nothing.
     Empty,
     Send(Local),
+    /// Sends a number in the message's header, with or without bytes.
+    Immediate(u32, Option<Local>),
     /// Reads the other end's memory.
     Read(Local, Remote),
     /// Writes it.
@@ -91,19 +102,21 @@ pub struct QueuePair {
     pub number: u32,
     /// The most bytes of an inline send.
     pub inline: usize,
+    /// The most requests that it holds.
+    pub depth: usize,
     _queues: (Arc<CompletionQueue>, Arc<ReceiveQueue>),
 }
 
 impl QueuePair {
-    /// Makes one that holds `depth` requests, with as much of `inline` as the device grants.
+    /// Makes one with as much of `depth` and of `inline` as the device grants.
     pub fn new(
         domain: &Domain,
         completions: &Arc<CompletionQueue>,
         receives: &Arc<ReceiveQueue>,
-        depth: usize,
+        mut depth: usize,
         mut inline: usize,
     ) -> io::Result<Self> {
-        // No query tells the inline limit, so it is found by asking for less and less.
+        // No query tells what fits both together, so that is found by asking for less and less.
         loop {
             // SAFETY: the structure is plain numbers and pointers, and the queues outlive the pair.
             unsafe {
@@ -117,10 +130,14 @@ impl QueuePair {
                     Ok(handle) => {
                         let (number, queues) =
                             ((*handle.get()).qp_num, (completions.clone(), receives.clone()));
-                        return Ok(Self { handle, number, inline, _queues: queues });
+                        // Some providers succeed with less than was asked.
+                        let inline = inline.min(wanted.cap.max_inline_data as usize);
+                        let depth = depth.min(wanted.cap.max_send_wr as usize);
+                        return Ok(Self { handle, number, inline, depth, _queues: queues });
                     }
-                    Err(cause) if inline == 0 => return Err(cause),
-                    Err(_) => inline = inline.saturating_sub(32),
+                    Err(_) if inline > 0 => inline = inline.saturating_sub(32),
+                    Err(_) if depth >= 8 => depth /= 2,
+                    Err(cause) => return Err(cause),
                 }
             }
         }
@@ -161,8 +178,9 @@ impl QueuePair {
             (attr.dest_qp_num, attr.rq_psn) = (theirs.pair, theirs.first_packet);
             (attr.max_dest_rd_atomic, attr.min_rnr_timer) = (ours.reads, NO_BUFFER_PAUSE);
             let route = &mut attr.ah_attr;
-            (route.dlid, route.sl, route.port_num) = (theirs.lid, path.service_level, path.port);
             let other_subnet = ours.gid[..8] != theirs.gid[..8];
+            route.dlid = theirs.floating_lid().filter(|_| other_subnet).unwrap_or(theirs.lid);
+            (route.sl, route.port_num) = (path.service_level, path.port);
             if ours.needs_gid || theirs.needs_gid || other_subnet {
                 route.is_global = 1;
                 (route.grh.dgid.raw, route.grh.sgid_index) = (theirs.gid, path.gid_index);
@@ -193,9 +211,18 @@ impl QueuePair {
         let mut raw: sys::ibv_send_wr = unsafe { zeroed() };
         (raw.wr_id, raw.opcode) = (request.id, opcode::IBV_WR_SEND);
         raw.send_flags = if request.signalled { flag::IBV_SEND_SIGNALED.0 } else { 0 };
+        let nothing = Local { bytes: Region { start: null_mut(), len: 0 }, key: Some(0) };
         let Local { bytes, key } = match request.work {
-            Work::Empty => Local { bytes: Region { start: null_mut(), len: 0 }, key: Some(0) },
+            Work::Empty => {
+                raw.opcode = opcode::IBV_WR_RDMA_WRITE;
+                nothing
+            }
             Work::Send(from) => from,
+            Work::Immediate(number, from) => {
+                raw.opcode = opcode::IBV_WR_SEND_WITH_IMM;
+                raw.imm_data_invalidated_rkey_union.imm_data = number.to_be();
+                from.unwrap_or(nothing)
+            }
             Work::Read(local, remote) | Work::Write(local, remote) => {
                 let reads = matches!(request.work, Work::Read(..));
                 raw.opcode = if reads { opcode::IBV_WR_RDMA_READ } else { opcode::IBV_WR_RDMA_WRITE };

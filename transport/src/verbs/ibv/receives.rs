@@ -12,6 +12,8 @@ use crate::Region;
 /// Buffers that a message from any queue pair may fill.
 pub struct ReceiveQueue {
     pub(super) handle: Handle<sys::ibv_srq>,
+    /// How many buffers the device has granted room for.
+    pub capacity: usize,
     _domain: Arc<Domain>,
 }
 
@@ -24,7 +26,7 @@ impl ReceiveQueue {
         let mut wanted = sys::ibv_srq_init_attr { srq_context: null_mut(), attr };
         // SAFETY: the domain is alive.
         let handle = Handle::new(unsafe { sys::ibv_create_srq(domain.handle.get(), &mut wanted) })?;
-        Ok(Arc::new(Self { handle, _domain: domain.clone() }))
+        Ok(Arc::new(Self { handle, capacity: wanted.attr.max_wr as usize, _domain: domain.clone() }))
     }
 
     /// Posts the first [`CHAIN`](Self::CHAIN) of `buffers`, each with its id, in one call.

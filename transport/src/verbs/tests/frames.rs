@@ -97,7 +97,7 @@ fn a_peer_whose_card_stops_answering_is_lost() {
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn a_fatal_event_loses_every_peer() {
-    let mut job = Job::new(3, &[]);
+    let mut job = Job::new(3, &[("verbs_timeout", "0.2")]);
     // Overrunning a completion queue is the one fatal event that a program can cause.
     let adapter = &job.ranks[0].adapter;
     let tiny = ibv::CompletionQueue::new(&adapter.domain, 1, 0).unwrap();
@@ -107,9 +107,12 @@ fn a_fatal_event_loses_every_peer() {
         // SAFETY: the request has no bytes.
         let _ = unsafe { pair.post(ibv::Request { id, signalled: true, work: ibv::Work::Empty }) };
     }
-    job.until(|job| job.seen.iter().map(|seen| seen.lost.len()).eq([2, 1, 1]));
-    for (_, Error(why)) in job.seen.iter().flat_map(|seen| &seen.lost) {
+    job.until(|job| job.seen[0].lost.len() == 2);
+    for (_, Error(why)) in &job.seen[0].lost {
         assert!(why.contains("the RDMA device") && why.contains("failed"), "{why}");
     }
     assert_eq!(job.try_write(1, b"again"), Err(NoRoom::Lost));
+    // The others find out by their probes.
+    (1..3).for_each(|rank| job.ranks[rank].check(Instant::now(), &mut job.seen[rank]));
+    job.until(|job| job.seen.iter().all(|seen| !seen.lost.is_empty()));
 }

@@ -59,6 +59,7 @@ impl Job {
     fn new(size: usize, given: &[(&str, &str)]) -> Self {
         let mut job = Self::unconnected(size, given);
         (1..size).for_each(|rank| job.connect(rank));
+        job.ranks.iter_mut().for_each(|rank| rank.outbox.counts = Default::default());
         job
     }
 

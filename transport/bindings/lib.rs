@@ -1,0 +1,1 @@
+//! Empty: `generate` wants only what the build of rdma-sys leaves.
