@@ -1,6 +1,7 @@
 /* Puts, gets and atomics run on the card: the device delivers no send to any process meanwhile, and they finish
  * although their target is stopped. Rank 1 is the origin. usage: on_card COUNTERS-DIRECTORY */
 #include "../../abi/tests/c/check.h"
+#include <dlfcn.h>
 #include <signal.h>
 #include <stdint.h>
 #include <unistd.h>
@@ -11,6 +12,9 @@ static const char *counters;
 static long counter(const char *name) {
     char path[4096];
     long value;
+    long (*count)(const char *) = dlsym(dlopen("libibverbs.so.1", RTLD_NOW), "test_card_count");
+    /* The test card counts at the origin, where one packet stands for a request and its answer. */
+    if (count) return strcmp(name, "rdma_recvs") ? 2 * count("packets") : count("sends") + count("receive_completions");
     /* The kernel keeps a reading for 10 ms. */
     usleep(20000);
     snprintf(path, sizeof path, "%s/%s", counters, name);

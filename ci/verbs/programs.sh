@@ -21,15 +21,12 @@ HEADWAY_PROGRESS=dedicated:$core HEADWAY_WAIT=sleep in_full check "a dedicated c
 limit=300 in_full check "every kind of send and receive" carries 1000 mpiexec -n 2 "$built/messages"
 
 little_locked_memory() {
-    ulimit -l 256
-    # Root may lock any amount.
-    local unprivileged=()
-    ((EUID)) || unprivileged=(setpriv --bounding-set -ipc_lock)
-    says 0 'locked memory: 256 KiB.*ulimit -l' "${unprivileged[@]}" headway info
-    HEADWAY_VERBS_REGISTER_FROM=16K carries 2000 "${unprivileged[@]}" mpiexec -n 2 "$built/large_buffers" 500000
+    says 0 'locked memory: 256 KiB.*ulimit -l' with_locked_memory 256 headway info
+    HEADWAY_VERBS_REGISTER_FROM=16K carries 2000 with_locked_memory 256 mpiexec -n 2 "$built/large_buffers" 500000
 }
 in_full check "little locked memory" little_locked_memory
 
-check "a killed peer" loses 'probably died' 'kill -KILL $PEER'
+# It is the timer that looks for dead peers.
+HEADWAY_SLEEP_TIMER=on check "a killed peer" loses 'probably died' 'kill -KILL $PEER'
 
 in_full check "headway bench" carries 500 headway bench latency,rate,bandwidth --sizes 8,1M --time 1

@@ -1,9 +1,23 @@
 # shellcheck shell=bash disable=SC2016,SC2154
 # What the parts share. The device's own counters are the proof that verbs carried the traffic.
 
-# packets: how many all soft-RoCE devices have received.
+# counted NAME: one of the test card's counts, over all processes that have ended.
+counted() {
+    awk -v RS=' |\n' -F = -v name="$1" '$1 == name { sum += $2 } END { print sum + 0 }' "$TEST_CARD_DIR/counts"
+}
+
+# counts_at_least NUMBER NAME COMMAND...: COMMAND succeeds, and adds that much to the count.
+counts_at_least() {
+    local before
+    before=$(counted "$2")
+    "${@:3}"
+    (($(counted "$2") - before >= $1))
+}
+
+# packets: how many the test card, or else all soft-RoCE devices, have received.
 packets() {
     local counter count total=0
+    [ -z "${TEST_CARD_DIR-}" ] || { counted packets; return; }
     # The kernel keeps a reading for 10 ms.
     sleep 0.02
     for counter in /sys/class/infiniband/*/ports/1/hw_counters/rcvd_pkts; do
@@ -21,6 +35,15 @@ carries() {
     after=$(packets)
     echo "the devices received $((after - before)) packets, and at least $1 were expected"
     ((after - before >= $1))
+}
+
+# with_locked_memory KIB COMMAND...: runs it under that limit, if one is given.
+with_locked_memory() {
+    local limited=()
+    [ -z "$1" ] || limited=(prlimit --memlock=$(($1 * 1024)))
+    # Root may lock any amount.
+    [[ -z $1 || $EUID != 0 ]] || limited+=(setpriv --bounding-set -ipc_lock)
+    "${limited[@]}" "${@:2}"
 }
 
 # says STATUS PATTERN COMMAND...: COMMAND exits with STATUS, and exactly one line of its output matches.

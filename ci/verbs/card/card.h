@@ -35,6 +35,7 @@ enum { LONGEST_SEND = 68 << 10 };
 struct quirks {
     long inline_room;   /* `inline`: grants at most this, and still succeeds */
     long depth;         /* the deepest send and receive queue */
+    long grudging;      /* grants half of each depth that is asked, and still succeeds */
     long completions;   /* the deepest completion queue */
     long pairs;         /* the most queue pairs */
     long longest;       /* the longest message */

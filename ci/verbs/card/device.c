@@ -54,7 +54,7 @@ static struct quirks read_quirks(void) {
     struct { const char *name; long *value; } table[] = {
         {"inline", &quirks.inline_room}, QUIRK(depth), QUIRK(completions), QUIRK(pairs), QUIRK(longest), QUIRK(late),
         QUIRK(shuffle), QUIRK(flap), QUIRK(cuttable), QUIRK(fabric), QUIRK(subnet), QUIRK(lid), QUIRK(carries),
-        QUIRK(roce), QUIRK(odp), QUIRK(no_windows), QUIRK(no_atomics), {0}};
+        QUIRK(grudging), QUIRK(roce), QUIRK(odp), QUIRK(no_windows), QUIRK(no_atomics), {0}};
     char *text = strdupa(getenv("TEST_CARD") ?: ""), *rest;
     int pkeys = 0;
     for (char *word = strtok_r(text, ",", &rest); word; word = strtok_r(NULL, ",", &rest)) {

@@ -12,6 +12,8 @@ static size_t queue_memory(size_t entries, size_t each) {
     return bytes;
 }
 
+static uint32_t granted(struct node *node, uint32_t asked) { return node->shared->quirks.grudging ? (asked + 1) / 2 : asked; }
+
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context) {
     HOLD(held, &node_of(context)->lock);
     int ends[2];
@@ -37,6 +39,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int size, void *own, s
     HOLD(held, &node->lock);
     if (size < 1 || size > node->shared->quirks.completions || vector < 0 || vector >= context->num_comp_vectors)
         return refuse(EINVAL);
+    size = granted(node, size);
     size_t locked = queue_memory(size + 1, 64);
     if (!lock_memory(locked)) return refuse(ENOMEM);
     struct completions *queue = malloc(sizeof *queue);
@@ -135,6 +138,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *want
     HOLD(held, &node->lock);
     uint32_t size = wanted->attr.max_wr;
     if (node->shared->capacity || !size || size > node->shared->quirks.depth || wanted->attr.max_sge != 1) return refuse(EINVAL);
+    size = wanted->attr.max_wr = granted(node, size);
     size_t locked = queue_memory(size + 1, 32);
     if (!lock_memory(locked)) return refuse(ENOMEM);
     node->receives = calloc(1, sizeof *node->receives);
@@ -182,6 +186,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *wanted)
     RULE(wanted->qp_type == IBV_QPT_RC && wanted->srq && !wanted->sq_sig_all, "this card has only reliable pairs on a shared queue");
     if (!cap.max_send_wr || cap.max_send_wr > quirks->depth || cap.max_send_sge > 1 || cap.max_inline_data > MOST_INLINE)
         return refuse(EINVAL);
+    cap.max_send_wr = granted(node, cap.max_send_wr);
     if (cap.max_inline_data > quirks->inline_room) cap.max_inline_data = quirks->inline_room;
     size_t locked = queue_memory(cap.max_send_wr, 192 + (cap.max_inline_data + 4 + 63) / 64 * 64);
     if (node->pair_count == quirks->pairs || !lock_memory(locked)) return refuse(ENOMEM);

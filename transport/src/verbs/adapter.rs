@@ -11,6 +11,7 @@ use super::choice::{self, Choice};
 use super::ibv::{CompletionQueue, Domain, PairAddress, Path, QueuePair, ReceiveQueue};
 use super::inbox::Inbox;
 use super::outbox::Outbox;
+use super::partition;
 use super::slots::{INLINE, Slots};
 use crate::Error;
 
@@ -29,6 +30,7 @@ fn set_up_error(choice: &Choice, cause: io::Error) -> Error {
 
 pub struct Adapter {
     pub choice: Choice,
+    /// Its partition is that of a link to this port itself.
     pub path: Path,
     pub partition_keys: Vec<u16>,
     pub budget: Budget,
@@ -45,9 +47,10 @@ impl Adapter {
         let failed = |cause| set_up_error(&choice, cause);
         let device = devices.swap_remove(choice.device).expect("only an open device has ports");
         let (limits, port) = (device.limits, choice.port.number);
+        let partition_keys = device.partition_keys(&choice.port);
         let path = Path {
             port,
-            partition: 0,
+            partition: partition::agree(&partition_keys, &partition_keys).unwrap_or(0),
             gid_index: choice.gid.index as u8,
             traffic_class: settings.verbs_traffic_class,
             service_level: settings.verbs_service_level,
@@ -55,7 +58,6 @@ impl Adapter {
             has_atomics: device.has_atomics(),
             timeout_exponent: timeout_exponent(settings.verbs_timeout),
         };
-        let partition_keys = device.partition_keys(&choice.port);
         let domain = Domain::new(device).map_err(failed)?;
 
         // A queue pair for each other rank, and one for memory windows.

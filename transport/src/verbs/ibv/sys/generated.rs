@@ -42,6 +42,8 @@ functions! {
 
 pub const IBV_FORK_DISABLED: ibv_fork_status = 0;
 
+pub const IBV_FORK_UNNEEDED: ibv_fork_status = 2;
+
 pub const IBV_GID_TYPE_ROCE_V1: ibv_gid_type = 1;
 
 pub const IBV_GID_TYPE_ROCE_V2: ibv_gid_type = 2;
