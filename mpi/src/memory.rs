@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::fmt;
 use std::marker::PhantomData;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -22,6 +23,8 @@ const ALIGNMENT: usize = 64;
 pub struct Memory<T> {
     start: NonNull<u8>,
     len: usize,
+    /// What the allocator gave, which has room to align the start.
+    block: NonNull<u8>,
     layout: Layout,
     engine: Arc<Engine>,
     owns: PhantomData<T>,
@@ -48,26 +51,47 @@ impl Mpi {
 
     /// Allocates `len` values, all zero, at a multiple of `alignment`, which is a power of two.
     pub fn allocate_aligned<T: Element>(&self, len: usize, alignment: usize) -> Result<Memory<T>> {
+        // SAFETY: zeros are a valid element.
+        unsafe { self.allocate_with(alloc::alloc_zeroed, len, alignment) }
+    }
+
+    /// The same with no values, which touches no page.
+    pub(crate) fn allocate_bytes(&self, len: usize, alignment: usize) -> Result<Memory<MaybeUninit<u8>>> {
+        // SAFETY: these need no value.
+        unsafe { self.allocate_with(alloc::alloc, len, alignment) }
+    }
+
+    /// # Safety
+    /// `allocate` must be the global allocator's, and what it gives must be valid values.
+    unsafe fn allocate_with<T>(
+        &self,
+        allocate: unsafe fn(Layout) -> *mut u8,
+        len: usize,
+        alignment: usize,
+    ) -> Result<Memory<T>> {
         if !alignment.is_power_of_two() {
             return Err(error!(Argument, "the alignment {alignment} is not a power of two"));
         }
         let no_memory = || error!(NoMemory, "no memory for {len} values of {} bytes", size_of::<T>());
         let bytes = len.saturating_mul(size_of::<T>()).max(1);
         let alignment = alignment.max(ALIGNMENT).max(align_of::<T>());
-        let layout = Layout::from_size_align(bytes, alignment).map_err(|_| no_memory())?;
+        // Asked for aligned zeros, the allocator would write them even to fresh pages, which the program may never use.
+        let layout = Layout::array::<u8>(bytes.saturating_add(alignment - 1)).map_err(|_| no_memory())?;
         // SAFETY: the layout is not empty.
-        let start = NonNull::new(unsafe { alloc::alloc_zeroed(layout) }).ok_or_else(no_memory)?;
+        let block = NonNull::new(unsafe { allocate(layout) }).ok_or_else(no_memory)?;
+        // SAFETY: the block has that much to spare.
+        let start = unsafe { block.add(block.addr().get().wrapping_neg() % alignment) };
         // SAFETY: dropping the result unpins the memory before it frees it.
         unsafe { self.engine().pin(start.as_ptr(), bytes) };
-        Ok(Memory { start, len, layout, engine: self.engine().clone(), owns: PhantomData })
+        Ok(Memory { start, len, block, layout, engine: self.engine().clone(), owns: PhantomData })
     }
 }
 
 impl<T> Drop for Memory<T> {
     fn drop(&mut self) {
-        self.engine.unpin(self.start.as_ptr(), self.layout.size());
+        self.engine.unpin(self.start.as_ptr(), (self.len * size_of::<T>()).max(1));
         // SAFETY: it was allocated with this layout, and no operation uses it while it is owned here.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        unsafe { alloc::dealloc(self.block.as_ptr(), self.layout) };
     }
 }
 

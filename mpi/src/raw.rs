@@ -83,6 +83,7 @@ lend! {
 
     trait RawMpi for Mpi {
         fn engine(self: &Self) -> &Arc<Engine>;
+        fn allocate_bytes(self: &Self, len: usize, alignment: usize) -> crate::Result<crate::Memory<MaybeUninit<u8>>>;
         fn assemble(self: &Self) -> crate::Result;
         fn attend_assembly(self: &Self) -> crate::Result;
         fn post_notice(self: &Self) -> crate::Result;

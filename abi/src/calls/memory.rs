@@ -1,6 +1,7 @@
 //! Memory that stays registered with the network.
 
 use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
 use headway_mpi::Memory;
@@ -9,7 +10,7 @@ use crate::prelude::*;
 use crate::process;
 
 /// By address.
-static ALLOCATED: Mutex<BTreeMap<usize, Memory<u8>>> = Mutex::new(BTreeMap::new());
+static ALLOCATED: Mutex<BTreeMap<usize, Memory<MaybeUninit<u8>>>> = Mutex::new(BTreeMap::new());
 
 const ALIGNMENT_KEY: &str = "mpi_minimum_memory_alignment";
 
@@ -21,8 +22,8 @@ pub fn mpi_alloc_mem(size: Aint, info: InfoHandle, address: Out<Address>) -> Res
     let alignment = alignment
         .ok_or_else(|| fail!(MPI_ERR_INFO_VALUE, "{ALIGNMENT_KEY} is {text:?}; use a power of two"))?;
     require_room(0, "allocate more")?;
-    let mut memory = process::mpi()?.allocate_aligned::<u8>(size, alignment)?;
-    address.set(memory.as_mut_ptr());
+    let mut memory = process::mpi()?.allocate_bytes(size, alignment)?;
+    address.set(memory.as_mut_ptr().cast());
     lock(&ALLOCATED).insert(address.get().addr(), memory);
     Ok(())
 }
