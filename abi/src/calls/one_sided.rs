@@ -70,10 +70,10 @@ fn instruction(
     displacement: Aint,
     win: WinHandle,
 ) -> Option<()> {
-    let operator = change.known_on(datatype.named()?).filter(|it| it.is_inline())?;
+    let operator = change.on_word(datatype.named()?)?;
     (operand.addr() >= FIRST_PAGE || change == Change::NONE).then_some(())?;
     // SAFETY: see above.
-    unsafe { win.get_quickly()?.try_instruction(rank as u32, displacement, operator, operand, old) }
+    unsafe { win.get_quickly()?.try_instruction(rank as u32, displacement, &operator, operand, old) }
 }
 
 /// The same for one value of any type, in any neighbour's memory.
@@ -207,7 +207,7 @@ pub fn quick_accumulate<N: Number>(
 ) -> Option<()> {
     (origin_type == datatype && origin_count.wide() == 1 && count.wide() == 1 && op != MPI_NO_OP)
         .then_some(())?;
-    instruction(op.predefined_change()?, origin, null_mut(), datatype, rank, displacement, win)
+    instruction(op.common_change()?, origin, null_mut(), datatype, rank, displacement, win)
 }
 
 pub fn mpi_accumulate<N: Number>(
@@ -314,7 +314,7 @@ pub fn quick_fetch_and_op(
     win: WinHandle,
 ) -> Option<()> {
     (result.addr() >= FIRST_PAGE).then_some(())?;
-    instruction(op.predefined_change()?, origin, result, datatype, rank, displacement, win)
+    instruction(op.common_change()?, origin, result, datatype, rank, displacement, win)
 }
 
 pub fn mpi_fetch_and_op(

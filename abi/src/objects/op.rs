@@ -28,12 +28,11 @@ impl OpHandle {
     /// What it does in an accumulate.
     #[inline]
     pub fn change(self) -> Result<Change> {
-        self.predefined_change().map_or_else(|| Ok(Change::require(self.get()?)?), Ok)
+        self.common_change().map_or_else(|| Ok(Change::require(self.get()?)?), Ok)
     }
 
     #[inline(always)]
-    pub fn predefined_change(self) -> Option<Change> {
-        // The commonest takes no jump through a table.
+    pub fn common_change(self) -> Option<Change> {
         if self == MPI_SUM {
             return Some(Change::SUM);
         }
@@ -41,7 +40,7 @@ impl OpHandle {
         match self {
             MPI_REPLACE => Some(Change::REPLACE),
             MPI_NO_OP => Some(Change::NONE),
-            _ => Change::of(self.predefined()?),
+            _ => None,
         }
     }
 

@@ -74,12 +74,6 @@ impl Operator {
         self.size == 8 && self.gap == 0
     }
 
-    /// Whether it changes words with no call.
-    #[inline(always)]
-    pub fn is_inline(&self) -> bool {
-        self.size == 8 && !matches!(self.action, Action::Combine(_))
-    }
-
     /// Whether one instruction can change the value at `target`.
     #[inline(always)]
     pub(super) fn fits_an_instruction(&self, target: *mut u8) -> bool {

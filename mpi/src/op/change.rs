@@ -1,5 +1,6 @@
 //! What an accumulate can do to a value, and the engine's operator for that on each named type.
 
+use std::num::Wrapping;
 use std::sync::OnceLock;
 
 use headway_engine::window::{Action, Operator as Bound};
@@ -18,6 +19,22 @@ const CHANGES: usize = Operator::ALL.len() + 3;
 
 /// By code. Each is made when it is first needed.
 static BOUND: [OnceLock<Option<Bound>>; CHANGES * TYPES] = [const { OnceLock::new() }; _];
+
+/// For each type that is one number of 8 bytes, whether it is real.
+const WORDS: [Option<bool>; TYPES] = {
+    let (mut words, mut at) = ([None; TYPES], 0);
+    while at < TYPES {
+        words[at] = match (Predefined::ALL[at].class(), Predefined::ALL[at].scalar()) {
+            (Class::Integer | Class::FortranInteger, Scalar::I64 | Scalar::U64) => Some(false),
+            (Class::Real, Scalar::F64) => Some(true),
+            _ => None,
+        };
+        at += 1;
+    }
+    words
+};
+
+const ADD_DOUBLES: Function = loops::vector::<f64, AnySum, 8>;
 
 impl Change {
     /// `MPI_SUM`.
@@ -46,10 +63,27 @@ impl Change {
         operator(self.code(values) as u16)
     }
 
-    /// The same if it has been needed before, with no call.
+    /// The same for the commonest changes of a number of 8 bytes. All but its action is known to the compiler, so
+    /// one instruction of it needs few checks and no call.
     #[inline(always)]
-    pub fn known_on(self, values: Predefined) -> Option<&'static Bound> {
-        BOUND.get(self.code(values))?.get()?.as_ref()
+    pub fn on_word(self, values: Predefined) -> Option<Bound> {
+        let is_real = WORDS[values as usize]?;
+        let action = match self {
+            Self::SUM if is_real => Action::AddReal(ADD_DOUBLES),
+            Self::SUM => Action::Add(loops::vector::<Wrapping<u64>, AnySum, 8>),
+            Self::REPLACE => Action::Replace,
+            Self::NONE => Action::Read,
+            _ => return None,
+        };
+        Some(Bound {
+            code: self.code(values) as u16,
+            size: 8,
+            gap: 0,
+            head: 8,
+            numbers: 1,
+            is_dense: true,
+            action,
+        })
     }
 
     #[inline(always)]
@@ -97,11 +131,10 @@ fn bind(code: usize) -> Option<Bound> {
         Change(index) => {
             let operator = Operator::ALL[usize::from(index)];
             let (function, numbers) = table::function(operator, values)?;
-            let doubles = loops::vector::<f64, AnySum, 8> as Function;
             let action = match (operator, values.scalar()) {
                 (Operator::Sum, _) if is_integer => Action::Add(function),
-                (Operator::Sum, Scalar::F64) if numbers == 1 => Action::AddReal(doubles),
-                (Operator::Sum, Scalar::F64) => Action::Combine(doubles),
+                (Operator::Sum, Scalar::F64) if numbers == 1 => Action::AddReal(ADD_DOUBLES),
+                (Operator::Sum, Scalar::F64) => Action::Combine(ADD_DOUBLES),
                 (Operator::Sum, Scalar::F32) => Action::Combine(loops::vector::<f32, AnySum, 16>),
                 _ => Action::Combine(function),
             };
