@@ -22,8 +22,8 @@ pub use biased::{BiasedLock, Owned, Shared};
 pub use inbox::Inbox;
 pub use parker::Parker;
 pub use primitives::{
-    Mutex, MutexGuard, UnsafeCell, atomic, between_looks, cold_path, lock, prepare_write, spin_loop,
-    yield_now,
+    Mutex, MutexGuard, UnsafeCell, atomic, between_looks, cold_path, lock, prepare_read, prepare_write,
+    spin_loop, yield_now,
 };
 pub use system::{peer_credentials, spawn_thread};
 pub use thread_id::thread_id;

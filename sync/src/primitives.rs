@@ -44,6 +44,18 @@ pub fn prepare_write<T>(place: *const T) {
     }
 }
 
+/// Asks for the cache line at `place` to be brought to this core's second cache. It is only a hint.
+#[inline(always)]
+pub fn prepare_read<T>(place: *const T) {
+    // SAFETY: a prefetch changes nothing that a program can see.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("prefetcht1 [{}]", in(reg) place.addr(), options(nostack, preserves_flags, readonly));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("prfm pldl2keep, [{}]", in(reg) place.addr(), options(nostack, preserves_flags, readonly));
+    }
+}
+
 /// Locks `mutex`, also after a thread has panicked under it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)

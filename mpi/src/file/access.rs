@@ -5,7 +5,7 @@ use std::sync::Arc;
 use headway_engine::{Buffer, RequestId, Status};
 
 use super::collective::Collective;
-use super::disk::{Direction, Ring};
+use super::disk::{Direction, Ring, Way};
 use super::independent::Mover;
 use super::mode::Mode;
 use super::representation::{self, Elements};
@@ -165,7 +165,8 @@ impl Untyped {
 impl Placed {
     fn mover<'a>(&'a self, ring: Option<&'a mut Ring>) -> Mover<'a> {
         let State { view, hints, .. } = &self.state;
-        Mover { disk: &self.open.disk, ring, view, hints, direction: self.direction }
+        let (way, window) = (ring.map_or(Way::Calls, Way::Ring), &*self.open.shared.window);
+        Mover { disk: &self.open.disk, way, window, view, hints, direction: self.direction }
     }
 
     unsafe fn run(mut self, mut ring: Option<&mut Ring>) -> Result<usize> {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use headway_engine::Buffer;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::disk::{Direction, Piece};
+use super::disk::{Direction, Piece, Way};
 use super::hints::Switch;
 use super::independent::{BATCH, Mover, room};
 use super::strides::{Coverage, Stride, Strides};
@@ -124,6 +124,12 @@ impl Collective {
         place: u64,
         memory: &Buffer,
     ) -> Result<usize> {
+        let is_rival = |(rank, it): (usize, &Survey)| {
+            rank != self.rank && it.bytes > 0 && mover.window.part(rank as u32).is_some()
+        };
+        if mover.direction == Direction::Write && !matches!(mover.way, Way::Ring(_)) {
+            mover.way = if all.iter().enumerate().any(is_rival) { Way::Turns } else { Way::Calls };
+        }
         // SAFETY: the caller's promise.
         let moved = unsafe {
             match pays_to_gather(all, mover.direction) {
@@ -270,7 +276,7 @@ impl Aggregator {
             if mover.direction == Direction::Read {
                 if let Some(whole) = span.map(piece) {
                     let has_shrunk = || error!(Io, "{:?} has shrunk while it was read", mover.disk.path);
-                    match mover.disk.transfer(mover.ring.as_deref_mut(), Direction::Read, &[whole]) {
+                    match mover.disk.transfer(&mut mover.way, Direction::Read, &[whole]) {
                         Ok(len) if len == whole.len => {}
                         outcome => {
                             whole.memory.write_bytes(0, whole.len);

@@ -3,8 +3,9 @@
 //! A read may cover the holes between small pieces. A write never does, since others may be writing there.
 
 use headway_engine::Buffer;
+use headway_engine::window::Window;
 
-use super::disk::{Direction, Disk, Piece, Ring};
+use super::disk::{Direction, Disk, Piece, Way};
 use super::hints::{Hints, Switch};
 use super::view::View;
 use crate::error::{Result, require_room};
@@ -18,7 +19,9 @@ const WORTH_A_CALL: u64 = 4096;
 /// What an access works with.
 pub(super) struct Mover<'a> {
     pub disk: &'a Disk,
-    pub ring: Option<&'a mut Ring>,
+    pub way: Way<'a>,
+    /// Knows which ranks share this one's host.
+    pub window: &'a Window,
     pub view: &'a View,
     pub hints: &'a Hints,
     pub direction: Direction,
@@ -33,7 +36,7 @@ impl Mover<'_> {
     /// As [`Disk::transfer`].
     pub unsafe fn pieces(&mut self, pieces: &[Piece]) -> Result<usize> {
         // SAFETY: the caller's promise.
-        unsafe { self.disk.transfer(self.ring.as_deref_mut(), self.direction, pieces) }
+        unsafe { self.disk.transfer(&mut self.way, self.direction, pieces) }
     }
 
     /// Moves `memory` from or to the view from `place` on, and tells how many of its bytes the file has.

@@ -14,6 +14,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
+use headway_sync::prepare_read;
 pub(super) use ring::Ring;
 use rustix::fs::{FallocateFlags, NFS_SUPER_MAGIC};
 use rustix::io::{Errno, retry_on_intr};
@@ -28,6 +29,19 @@ const PREFIXES: [&str; 8] = ["ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:
 
 /// Linux moves under 2 GiB in one call.
 const LONGEST: usize = 1 << 30;
+
+/// The longest piece that stays in a core's own cache while it waits to be written.
+const WARM: usize = 256 << 10;
+
+/// How pieces are given to the kernel.
+pub(super) enum Way<'a> {
+    /// By a call each.
+    Calls,
+    /// The same, in turn with other writers on this host. Linux lets one at a time copy into a file, so each fetches
+    /// its next bytes into its cache while it would wait anyway.
+    Turns,
+    Ring(&'a mut Ring),
+}
 
 /// Which way bytes go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -180,7 +194,7 @@ impl Disk {
             let piece =
                 Piece { offset, memory: zeros.as_mut_ptr(), len: zeros.len().min((size - offset) as usize) };
             // SAFETY: the piece lies in the vector.
-            unsafe { self.transfer(None, Direction::Write, &[piece]) }.map(drop)
+            unsafe { self.transfer(&mut Way::Calls, Direction::Write, &[piece]) }.map(drop)
         })
     }
 
@@ -202,7 +216,7 @@ impl Disk {
     /// Their memory must be valid for the direction.
     pub unsafe fn transfer(
         &self,
-        ring: Option<&mut Ring>,
+        way: &mut Way<'_>,
         direction: Direction,
         pieces: &[Piece],
     ) -> Result<usize> {
@@ -215,10 +229,16 @@ impl Disk {
                 if direction == Direction::Write {
                     self.prepare_change(end)?;
                 }
-                // SAFETY: the caller's promise.
-                let begun = ring.map(|ring| unsafe { ring.attempt(&self.file, direction, pieces, LONGEST) });
-                let (begun, mut total) = (begun.transpose()?.unwrap_or_default(), 0);
+                let begun = match way {
+                    // SAFETY: the caller's promise.
+                    Way::Ring(ring) => unsafe { ring.attempt(&self.file, direction, pieces, LONGEST) }?,
+                    _ => Vec::new(),
+                };
+                let mut total = 0;
                 for (index, piece) in pieces.iter().enumerate() {
+                    if matches!(way, Way::Turns) && piece.len <= WARM {
+                        (0..piece.len).step_by(64).for_each(|at| prepare_read(piece.memory.wrapping_add(at)));
+                    }
                     // SAFETY: as above.
                     let done =
                         unsafe { self.complete(direction, piece, begun.get(index).map_or(0, |&it| it)) }?;
