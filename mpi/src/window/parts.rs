@@ -82,8 +82,10 @@ pub(super) fn share(
     });
     let places = places.inspect_err(|why| meeting.fail(why));
     let len = places.as_ref().map_or(0, |places| places[places.len() - 1].end);
+    let private = (ranks.len() == 1 && places.is_ok()).then(|| Mapping::private(len, alignment)).flatten();
     let create = || Block::create(len).and_then(|it| it.reserve(0..ranks.len() * Part::HEADER).map(|()| it));
-    let mut block = (me == 0 && places.is_ok()).then(|| or_fail(create().map_err(no_memory))).flatten();
+    let creates = me == 0 && places.is_ok() && private.is_none();
+    let mut block = creates.then(|| or_fail(create().map_err(no_memory))).flatten();
     // Two batches may be under way at once.
     for first in (1..ranks.len()).step_by(Mailbox::UNDER_WAY / 2) {
         let takers = first..ranks.len().min(first + Mailbox::UNDER_WAY / 2);
@@ -105,9 +107,12 @@ pub(super) fn share(
         }
     }
     meeting.outcome()?;
-    let (block, places) = (block.expect("no step has failed"), places?);
-    block.reserve(places[me].clone()).map_err(no_memory)?;
-    let mapping = block.map(len, alignment).map_err(no_memory)?;
+    let places = places?;
+    let map = || {
+        let block = block.expect("no step has failed");
+        block.reserve(places[me].clone()).and_then(|()| block.map(len, alignment)).map_err(no_memory)
+    };
+    let mapping = private.map_or_else(map, Ok)?;
     let part = |(index, (&rank, wish)): (usize, (&u32, &Wish))| {
         let mapped = match flavor {
             Flavor::Created(base) => (index == me).then_some(base),

@@ -96,6 +96,17 @@ unsafe impl Send for Mapping {}
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
+    /// `len` zeros at a multiple of `alignment` (a page or more) that no other process is to map, if they are few. They
+    /// take one system call.
+    pub fn private(len: usize, alignment: usize) -> Option<Self> {
+        let whole =
+            in_pages(len).checked_add(alignment - rustix::param::page_size()).filter(|&it| it < LITTLE)?;
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::POPULATE);
+        // SAFETY: the kernel chooses the place.
+        let room = unsafe { mmap_anonymous(null_mut(), whole, access, flags) }.ok()?;
+        Some(Self { room: NonNull::new(room.cast())?, whole, alignment })
+    }
+
     /// The block's first byte.
     pub fn start(&self) -> NonNull<u8> {
         // SAFETY: the room has that much to spare.
