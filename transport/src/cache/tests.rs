@@ -442,8 +442,12 @@ fn a_forked_child_parts_nobody_from_pages_and_holds_nobody_up() {
 #[test]
 fn the_allocator_may_trim_monitored_memory_at_any_time_and_nothing_is_left_at_the_end() {
     alone(|| {
-        let held =
-            || ["fd", "task"].map(|list| std::fs::read_dir(format!("/proc/self/{list}")).unwrap().count());
+        // Some kernels start threads of their own for io_uring.
+        let is_ours = |thread: &std::fs::DirEntry| {
+            std::fs::read(thread.path().join("comm")).is_ok_and(|name| name.starts_with(b"headway"))
+        };
+        let list = |name| std::fs::read_dir(format!("/proc/self/{name}")).unwrap().flatten();
+        let held = || (list("fd").count(), list("task").filter(is_ours).count());
         let before = held();
         let churn = || {
             for round in 0..100 {
