@@ -33,6 +33,6 @@ for device in "${devices[@]}"; do
     check "messages, windows and partitions [$name]" carries 3000 programs 3 messages large_buffers windows partitioned
     check "the soak on 3 ranks [$name]" soaks 3 0
     limit=200 in_full check "the transport suite on 64 ranks [$name]" carries 4000 "$built/suite" --ignored sixty_four
-    limit=300 in_full check "the soak on 64 ranks [$name]" soaks 64 1
+    limit=300 in_full check "the soak on 64 ranks [$name]" soaks 64 0
 done
 TEST_CARD='' check "the transport suite on 64 ranks" carries 4000 "$built/suite" --ignored sixty_four

@@ -53,10 +53,15 @@ static void watch_calls(void) {
     CHECK(atomic_exchange(&system_calls, 0) == 1 && atomic_exchange(&allocations, 0) == 1);
 }
 
+static void toggle_counting(void) {
+    is_counting = !is_counting;
+    CALLGRIND_TOGGLE_COLLECT;
+}
+
 static void meet(void) {
-    is_counting = 0;
+    toggle_counting();
     CHECK(!sem_post(&turns[!rank]) && !sem_wait(&turns[rank]));
-    is_counting = 1;
+    toggle_counting();
 }
 
 enum mode { WARMING, COUNTING };
@@ -66,13 +71,13 @@ static void take_turns(enum mode mode) {
     long in[EACH];
     MPI_Request requests[EACH];
     for (long turn = 0; turn < TURNS; turn++) {
-        is_counting = mode == COUNTING;
+        if (mode == COUNTING) toggle_counting();
         for (int n = 0; n < EACH; n++) MPI_Irecv(&in[n], 1, MPI_LONG, !rank, n, MPI_COMM_WORLD, &requests[n]);
         if (mode == COUNTING) meet();
         for (int n = 0; n < EACH; n++) MPI_Send(&turn, 1, MPI_LONG, !rank, n, MPI_COMM_WORLD);
         if (mode == COUNTING) meet();
         MPI_Waitall(EACH, requests, MPI_STATUSES_IGNORE);
-        is_counting = 0;
+        if (mode == COUNTING) toggle_counting();
         EQUAL(in[EACH - 1], turn);
     }
 }

@@ -17,7 +17,7 @@ static void check_listeners(void) {
         CHECK(address.sin_family == AF_INET && address.sin_addr.s_addr == htonl(INADDR_LOOPBACK));
         count++;
     }
-    EQUAL(count, transport && strcmp(transport, "tcp") == 0);
+    EQUAL(count, transport && (strcmp(transport, "tcp") == 0 || strcmp(transport, "verbs") == 0));
 }
 
 /* Joins the parents and the first children to the second children, who know only the parents. */
