@@ -43,7 +43,8 @@ fi
 
 export HEADWAY_TRANSPORT=verbs HEADWAY_VERBS_TIMEOUT=3
 peers=$([ "$DEPTH" = full ] && echo 63 || echo 15)
-check "$peers links hold no descriptor" mpiexec -n $((peers + 1)) "$built/links" 2
+# The cache of registrations opens a few when it is first used.
+check "$peers links hold no descriptor" mpiexec -n $((peers + 1)) "$built/links" 6
 
 # Its registrations would take all that may be locked, if that were not kept for the queue pairs.
 within_the_limit() {
