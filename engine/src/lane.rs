@@ -39,7 +39,7 @@ impl Lane {
     #[inline(always)]
     pub fn pass(&mut self, driver: Driver, focus: Option<Request>) -> bool {
         (self.core.focus, self.unpolled) = (focus, 0);
-        self.network.flush();
+        // The poll flushes, which lets a transport send and receive in one system call.
         let moved = self.poll(driver.spins());
         self.serve(driver) | moved
     }

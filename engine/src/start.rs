@@ -32,6 +32,10 @@ impl Roster for JobRoster {
         self.0.crowded()
     }
 
+    fn progress_cores(&self, named: &[usize]) -> Result<Vec<usize>, headway_transport::Error> {
+        self.0.progress_cores(named).map_err(transport_error)
+    }
+
     fn rank(&self) -> u32 {
         self.0.rank()
     }

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 pub use table::{Row, TABLE};
 pub use values::{
-    Assertions, Progress, SingleCopy, TransportKind, Wait, bytes, cores, format_cores, seconds,
+    Assertions, IoUring, Progress, SingleCopy, TransportKind, Wait, bytes, cores, format_cores, seconds,
 };
 
 /// What the name of every setting's environment variable starts with.
@@ -37,8 +37,8 @@ pub struct Settings {
     pub ports: Option<RangeInclusive<u16>>,
     /// How long a peer's host may be silent before the peer is lost.
     pub link_timeout: Duration,
-    /// Whether tcp uses io_uring where the kernel allows it.
-    pub io_uring: bool,
+    /// How io_uring is used where the kernel allows it.
+    pub io_uring: IoUring,
     /// The RDMA device, or `None` for the best.
     pub verbs_device: Option<String>,
     /// Its port, or `None` for the best.
@@ -94,7 +94,7 @@ impl Default for Settings {
             interface: None,
             ports: None,
             link_timeout: Duration::from_secs(30),
-            io_uring: true,
+            io_uring: IoUring::On,
             verbs_device: None,
             verbs_port: None,
             verbs_gid: None,

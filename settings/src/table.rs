@@ -53,10 +53,10 @@ pub const TABLE: &[Row] = &[
     },
     Row {
         name: "io_uring",
-        values: "on or off",
+        values: "on, off or poll",
         default: "on",
-        meaning: "Whether tcp and nonblocking file I/O use io_uring where the kernel allows it. Otherwise they use epoll and plain reads and writes.",
-        store: |s, v| Keyword::parse(v).map(|v| s.io_uring = v),
+        meaning: "Whether tcp and nonblocking file I/O use io_uring where the kernel allows it. Otherwise they use epoll and plain reads and writes. With poll, tcp's ring polls on a core of dedicated progress.",
+        store: |s, v| values::io_uring(v).map(|v| s.io_uring = v),
     },
     Row {
         name: "verbs_device",

@@ -42,6 +42,24 @@ pub enum Wait {
     Sleep,
 }
 
+/// How io_uring is used, where the kernel allows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IoUring {
+    /// Not at all.
+    Off,
+    /// Inside the calls of the threads that need it.
+    On,
+    /// The same for files. For tcp, a thread of the kernel's polls on a dedicated core.
+    Poll,
+}
+
+impl IoUring {
+    /// Whether it is used at all.
+    pub fn is_allowed(self) -> bool {
+        self != Self::Off
+    }
+}
+
 /// Whether communicators' info assertions take effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Assertions {
@@ -105,6 +123,11 @@ impl Keyword for bool {
         ("false", false),
         ("0", false),
     ];
+}
+
+pub(crate) fn io_uring(text: &str) -> Option<IoUring> {
+    let switched = bool::parse(text).map(|is_on| if is_on { IoUring::On } else { IoUring::Off });
+    switched.or(text.eq_ignore_ascii_case("poll").then_some(IoUring::Poll))
 }
 
 /// `parse`, for a setting that an empty value turns off.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use headway_launch::{Job, cpus};
 use headway_meters::Meter;
-use headway_settings::{Progress, format_cores};
+use headway_settings::{IoUring, Progress, format_cores};
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use headway_transport::Presence;
 
@@ -24,6 +24,9 @@ use crate::thread::Absence;
 
 /// The time between the helper's looks: at first, and after the program has kept polling for a while.
 const LOOKS: (Duration, Duration) = (Duration::from_millis(1), Duration::from_millis(4));
+/// The time between looks, and for how many, once the program has left a bulk move between hosts to the helper. It is
+/// likely to do so again, and no peer can prod from there.
+const KEEN: (Duration, u32) = (Duration::from_micros(150), 64);
 /// So many ranks can share a CPU and look that often. More look less often, so that the CPU has no more to bear.
 const LOOKERS: usize = 4;
 /// Idle polls after which a poller lets another thread on its core run.
@@ -134,7 +137,7 @@ impl Engine {
 
     fn poller_cores(&self, named: &[usize]) -> Result<Vec<usize>> {
         let cores = self.job.as_ref().map_or_else(|| Ok(named.to_vec()), |job| job.progress_cores(named));
-        let cores = cores.map_err(|why| Error::new(ErrorKind::Setting, why))?;
+        let mut cores = cores.map_err(|why| Error::new(ErrorKind::Setting, why))?;
         let line = if cores.is_empty() && self.rank() == 0 && !self.helpers.has_warned.swap(true, Relaxed) {
             "headway: no core is spare for dedicated progress, so it works as interrupt does; \
              start fewer ranks, or name cores as in HEADWAY_PROGRESS=dedicated:6,7\n"
@@ -146,6 +149,10 @@ impl Engine {
         };
         // The mode works whether or not anybody can be told.
         let _ = std::io::stderr().write_all(line.as_bytes());
+        if self.settings().io_uring == IoUring::Poll {
+            // The last is the polling ring's. A poller beside it would wait a time slice for each turn.
+            cores.pop();
+        }
         Ok(cores)
     }
 
@@ -175,11 +182,11 @@ impl Engine {
         }
         let (first, longest) = (LOOKS.0 * crowding, LOOKS.1 * crowding);
         let (parker, mut look) = (self.doorbell.helper(), first);
-        let mut absence = Absence::default();
+        let (mut absence, mut keen_looks) = (Absence::default(), 0_u32);
         while !is_retired() {
             let polls = self.polls.load(Relaxed);
-            let prodded = parker.park(Some(look));
-            look = longest.min(2 * look);
+            let prodded = parker.park(Some(if keen_looks > 0 { KEEN.0 } else { look }));
+            (look, keen_looks) = (longest.min(2 * look), keen_looks.saturating_sub(1));
             if self.doorbell.shown() == Presence::Free || (!prodded && self.polls.load(Relaxed) != polls) {
                 // The program keeps time itself, unless it never finds the network idle.
                 if self.clock.is_due(Instant::now(), 1) {
@@ -196,18 +203,22 @@ impl Engine {
                 // Otherwise the program is inside a call, and has only lost its CPU.
                 && let Some(lane) = self.try_lane(Driver::Helper)
             {
-                self.stand_in(lane, is_retired);
+                if self.stand_in(lane, is_retired) && !self.pacing.is_crowded {
+                    keen_looks = KEEN.1;
+                }
                 look = first;
             }
         }
     }
 
-    /// Drives progress until the program does so again.
-    fn stand_in(&self, lane: Guard<'_>, is_retired: &dyn Fn() -> bool) {
+    /// Drives progress until the program does so again. Tells whether a bulk move between hosts may have needed that.
+    fn stand_in(&self, lane: Guard<'_>, is_retired: &dyn Fn() -> bool) -> bool {
         Meter::HelperTurns.add(1);
         let (polls, mut held) = (self.polls.load(Relaxed), Some(lane));
+        let mut was_needed = false;
         let is_needless = || is_retired() || self.polls.load(Relaxed) != polls;
         while let Some(lane) = held.take().or_else(|| (!is_needless()).then(|| self.lane(Driver::Helper))) {
+            was_needed |= !lane.core.moves.all.is_empty() && !lane.network.can_linger();
             if self.drive_held(Some(lane), Driver::Helper, None) {
                 continue;
             }
@@ -235,6 +246,7 @@ impl Engine {
             }
         }
         self.watch.pass_on();
+        was_needed
     }
 
     fn poll_always(&self, is_retired: &dyn Fn() -> bool) {

@@ -56,7 +56,7 @@ impl Worker {
 fn spawn(engine: Arc<Engine>) -> Result<Thread> {
     let (jobs, queue) = channel::<(RequestId, Job)>();
     let thread = spawn_thread("headway-file", move || {
-        let mut ring = engine.settings().io_uring.then(Ring::new).flatten();
+        let mut ring = engine.settings().io_uring.is_allowed().then(Ring::new).flatten();
         for (id, job) in queue {
             let panicked = |_| Status::failed(error!(Internal, "a file access has panicked").into());
             let status = catch_unwind(AssertUnwindSafe(|| job(ring.as_mut()))).unwrap_or_else(panicked);

@@ -20,7 +20,7 @@ fn open(address: SocketAddr) -> Result<OwnedFd> {
     descriptors::open(|| net::socket_with(family, SocketType::STREAM, FLAGS, None))
 }
 
-fn set_tcp_option(socket: &OwnedFd, name: libc::c_int, value: libc::c_int) {
+pub(crate) fn set_tcp_option(socket: &OwnedFd, name: libc::c_int, value: libc::c_int) {
     let len = size_of_val(&value) as libc::socklen_t;
     // SAFETY: the pointer and length describe `value`. A kernel without the option does without it.
     unsafe { libc::setsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, name, (&raw const value).cast(), len) };

@@ -114,6 +114,11 @@ impl Directory {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// See [`Roster::progress_cores`].
+    pub(crate) fn progress_cores(&self, named: &[usize]) -> Result<Vec<usize>, Error> {
+        self.roster.progress_cores(named)
+    }
+
     /// This process.
     pub fn me(&self) -> Identity {
         self.me

@@ -23,6 +23,10 @@ pub trait Roster: Send + Sync {
     fn is_crowded(&self) -> bool {
         false
     }
+    /// This rank's cores for dedicated progress, given those that the user has `named` for its host.
+    fn progress_cores(&self, named: &[usize]) -> Result<Vec<usize>, Error> {
+        Ok(named.to_vec())
+    }
     /// Publishes `value`, for all ranks to get after the next barrier.
     fn put(&self, key: &str, value: &[u8]) -> Result<(), Error>;
     /// Publishes `value` at once. From then on this rank's [`get`](Self::get) waits for a value that is missing.

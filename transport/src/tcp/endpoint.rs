@@ -74,6 +74,8 @@ pub(super) struct TcpEndpoint {
     pub(super) burst: u64,
     /// Whether the socket has left some of the outbox, which from then on only polls send.
     pub(super) blocked: bool,
+    /// Whether the ring has the outbox. No frame can be added meanwhile, and the endpoint counts as blocked.
+    pub(super) is_lent: bool,
     inbox: Inbox,
     /// Whether the last frame has been delivered.
     silent: bool,
@@ -99,6 +101,7 @@ impl TcpEndpoint {
             outbox: Outbox::default(),
             burst: 0,
             blocked: false,
+            is_lent: false,
             inbox: Inbox::default(),
             silent: false,
             bulk_connection: Connection::Unused,
@@ -132,18 +135,45 @@ impl TcpEndpoint {
         Ok(())
     }
 
-    /// Sends what the socket takes of the outbox.
-    ///
-    /// An error is no loss yet: frames and a goodbye may lie unread, and reading finds the end after them.
+    /// Sends what the socket takes of the outbox, unless the ring has it.
     #[inline]
     pub(super) fn send(&mut self) {
         let unsent = self.outbox.unsent();
         let sent = match self.frames.socket().filter(|_| !unsent.is_empty()) {
+            _ if self.is_lent => return,
             Some(socket) => socket::send(socket, unsent),
             None => Ok(unsent.len()),
         };
+        self.note_sent(sent);
+    }
+
+    /// Has the ring send the outbox, if there is anything to send.
+    pub(super) fn lend(&mut self, driver: &mut Driver) {
+        match self.frames.socket().filter(|_| !self.outbox.unsent().is_empty()) {
+            Some(socket) => {
+                driver.send(socket, self.token, std::mem::take(&mut self.outbox));
+                (self.is_lent, self.blocked) = (true, true);
+            }
+            None => self.send(),
+        }
+    }
+
+    /// Takes the outbox back from the ring, which has `sent` some of it.
+    pub(super) fn take_back(&mut self, outbox: Outbox, sent: Result<usize, Errno>) {
+        if std::mem::take(&mut self.is_lent) {
+            // A goodbye may have been said meanwhile.
+            let later = std::mem::replace(&mut self.outbox, outbox);
+            self.outbox.bytes.extend_from_slice(later.unsent());
+            self.note_sent(sent);
+            self.send();
+        }
+    }
+
+    /// An error is no loss yet: frames and a goodbye may lie unread, and reading finds the end after them.
+    #[inline]
+    fn note_sent(&mut self, sent: Result<usize, Errno>) {
         self.send_error = self.send_error.or(sent.err());
-        self.outbox.consume(sent.unwrap_or(unsent.len()));
+        self.outbox.consume(sent.unwrap_or(self.outbox.unsent().len()));
         self.blocked = !self.outbox.unsent().is_empty();
         if sent.is_err() {
             // Bytes are missing from the stream now, so nothing may follow them.
@@ -184,6 +214,17 @@ impl TcpEndpoint {
         self.silent && self.doom.is_none() && self.stage == Stage::InUse
     }
 
+    /// Whether the peer may be holding frames back until those that have come are acknowledged.
+    #[inline]
+    pub(super) fn hears_stream(&self) -> bool {
+        self.inbox.is_streaming
+    }
+
+    /// Whether more frames may come.
+    pub(super) fn is_reading(&self) -> bool {
+        !self.silent && self.frames.socket().is_some()
+    }
+
     /// Whether reading has found the end of a connection that is still open.
     #[inline]
     pub(super) fn has_just_ended(&self) -> bool {
@@ -211,9 +252,9 @@ impl TcpEndpoint {
 
     /// Has the driver report room in each connection for as long as that has something to send.
     pub(super) fn ask_for_room(&mut self, driver: &Driver) -> Result<(), Error> {
-        let wanted = [self.blocked, self.bulk.has_unsent()];
+        let wanted = [self.blocked && !self.is_lent, self.bulk.has_unsent()];
         if let Some(socket) = self.frames.socket().filter(|_| wanted[0] != self.awaits_room[0]) {
-            if self.blocked {
+            if wanted[0] {
                 driver.others().add(socket, self.token, Interest::OUT)?;
             } else {
                 driver.others().remove(socket);
@@ -235,7 +276,7 @@ impl TcpEndpoint {
         }
         self.frames.end(driver);
         (self.outbox, self.inbox) = Default::default();
-        (self.silent, self.blocked) = (true, false);
+        (self.silent, self.blocked, self.is_lent) = (true, false, false);
     }
 
     /// Ends both connections, and lets go of all the program's memory.

@@ -3,16 +3,19 @@
 //! Each peer has one connection for frames and, from its first large message on, one for payloads. Both
 //! carry both directions and come from the `connector`.
 //!
-//! Read `wire` and `targets` (the two formats, with no I/O), `endpoint` (one peer), this file (sending),
-//! `polling` (receiving) and `driver` (io_uring and epoll).
+//! Read `wire` and `targets` (the two formats, with no I/O), `endpoint` (one peer), this file (the contract),
+//! `sending` with `burst` and `stream` (when frames leave), `polling` (receiving) and `driver` (io_uring and epoll).
 
 mod bulk;
+mod burst;
 mod busy_poll;
 mod driver;
 mod endpoint;
 mod endpoints;
 mod liveness;
 mod polling;
+mod sending;
+mod stream;
 mod targets;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -24,12 +27,14 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use headway_settings::Settings;
+use headway_settings::{IoUring, Progress, Settings};
 
+use self::burst::Burst;
 use self::busy_poll::BusyPoll;
 use self::driver::Driver;
 use self::endpoint::{BULK, Connection, FRAMES, Stage};
 use self::endpoints::Endpoints;
+use self::stream::{Acknowledgements, Stream};
 use self::targets::Targets;
 use crate::connector::{self, Call, Connector};
 use crate::poller::{Interest, Timer};
@@ -38,8 +43,6 @@ use crate::{
     Sink, Started, Transfer, Transport,
 };
 
-/// Gathered frames leave once they are this many bytes.
-const GATHER: usize = 32 << 10;
 /// A peer that has left this many bytes in the outbox gets no more frames.
 const BACKLOG: usize = 128 << 10;
 /// The most bytes that one read takes.
@@ -59,8 +62,9 @@ pub(crate) struct Tcp {
     busy_poll: BusyPoll,
     /// Where frames are read to, when the ring does not read them.
     room: Box<[MaybeUninit<u8>]>,
-    /// Counts bursts. An endpoint's first frame in each leaves at once.
-    burst: u64,
+    burst: Burst,
+    stream: Stream,
+    owed: Acknowledgements,
     /// The tokens of endpoints with gathered frames.
     gathered: Vec<u64>,
     /// The tokens of endpoints that the next poll must tend.
@@ -74,6 +78,18 @@ pub(crate) struct Tcp {
     last_check: Instant,
 }
 
+/// The core for a polling ring, if `settings` ask for one: the last of the rank's progress cores.
+fn ring_core(directory: &Directory, settings: &Settings) -> Result<Option<usize>, Error> {
+    let core = match (settings.io_uring, &settings.progress) {
+        (IoUring::Off | IoUring::On, _) => return Ok(None),
+        (IoUring::Poll, Progress::Dedicated(named)) => directory.progress_cores(named)?.pop(),
+        (IoUring::Poll, _) => None,
+    };
+    let advice = "HEADWAY_IO_URING=poll needs a core for the ring: set HEADWAY_PROGRESS=dedicated and leave a core \
+                  spare for each rank, or name cores as in HEADWAY_PROGRESS=dedicated:6,7";
+    core.map(Some).ok_or_else(|| Error(advice.into()))
+}
+
 impl Tcp {
     /// Starts to listen: on loopback if `loopback_only`, unless `settings` names an interface.
     pub(crate) fn new(
@@ -81,9 +97,10 @@ impl Tcp {
         settings: &Settings,
         loopback_only: bool,
     ) -> Result<Self, Error> {
+        let core = ring_core(&directory, settings)?;
         let connector =
             Connector::new(directory, settings, loopback_only, Box::new(|card| Ok(card.tcp.clone())))?;
-        let driver = Driver::new(connector.descriptor(), settings.io_uring)?;
+        let driver = Driver::new(connector.descriptor(), settings.io_uring, core)?;
         let alarm = Timer::new()?;
         driver.others().add(&alarm, ALARM, Interest::IN)?;
         Ok(Self {
@@ -94,7 +111,9 @@ impl Tcp {
             targets: Targets::default(),
             busy_poll: BusyPoll::default(),
             room: Box::new_uninit_slice(READ),
-            burst: 1,
+            burst: Burst::new(),
+            stream: Stream::default(),
+            owed: Acknowledgements::default(),
             gathered: Vec::new(),
             untended: Vec::new(),
             leaving: BTreeSet::new(),
@@ -107,7 +126,10 @@ impl Tcp {
 
     /// Lines on how tcp works on this host, or why it does not.
     pub(crate) fn describe(settings: &Settings) -> Vec<String> {
-        let driver = match settings.io_uring.then(driver::obstacle) {
+        let driver = match settings.io_uring.is_allowed().then(driver::obstacle) {
+            Some(None) if settings.io_uring == IoUring::Poll => {
+                "uses io_uring, with a polling ring".to_owned()
+            }
             Some(None) => "uses io_uring".to_owned(),
             Some(Some(why)) => {
                 format!("uses epoll, because io_uring is forbidden or Linux is older than 6.1: {why}")
@@ -152,23 +174,13 @@ impl Tcp {
             Err(NoRoom::Lost)
         } else if matches!(endpoint.frames, Connection::Dialled) {
             Err(NoRoom::Connecting)
-        } else if endpoint.outbox.unsent().len() >= BACKLOG {
+        } else if endpoint.is_lent || endpoint.outbox.unsent().len() >= BACKLOG {
             Err(NoRoom::Full)
         } else if endpoint.outbox.has_room(len) || endpoint.outbox.make_room(len).is_ok() {
             Ok(())
         } else {
             self.give_up(peer, "this process has no memory left for frames");
             Err(NoRoom::Lost)
-        }
-    }
-
-    /// Sends the outbox of the endpoint of `token`, unless polls are doing so.
-    fn send(&mut self, token: u64) {
-        if let Some(endpoint) = self.endpoints.get(token).filter(|endpoint| !endpoint.blocked) {
-            endpoint.send();
-            if endpoint.blocked {
-                self.attend(token);
-            }
         }
     }
 
@@ -209,35 +221,32 @@ impl Transport for Tcp {
         let (token, waiting) = (endpoint.token, endpoint.outbox.unsent().len());
         // SAFETY: the caller has written the reservation.
         unsafe { endpoint.outbox.commit(len) };
-        let follows = std::mem::replace(&mut endpoint.burst, self.burst) == self.burst;
-        if follows && !endpoint.blocked && waiting + len < GATHER {
-            if waiting == 0 {
-                self.gathered.push(token);
-            }
-            return Committed::Gathered;
-        }
-        self.send(token);
-        Committed::Gone
+        self.send_or_gather(token, waiting, len)
     }
 
     #[inline]
     fn flush(&mut self) {
-        self.burst += 1;
-        while let Some(token) = self.gathered.pop() {
-            self.send(token);
+        if self.end_burst() {
+            self.submit();
         }
     }
 
     #[inline]
     fn poll(&mut self, sink: &mut dyn Sink) -> bool {
-        self.flush();
+        // The look submits the sends, so that one system call both sends and receives.
+        let has_queued = self.end_burst();
+        if self.stream.polled() {
+            self.end_stream();
+        }
         let mut moved = self.read_busy_endpoint(sink);
-        if self.driver.is_due() {
+        if has_queued || self.driver.is_due() {
             moved |= self.look(sink);
         }
-        if self.busy_poll.chosen != self.busy_poll.deserving() {
+        if self.busy_poll.chosen != self.busy_poll.deserving() && !self.driver.is_polling() {
             self.change_busy_endpoint();
         }
+        // A sleeper would not wake for them.
+        self.owed.send(&mut self.endpoints, self.armed);
         self.tend_all(sink) || moved
     }
 
@@ -251,7 +260,7 @@ impl Transport for Tcp {
     }
 
     unsafe fn transfer(&mut self, transfer: Transfer) -> Started {
-        if transfer.access != Access::Write {
+        if transfer.access != Access::Write || self.driver.is_polling() {
             return Started::Refused;
         }
         self.connect(transfer.peer, FRAMES);
@@ -268,11 +277,15 @@ impl Transport for Tcp {
 
     fn plan(&mut self, _: Peer, bulk: &mut Bulk) -> Option<Plan> {
         // A short message that lacked credit, as the first in a large job does, is not worth a second connection.
-        Some(Plan { writes: bulk.len > wire::LONGEST_FRAME - HEADER, ..Plan::default() })
+        let is_long = bulk.len > wire::LONGEST_FRAME - HEADER;
+        // Only frames go through a polling ring.
+        Some(Plan { writes: is_long && !self.driver.is_polling(), ..Plan::default() })
     }
 
     fn arm(&mut self) -> Arm {
         self.flush();
+        self.end_stream();
+        self.owed.send(&mut self.endpoints, true);
         self.armed = true;
         if self.busy_poll.chosen.is_some() {
             self.change_busy_endpoint();
@@ -313,6 +326,7 @@ impl Transport for Tcp {
     }
 
     fn forget(&mut self, peer: Peer) {
+        self.end_stream();
         self.connector.release(peer, &wire::GOODBYE);
         if let Some(endpoint) = self.endpoints.detach(peer) {
             endpoint.leave(Stage::Forgotten);
@@ -322,6 +336,7 @@ impl Transport for Tcp {
     }
 
     fn close(&mut self) -> bool {
+        self.end_stream();
         self.connector.close(&wire::GOODBYE);
         let before = self.leaving.len();
         for endpoint in self.endpoints.iter_mut().filter(|endpoint| endpoint.stage == Stage::InUse) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::driver::Event;
 use super::endpoint::{BULK, Stage};
-use super::{ALARM, Tcp};
+use super::{ALARM, Tcp, sending};
 use crate::{Error, Sink};
 
 /// The first and the longest pause between looks at an endpoint that is leaving. The kernel does not tell when
@@ -32,6 +32,7 @@ impl Tcp {
             return false;
         }
         self.busy_poll.arrived(endpoint.token);
+        self.owed.note(endpoint);
         if endpoint.has_just_ended() {
             self.untended.push(endpoint.token);
         }
@@ -61,7 +62,7 @@ impl Tcp {
 
     /// Asks the driver, and tells whether it had anything.
     pub(super) fn look(&mut self, sink: &mut dyn Sink) -> bool {
-        let Self { driver, endpoints, room, busy_poll, untended, .. } = self;
+        let Self { driver, endpoints, room, busy_poll, owed, untended, .. } = self;
         let (mut found, mut at_connector, mut alarmed) = (false, false, false);
         driver.look(&mut |event| {
             found = true;
@@ -69,6 +70,9 @@ impl Tcp {
                 Event::Connector => at_connector = true,
                 Event::Other(ALARM) => alarmed = true,
                 Event::Other(token) => untended.push(token),
+                Event::Sent(token, outbox, sent) => {
+                    untended.extend(sending::take_back(endpoints, token, outbox, sent));
+                }
                 Event::Readable(token) | Event::Received(token, _) => {
                     let Some(endpoint) = endpoints.get(token) else { return };
                     match event {
@@ -76,6 +80,7 @@ impl Tcp {
                         _ => _ = endpoint.receive(room, sink),
                     }
                     busy_poll.arrived(token);
+                    owed.note(endpoint);
                     untended.extend(endpoint.has_just_ended().then_some(token));
                 }
             }
@@ -128,6 +133,10 @@ impl Tcp {
         if endpoint.doom.is_some() {
             // The trouble may have been met elsewhere, with the peer's last frames still unread.
             endpoint.frames.hang_up();
+            if self.driver.is_polling() && endpoint.is_reading() {
+                // The ring reports them, and then the end.
+                return;
+            }
             while endpoint.receive(&mut self.room, sink) {}
         }
         if let Some(why) = endpoint.doom.take() {

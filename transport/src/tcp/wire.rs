@@ -12,6 +12,8 @@ pub(super) const LONGEST_FRAME: usize = (64 << 10) + 128;
 const HEADER: usize = size_of::<u32>();
 const KIND_SHIFT: u32 = 24;
 const FRAME: u32 = 1;
+/// What the kind of a frame has besides, if its sender may hold later ones back until it is acknowledged.
+const STREAMED: u32 = 2;
 
 /// The last record from a process that ends the connection on purpose.
 pub(super) const GOODBYE: [u8; HEADER] = (2u32 << KIND_SHIFT).to_le_bytes();
@@ -25,6 +27,8 @@ pub(super) struct Outbox {
     pub(super) bytes: Vec<u8>,
     /// How many of them it has taken.
     sent: usize,
+    /// Whether new frames ask to be acknowledged soon.
+    pub(super) is_streaming: bool,
 }
 
 impl Outbox {
@@ -49,8 +53,9 @@ impl Outbox {
     #[inline]
     pub(super) fn reserve(&mut self, len: usize) -> &mut [MaybeUninit<u8>] {
         debug_assert!((1..=LONGEST_FRAME).contains(&len));
+        let kind = if self.is_streaming { FRAME | STREAMED } else { FRAME };
         let (header, frame) = self.bytes.spare_capacity_mut()[..HEADER + len].split_at_mut(HEADER);
-        header.write_copy_of_slice(&(FRAME << KIND_SHIFT | len as u32).to_le_bytes());
+        header.write_copy_of_slice(&(kind << KIND_SHIFT | len as u32).to_le_bytes());
         frame
     }
 
@@ -100,6 +105,8 @@ pub(super) enum End {
 pub(super) struct Inbox {
     /// The start of a record that the last bytes left unfinished. It grows only as bytes come.
     pub(super) partial: Vec<u8>,
+    /// Whether the last whole frame asked to be acknowledged soon.
+    pub(super) is_streaming: bool,
 }
 
 /// The length of the record that `bytes` begin, or of its header while that is unfinished.
@@ -107,7 +114,7 @@ pub(super) struct Inbox {
 fn record_len(bytes: &[u8]) -> Result<usize, End> {
     let Some(&header) = bytes.first_chunk() else { return Ok(HEADER) };
     let word = u32::from_le_bytes(header);
-    match word.wrapping_sub(FRAME << KIND_SHIFT) as usize {
+    match (word & !(STREAMED << KIND_SHIFT)).wrapping_sub(FRAME << KIND_SHIFT) as usize {
         len @ 1..=LONGEST_FRAME => Ok(HEADER + len),
         _ if header == GOODBYE => Err(End::Goodbye),
         _ => Err(End::BadHeader(word)),
@@ -122,7 +129,10 @@ impl Inbox {
         mut bytes: &[u8],
         mut accept: impl FnMut(&[u8]) -> bool,
     ) -> Result<(), End> {
-        let mut deliver = |record: &[u8]| accept(&record[HEADER..]).then_some(()).ok_or(End::BadFrame);
+        let mut deliver = |record: &[u8]| {
+            self.is_streaming = u32::from(record[HEADER - 1]) & STREAMED != 0;
+            accept(&record[HEADER..]).then_some(()).ok_or(End::BadFrame)
+        };
         while !self.partial.is_empty() {
             let missing = record_len(&self.partial)? - self.partial.len();
             if missing == 0 {

@@ -60,6 +60,22 @@ macro_rules! suite {
 suite!(shm, |ranks| joined(ranks, &[("transport", "shm")]));
 suite!(sim, |ranks| Simulation::new(ranks, 7).networks().unwrap());
 suite!(tcp, |ranks| joined(ranks, &[("transport", "tcp")]));
+suite!(
+    tcp_on_a_polling_ring,
+    |ranks| {
+        let core = format!("dedicated:{}", rustix::thread::sched_getcpu());
+        joined(ranks, &[("transport", "tcp"), ("io_uring", "poll"), ("progress", &core)])
+    },
+    (),
+    [
+        both_sides_may_start_at_once,
+        a_full_queue_refuses_and_its_room_wakes_the_writer,
+        an_arrival_wakes_a_sleeper,
+        frames_outlive_an_orderly_close,
+        a_death_is_reported_after_the_last_frame,
+        a_malformed_frame_loses_its_peer,
+    ]
+);
 suite!(tcp_on_epoll, |ranks| forbid::without_io_uring(|| joined(ranks, &[("transport", "tcp")])));
 suite!(
     verbs,

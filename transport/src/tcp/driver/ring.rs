@@ -1,32 +1,23 @@
-//! io_uring: one multishot receive for each frame connection, into provided buffers.
-//!
-//! An ordinary ring finishes its work by interrupting the thread that submitted it, which would make the
-//! program's own system calls fail with `EINTR`. This ring defers its work (`DEFER_TASKRUN`): an arrival
-//! only raises a flag in shared memory, and the bytes stay in the socket until the ring's owner enters it.
-//! So the owner's idle poll is one load, and while the owner computes or after it has exited, any other
-//! thread may read the same sockets through epoll without disturbing the order of their bytes.
+//! io_uring: one multishot receive for each frame connection, into provided buffers, and sends in batches.
 
 use std::collections::BTreeMap;
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{AsFd, BorrowedFd, RawFd};
 
-use headway_sync::thread_id;
-use io_uring::types::Fd;
-use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
+use io_uring::types::{CancelBuilder, Fd};
+use io_uring::{cqueue, opcode};
 use rustix::io::Errno;
-use rustix::thread::{Pid, gettid};
+use slab::Slab;
 
-use super::buffers::{self, Buffers};
+use super::buffers::{self, Buffers, Filled};
+use super::owner::Owner;
+use super::queues::Queues;
+use crate::tcp::wire::Outbox;
 
-const SUBMISSIONS: u32 = 64;
-const COMPLETIONS: u32 = 256;
-
-/// How many polls in a row make a thread the owner if the ring's maker has not polled: more than a
-/// helper thread makes in passing.
-const CLAIM: u32 = 2000;
-
+/// What marks the outcome of a send, beside its place in the table. No token has this bit.
+const SEND: u64 = 1 << 62;
 /// The token of cancellations, whose own outcome does not matter.
-const CANCEL: u64 = u64::MAX;
+const CANCEL: u64 = SEND - 1;
 
 /// What to do with a descriptor.
 #[derive(Clone, Copy, Debug)]
@@ -37,12 +28,16 @@ pub(super) enum Task {
     Notice(RawFd),
 }
 
-/// The outcome of a task.
+/// The outcome of a task or a send.
 pub(super) enum Done<'a> {
     /// Bytes, or the error that ended the stream, as `socket::receive` gives them.
     Received(Result<&'a [u8], Errno>),
     Noticed,
+    /// The outbox, and how much of it the socket took, as `socket::send` tells it.
+    Sent(Outbox, Result<usize, Errno>),
 }
+
+type Report<'a> = &'a mut dyn FnMut(u64, Done);
 
 #[derive(Default)]
 struct Slot {
@@ -50,44 +45,57 @@ struct Slot {
     in_kernel: bool,
 }
 
-enum Owner {
-    Unclaimed { maker: usize, last: usize, streak: u32 },
-    Thread { id: usize, tid: Pid },
-}
-
 pub(super) struct Ring {
-    ring: IoUring,
+    queues: Queues,
     buffers: Buffers,
-    owner: Owner,
     slots: BTreeMap<u64, Slot>,
-    /// The slots where the kernel may not be doing what is wanted. Only the owner can change that.
+    /// The slots where the kernel may not be doing what is wanted. Only a user of the ring can change that.
     stale: Vec<u64>,
+    /// The outboxes that the kernel may be reading, each with its token.
+    sends: Slab<(u64, Outbox)>,
 }
 
 impl Ring {
-    /// Fails where io_uring is forbidden, or older than Linux 6.1.
-    pub(super) fn new() -> io::Result<Self> {
-        let ring = IoUring::builder()
-            .setup_single_issuer()
-            .setup_defer_taskrun()
-            .setup_taskrun_flag()
-            .setup_r_disabled()
-            .setup_submit_all()
-            .setup_cqsize(COMPLETIONS)
-            .dontfork()
-            .build(SUBMISSIONS)?;
-        // SAFETY: both become fields of one value.
-        let buffers = unsafe { Buffers::provide(&ring) }?;
-        let owner = Owner::Unclaimed { maker: thread_id(), last: 0, streak: 0 };
-        Ok(Self { ring, buffers, owner, slots: BTreeMap::new(), stale: Vec::new() })
+    /// A polling ring on `core`, or else a deferred one. Fails where io_uring is forbidden, or older than Linux 6.1.
+    pub(super) fn new(core: Option<usize>) -> io::Result<Self> {
+        let queues = Queues::new(core)?;
+        // SAFETY: both become fields of one value, whose `drop` ends the receives of a polling ring.
+        let buffers = unsafe { Buffers::provide(&queues.ring) }?;
+        Ok(Self { queues, buffers, slots: BTreeMap::new(), stale: Vec::new(), sends: Slab::new() })
     }
 
-    /// A ring with the same tasks and no owner yet.
+    /// A deferred ring with the same tasks and no owner yet.
     pub(super) fn successor(&self) -> io::Result<Self> {
-        let mut ring = Self::new()?;
-        ring.owner = Owner::Unclaimed { maker: 0, last: 0, streak: 0 };
+        let mut ring = Self::new(None)?;
+        ring.queues.owner = Owner::unclaimed(None);
         self.slots.iter().for_each(|(&token, slot)| ring.set(token, slot.wanted));
         Ok(ring)
+    }
+
+    /// For a polling ring: what is readable while it has outcomes.
+    pub(super) fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.is_polling().then(|| self.queues.as_fd())
+    }
+
+    #[inline]
+    pub(super) fn is_polling(&self) -> bool {
+        self.queues.is_polling()
+    }
+
+    /// Whether the calling thread may use the ring, which it may come to by asking.
+    #[inline]
+    pub(super) fn is_mine(&mut self) -> bool {
+        self.queues.is_mine()
+    }
+
+    /// Whether nobody can use it again.
+    pub(super) fn is_orphaned(&self) -> bool {
+        self.queues.owner.has_exited()
+    }
+
+    #[inline]
+    pub(super) fn has_work(&mut self) -> bool {
+        self.queues.has_work() || !self.stale.is_empty()
     }
 
     /// Starts or ends the task of `token`. Its descriptor must stay open for as long as it is wanted.
@@ -100,88 +108,122 @@ impl Ring {
         } else if !self.stale.contains(&token) {
             self.stale.push(token);
         }
-    }
-
-    /// Whether the calling thread is the owner, which it may become by asking.
-    #[inline]
-    pub(super) fn is_mine(&mut self) -> bool {
-        match self.owner {
-            Owner::Thread { id, .. } => id == thread_id(),
-            Owner::Unclaimed { .. } => self.claim(),
+        if self.is_polling() {
+            // Another thread may be asleep, and counts on the ring to wake it.
+            self.push_stale();
+            let _ = self.queues.enter(0, false);
         }
     }
 
-    fn claim(&mut self) -> bool {
-        let Owner::Unclaimed { maker, last, streak } = &mut self.owner else { return false };
-        let id = thread_id();
-        *streak = if std::mem::replace(last, id) == id { streak.saturating_add(1) } else { 0 };
-        if id != *maker && *streak < CLAIM {
-            return false;
-        }
-        // If this fails, so will entering, and the ring is then given up.
-        let _ = self.ring.submitter().register_enable_rings();
-        self.owner = Owner::Thread { id, tid: gettid() };
-        true
+    /// Returns once no submission names a descriptor that the kernel has yet to look up.
+    pub(super) fn settle(&mut self) {
+        self.queues.settle();
     }
 
-    /// Whether the owner has exited, so that nobody can enter the ring again.
-    pub(super) fn is_orphaned(&self) -> bool {
-        let Owner::Thread { tid, .. } = self.owner else { return false };
-        // SAFETY: signal 0 only asks whether the thread exists.
-        unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), tid.as_raw_pid(), 0) != 0 }
+    /// Whether [`submit`](Self::submit) must come before the next send.
+    pub(super) fn is_full(&mut self) -> bool {
+        self.queues.is_full()
     }
 
-    #[inline]
-    pub(super) fn has_work(&mut self) -> bool {
-        self.ring.submission().taskrun() || !self.stale.is_empty()
-    }
-
-    /// Does the owner's work, and reports all of it: bytes left in the ring could be overtaken.
-    pub(super) fn run(&mut self, report: &mut dyn FnMut(u64, Done)) -> Result<(), Errno> {
-        let room = SUBMISSIONS as usize - self.ring.submission().len();
-        for _ in 0..room {
-            let Some(token) = self.stale.pop() else { break };
-            if let Some(entry) = self.entry_for(token) {
-                // SAFETY: the entry refers to no memory but the provided buffers.
-                unsafe { self.ring.submission().push(&entry) }.expect("the loop counts the room");
-            }
-        }
-        loop {
-            let count = self.ring.submission().len() as u32;
-            let flags = EnterFlags::GETEVENTS.bits();
-            // SAFETY: no argument is passed, and the call does not wait.
-            let entered = unsafe { self.ring.submitter().enter::<libc::sigset_t>(count, 0, flags, None) };
-            while let Some(entry) = { self.ring.completion().next() } {
-                self.finish(&entry, report);
-            }
-            match entered.err().and_then(|error| Errno::from_io_error(&error)) {
-                Some(Errno::INTR | Errno::BUSY) => {}
-                Some(errno) => return Err(errno),
-                None if self.ring.submission().cq_overflow() => {}
-                None => return Ok(()),
-            }
-        }
-    }
-
-    fn entry_for(&mut self, token: u64) -> Option<squeue::Entry> {
-        let slot = self.slots.get_mut(&token)?;
-        let entry = match (slot.wanted, slot.in_kernel) {
-            (Some(Task::Receive(fd)), false) => opcode::RecvMulti::new(Fd(fd), buffers::GROUP).build(),
-            (Some(Task::Notice(fd)), false) => opcode::PollAdd::new(Fd(fd), libc::POLLIN as u32).build(),
-            (None, true) => return Some(opcode::AsyncCancel::new(token).build().user_data(CANCEL)),
-            _ => return None,
+    /// Queues a send of `outbox`, which [`submit`](Self::submit) or [`run`](Self::run) must follow. A deferred ring
+    /// sends what the socket takes at once, and a polling ring waits for room.
+    pub(super) fn send(&mut self, socket: RawFd, token: u64, outbox: Outbox) {
+        let patience = if self.is_polling() { libc::MSG_WAITALL } else { libc::MSG_DONTWAIT };
+        let unsent = outbox.unsent();
+        let send = opcode::Send::new(Fd(socket), unsent.as_ptr(), unsent.len() as u32);
+        let place = self.sends.insert((token, outbox)) as u64;
+        // SAFETY: the bytes are on the heap, and the table keeps them until the outcome.
+        unsafe {
+            self.queues.push(&send.flags(libc::MSG_NOSIGNAL | patience).build().user_data(SEND | place))
         };
-        slot.in_kernel = true;
-        Some(entry.user_data(token))
     }
 
-    fn finish(&mut self, entry: &cqueue::Entry, report: &mut dyn FnMut(u64, Done)) {
-        let (token, result) = (entry.user_data(), entry.result());
-        if let Some(id) = cqueue::buffer_select(entry.flags()) {
-            self.buffers.lend(id, result.max(0) as usize, |bytes| report(token, Done::Received(Ok(bytes))));
+    /// Starts the queued sends, and reports nothing but their outcomes, if it has them at once.
+    pub(super) fn submit(&mut self, report: Report) -> Result<(), Errno> {
+        if self.is_polling() { self.queues.enter(0, false) } else { self.turn(false, report) }
+    }
+
+    /// Does all the ring's work, and reports all of it: bytes left in a deferred ring could be overtaken.
+    pub(super) fn run(&mut self, report: Report) -> Result<(), Errno> {
+        self.push_stale();
+        self.turn(true, report)?;
+        if !self.is_polling() {
+            // SAFETY: a deferred ring receives only while it is entered, and all its outcomes have been taken.
+            unsafe { self.buffers.rewind() };
         }
-        if cqueue::more(entry.flags()) {
-            return;
+        Ok(())
+    }
+
+    /// On an error the ring is of no more use.
+    fn turn(&mut self, receives: bool, report: Report) -> Result<(), Errno> {
+        loop {
+            let entered = self.queues.enter(self.sends.len(), receives);
+            self.reap(report);
+            if entered.is_err() {
+                self.sends.drain().for_each(|(token, outbox)| report(token, Done::Sent(outbox, Ok(0))));
+                return entered;
+            }
+            if !self.queues.has_leftovers() && !self.queues.has_overflowed() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn push_stale(&mut self) {
+        while !self.queues.is_full()
+            && let Some(token) = self.stale.pop()
+        {
+            let Some(slot) = self.slots.get_mut(&token) else { continue };
+            let entry = match (slot.wanted, slot.in_kernel) {
+                (Some(Task::Receive(fd)), false) => opcode::RecvMulti::new(Fd(fd), buffers::GROUP).build(),
+                (Some(Task::Notice(fd)), false) => opcode::PollAdd::new(Fd(fd), libc::POLLIN as u32).build(),
+                (None, true) => opcode::AsyncCancel::new(token).build(),
+                _ => continue,
+            };
+            slot.in_kernel = true;
+            // SAFETY: the entry refers to no memory but the provided buffers.
+            unsafe { self.queues.push(&entry.user_data(slot.wanted.map_or(CANCEL, |_| token))) };
+        }
+    }
+
+    /// Reports the outcomes that are there. Bytes of one socket in adjacent buffers are reported together, so that a
+    /// frame is seldom cut in two and has to be copied.
+    fn reap(&mut self, report: Report) {
+        let mut held: Option<(u64, Filled)> = None;
+        // A polling ring adds more meanwhile.
+        let count = self.queues.ring.completion().len();
+        for _ in 0..count {
+            let Some(entry) = self.queues.pop() else { break };
+            let token = entry.user_data();
+            if let Some(id) = cqueue::buffer_select(entry.flags()) {
+                let filled = Filled::new(id, entry.result().max(0) as usize);
+                if !held.as_mut().is_some_and(|(last, so_far)| *last == token && so_far.append(filled)) {
+                    self.deliver(held.replace((token, filled)), report);
+                }
+            }
+            if !cqueue::more(entry.flags()) {
+                self.deliver(held.take(), report);
+                self.finish(token, entry.result(), report);
+            }
+        }
+        self.deliver(held, report);
+    }
+
+    fn deliver(&mut self, held: Option<(u64, Filled)>, report: Report) {
+        if let Some((token, filled)) = held {
+            self.buffers.lend(filled, |bytes| report(token, Done::Received(Ok(bytes))));
+        }
+    }
+
+    /// Takes the last outcome of a submission.
+    fn finish(&mut self, token: u64, result: i32, report: Report) {
+        if token & SEND != 0 {
+            let (token, outbox) = self.sends.remove((token ^ SEND) as usize);
+            let sent = match -result {
+                ..=0 | libc::EAGAIN | libc::EINTR => Ok(result.max(0) as usize),
+                errno => Err(Errno::from_raw_os_error(errno)),
+            };
+            return report(token, Done::Sent(outbox, sent));
         }
         let Some(slot) = self.slots.get_mut(&token) else { return };
         slot.in_kernel = false;
@@ -194,5 +236,23 @@ impl Ring {
             (_, errno) => report(token, Done::Received(Err(Errno::from_raw_os_error(errno)))),
         }
         self.set(token, wanted);
+    }
+}
+
+/// Closing a polling ring does not wait for its thread, which would go on using the buffers and the outboxes.
+impl Drop for Ring {
+    fn drop(&mut self) {
+        self.slots.retain(|_, slot| {
+            slot.wanted = None;
+            slot.in_kernel
+        });
+        while self.is_polling() && !(self.slots.is_empty() && self.sends.is_empty()) {
+            // SAFETY: the entry refers to no memory.
+            unsafe {
+                self.queues.push(&opcode::AsyncCancel2::new(CancelBuilder::any()).build().user_data(CANCEL))
+            };
+            let _ = self.queues.ring.submit_and_wait(1);
+            self.reap(&mut |_, _| {});
+        }
     }
 }

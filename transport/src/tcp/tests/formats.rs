@@ -29,8 +29,8 @@ fn parse_plainly(mut stream: &[u8]) -> (Vec<Vec<u8>>, Option<End>) {
     while let &[a, b, c, kind, ref rest @ ..] = stream {
         match (kind, u32::from_le_bytes([a, b, c, 0]) as usize) {
             (2, 0) => return (frames, Some(End::Goodbye)),
-            (1, len @ 1..=LONGEST_FRAME) if len > rest.len() => break,
-            (1, len @ 1..=LONGEST_FRAME) => frames.push(rest[..len].to_vec()),
+            (1 | 3, len @ 1..=LONGEST_FRAME) if len > rest.len() => break,
+            (1 | 3, len @ 1..=LONGEST_FRAME) => frames.push(rest[..len].to_vec()),
             _ => return (frames, Some(End::BadHeader(u32::from_le_bytes([a, b, c, kind])))),
         }
         stream = &rest[frames[frames.len() - 1].len()..];
@@ -41,6 +41,7 @@ fn parse_plainly(mut stream: &[u8]) -> (Vec<Vec<u8>>, Option<End>) {
 fn encode(frames: &[Vec<u8>]) -> Vec<u8> {
     let mut outbox = Outbox::default();
     for frame in frames {
+        outbox.is_streaming = frame[0] % 2 == 0;
         outbox.make_room(frame.len()).unwrap();
         outbox.reserve(frame.len()).write_copy_of_slice(frame);
         // SAFETY: reserved and written just above.

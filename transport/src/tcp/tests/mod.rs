@@ -1,6 +1,7 @@
 //! What is particular to tcp, on loopback and with both drivers. `tests/suite` has the rest.
 
 mod formats;
+mod sending;
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -51,7 +52,7 @@ fn job(size: usize, settings: &Settings) -> Vec<Rank> {
 /// Runs `case` on two ranks that have connected, with each driver.
 fn with_pair(case: impl Fn(Vec<Rank>)) {
     // The ring comes last, because closing one interrupts its owner once.
-    for io_uring in [false, true] {
+    for io_uring in [IoUring::Off, IoUring::On] {
         let mut ranks =
             job(2, &Settings { io_uring, link_timeout: Duration::from_secs(1), ..Settings::default() });
         pass(&mut ranks, 0, 1, 8);

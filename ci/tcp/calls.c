@@ -1,0 +1,85 @@
+/* Counts the system calls of rank 0's program in a round: an exchange with every other rank.
+ * usage: calls COUNT BYTES ROUNDS
+ * It passes once several rounds in a row have made exactly COUNT calls, and else prints the fewest that one made.
+ * The peers have sent before a round begins, since every further batch of arrivals takes a further call. */
+#define _GNU_SOURCE
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "../../abi/tests/engine/forbid.h"
+
+enum { IN_A_ROW = 5, MOST_PEERS = 64 };
+static atomic_int listener = -1;
+static atomic_long calls;
+
+static void *count_calls(void *unused) {
+    while (listener < 0) usleep(100);
+    for (;;) {
+        struct seccomp_notif call = {0};
+        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) continue;
+        calls++;
+        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
+    }
+    return unused;
+}
+
+/* All calls of this thread but the yields of a wait, which have nothing to do with messages. */
+static void start_counting(void) {
+    struct sock_filter filter[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_yield, 1, 0),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    pthread_t counter;
+    EQUAL(pthread_create(&counter, NULL, count_calls, NULL), 0);
+    EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &(struct sock_fprog){4, filter});
+    CHECK(listener >= 0);
+}
+
+/* A word that all ranks share, beside MPI. */
+static atomic_int *share_word(void) {
+    char path[64];
+    int file = memfd_create("word", 0);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), file);
+    EQUAL(ftruncate(file, sizeof(int)), 0);
+    MPI_Bcast(path, sizeof path, MPI_CHAR, 0, MPI_COMM_WORLD);
+    atomic_int *word = mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
+    CHECK(word != MAP_FAILED);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return word;
+}
+
+int main(int argc, char **argv) {
+    start(MPI_THREAD_FUNNELED);
+    CHECK(argc == 4 && size <= 1 + MOST_PEERS);
+    int wanted = atoi(argv[1]), len = atoi(argv[2]), rounds = atoi(argv[3]), peers = rank ? 1 : size - 1, streak = 0;
+    unsigned char *out = calloc(1, len), *in = calloc(peers, len);
+    atomic_int *sends = share_word();
+    long fewest = LONG_MAX;
+    if (rank == 0) start_counting();
+    for (int round = 1, is_last = 0; !is_last; round++) {
+        MPI_Request requests[2 * MOST_PEERS];
+        for (int seen; rank == 0 && (seen = *sends) < round * peers;) syscall(SYS_futex, sends, FUTEX_WAIT, seen, NULL);
+        long before = calls;
+        out[0] = streak == IN_A_ROW || round == rounds, out[len - 1] = round;
+        for (int n = 0; n < peers; n++) MPI_Irecv(in + n * len, len, MPI_BYTE, rank ? 0 : 1 + n, 0, MPI_COMM_WORLD, &requests[n]);
+        for (int n = 0; n < peers; n++) MPI_Isend(out, len, MPI_BYTE, rank ? 0 : 1 + n, 0, MPI_COMM_WORLD, &requests[peers + n]);
+        if (rank > 0 && ++*sends == round * (size - 1)) syscall(SYS_futex, sends, FUTEX_WAKE, 1);
+        MPI_Waitall(2 * peers, requests, MPI_STATUSES_IGNORE);
+        long made = calls - before;
+        for (int n = 0; n < peers; n++) EQUAL(in[n * len + len - 1], round % 256);
+        is_last = rank ? in[0] : out[0];
+        if (!is_last) streak = made == wanted ? streak + 1 : 0;
+        if (made < fewest) fewest = made;
+    }
+    if (rank == 0) printf("the fewest system calls in a round were %ld\n", fewest);
+    MPI_Finalize();
+    return rank == 0 && streak < IN_A_ROW;
+}
