@@ -33,7 +33,7 @@ mod progress;
 mod registry;
 mod sender;
 mod slots;
-#[cfg(test)]
+#[cfg(all(test, not(loom)))]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};

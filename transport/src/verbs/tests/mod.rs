@@ -4,6 +4,7 @@
 
 mod allocations;
 mod frames;
+mod links;
 mod memory;
 mod one_sided;
 
