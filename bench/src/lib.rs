@@ -84,8 +84,7 @@ pub fn run(mpi: &Mpi, plan: &Plan, mut starting: impl FnMut(&Step, f64)) -> Resu
         starting(&step, done);
         match step {
             Step::Latency(bytes) => figures.latency.push(latency::measure(&pair, bytes)?),
-            Step::Rate { exact: false } => figures.rate.push(stream::rate(&pair, world, "ordered")?),
-            Step::Rate { exact: true } => figures.rate.push(stream::rate(&pair, &exact, "exact")?),
+            Step::Rate => figures.rate.extend(stream::rates(&pair, &exact)?),
             Step::Bandwidth(bytes) => figures.bandwidth.push(stream::bandwidth(&pair, bytes)?),
             Step::Window { memory, operation, bytes } => {
                 figures.window.push(window::measure(&pair, &both, memory, operation, bytes)?);

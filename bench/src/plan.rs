@@ -46,7 +46,7 @@ pub struct Plan {
 #[expect(missing_docs, reason = "each is one case of the `Benchmark` of its name")]
 pub enum Step {
     Latency(usize),
-    Rate { exact: bool },
+    Rate,
     Bandwidth(usize),
     Window { memory: &'static str, operation: &'static str, bytes: usize },
     Overlap { progress: &'static str, compute: Duration, bytes: usize },
@@ -62,7 +62,7 @@ impl Plan {
             steps.extend(self.sizes.iter().map(|&bytes| (Step::Latency(bytes), 1.0)));
         }
         if wants(Benchmark::Rate) {
-            steps.extend([false, true].map(|exact| (Step::Rate { exact }, 3.0)));
+            steps.push((Step::Rate, 6.0));
         }
         if wants(Benchmark::Bandwidth) {
             steps.extend(self.sizes.iter().map(|&bytes| (Step::Bandwidth(bytes), 1.0)));
@@ -93,7 +93,7 @@ impl fmt::Display for Step {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Latency(bytes) => write!(out, "latency, {bytes} bytes"),
-            Self::Rate { .. } => write!(out, "message rate"),
+            Self::Rate => write!(out, "message rate"),
             Self::Bandwidth(bytes) => write!(out, "bandwidth, {bytes} bytes"),
             Self::Window { memory, operation, .. } => write!(out, "window, {memory}, {operation}"),
             Self::Overlap { progress, compute, .. } => write!(out, "overlap, {progress}, {compute:?}"),

@@ -39,24 +39,31 @@ pub(crate) fn exact_and_unordered() -> Assertions {
     Assertions::new().no_any_source().no_any_tag().exact_length().allow_overtaking()
 }
 
-pub(crate) fn rate(pair: &Pair, over: &Communicator, matching: &'static str) -> Result<Rate> {
+/// The rates of the ordered path and of that over `exact`. They take turns, so that both meet the same conditions.
+pub(crate) fn rates(pair: &Pair, exact: &Communicator) -> Result<[Rate; 2]> {
     let (mut values, mut first) = ([0u64; WINDOW], 0);
-    let mut times = Times::new();
+    let mut paths = [("ordered", pair.world, Times::new()), ("exact", exact, Times::new())];
     pair.batches(|batch| {
-        time_windows(pair, batch, &mut times, |_| {
-            first += WINDOW as u64;
-            if pair.leads {
-                values.iter_mut().zip(first..).for_each(|(value, number)| *value = number);
-                return send_window(pair, over, values.chunks(1));
-            }
-            receive_window(pair, over, values.chunks_mut(1))?;
-            payload::verdict(
-                values.iter().zip(first..).all(|(&value, number)| value == number),
-                size_of::<u64>(),
-            )
+        paths.iter_mut().try_for_each(|(_, over, times)| {
+            time_windows(pair, batch, times, |_| {
+                first += WINDOW as u64;
+                if pair.leads {
+                    values.iter_mut().zip(first..).for_each(|(value, number)| *value = number);
+                    return send_window(pair, over, values.chunks(1));
+                }
+                receive_window(pair, over, values.chunks_mut(1))?;
+                payload::verdict(
+                    values.iter().zip(first..).all(|(&value, number)| value == number),
+                    size_of::<u64>(),
+                )
+            })
         })
     })?;
-    Ok(Rate { matching, bytes: size_of::<u64>(), messages_per_second: per_second(WINDOW, &times) })
+    Ok(paths.map(|(matching, _, times)| Rate {
+        matching,
+        bytes: size_of::<u64>(),
+        messages_per_second: per_second(WINDOW, &times),
+    }))
 }
 
 pub(crate) fn bandwidth(pair: &Pair, bytes: usize) -> Result<Bandwidth> {

@@ -13,6 +13,8 @@ pub enum ErrorKind {
     Request,
     /// A message was longer than its receive.
     Truncated,
+    /// A message was shorter than a receive that was promised to fit it.
+    Count,
     /// A peer has died or cannot be reached.
     PeerLost,
     /// An operation reaches outside its window.

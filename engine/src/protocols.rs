@@ -1,6 +1,6 @@
 //! The protocols, and the dispatch to them.
 
-use headway_transport::{Flow, Peer, Sink};
+use headway_transport::{Flow, Peer, Records, Sink};
 
 use crate::core::{CORE, Core, Header, Protocol, Request, Ticket};
 use crate::error::{Error, ErrorKind};
@@ -69,6 +69,11 @@ impl Sink for Dispatch<'_> {
     fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow {
         // The straight line is a short tagged message.
         self.protocols.tagged.on_short(self.core, peer, frame).unwrap_or_else(|| self.any_frame(peer, frame))
+    }
+
+    #[inline(always)]
+    fn records(&mut self, peer: Peer, lines: &mut Records<'_>) -> Flow {
+        self.protocols.tagged.on_packed(self.core, peer, lines).unwrap_or(Flow::Malformed)
     }
 
     fn transferred(&mut self, token: u64) {

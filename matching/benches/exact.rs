@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use headway_matching::exact::{self, Access, Alone, Owner, Shared, Summarize};
+use headway_matching::exact::{self, Owner, Summarize};
 use rustc_hash::FxBuildHasher;
 
 struct Message([u64; 8]);
@@ -55,9 +55,9 @@ impl Locked {
 }
 
 #[inline(always)]
-fn arrive(owner: &mut Owner<Message>, access: impl Access, key: u64) {
-    if black_box(owner.take_receive(access, key)) == Ok(None) {
-        black_box(owner.deliver(access, key, Message([key; 8])).is_ok());
+fn arrive(owner: &mut Owner<Message>, key: u64) {
+    if black_box(owner.take_receive(key)) == Ok(None) {
+        black_box(owner.deliver(key, Message([key; 8])).is_ok());
     }
 }
 
@@ -65,24 +65,16 @@ fn keys(depth: u32) -> impl Iterator<Item = u64> {
     (0..depth).map(|tag| exact::key(1, tag << 12))
 }
 
-fn table_alone_or_shared(bencher: &mut criterion::Bencher, access: impl Access, depth: u32) {
-    let (posters, mut owner) = exact::new().unwrap();
-    bencher.iter(|| {
-        keys(depth).for_each(|key| _ = black_box(posters.post(access, key, key).is_ok()));
-        keys(depth).for_each(|key| arrive(&mut owner, access, key));
-    });
-}
-
 fn one_thread(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("exact/one-thread");
     for depth in [64, 1000, 100_000] {
         group.throughput(Throughput::Elements(depth.into()));
-        group.bench_function(BenchmarkId::new("table-alone", depth), |bencher| {
-            // SAFETY: no other thread sees the table.
-            table_alone_or_shared(bencher, unsafe { Alone::new() }, depth);
-        });
         group.bench_function(BenchmarkId::new("table", depth), |bencher| {
-            table_alone_or_shared(bencher, Shared, depth)
+            let (posters, mut owner) = exact::new().unwrap();
+            bencher.iter(|| {
+                keys(depth).for_each(|key| _ = black_box(posters.post(key, key).is_ok()));
+                keys(depth).for_each(|key| arrive(&mut owner, key));
+            });
         });
         group.bench_function(BenchmarkId::new("mutex", depth), |bencher| {
             let map = Locked::default();
@@ -118,8 +110,8 @@ fn two_threads(criterion: &mut Criterion) {
     group.throughput(Throughput::Elements(8 * u64::from(DEPTH)));
     group.bench_function("table", |bencher| {
         let (posters, mut owner) = exact::new().unwrap();
-        let post = |key| _ = black_box(posters.post(Shared, key, key).is_ok());
-        bencher.iter_custom(|rounds| together(rounds, post, |key| arrive(&mut owner, Shared, key)));
+        let post = |key| _ = black_box(posters.post(key, key).is_ok());
+        bencher.iter_custom(|rounds| together(rounds, post, |key| arrive(&mut owner, key)));
     });
     group.bench_function("mutex", |bencher| {
         let map = Locked::default();

@@ -5,6 +5,15 @@ const ANY: u32 = u32::MAX;
 /// For each of the four shapes of pattern, the bits that turn a message's key into that pattern.
 pub(crate) const SHAPES: [u64; 4] = [0, ANY as u64, (ANY as u64) << 32, u64::MAX];
 
+/// 32 well-mixed bits of a key.
+#[inline(always)]
+pub(crate) fn hash(key: u64) -> usize {
+    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
+    // One multiplication alone crowds some strides of tags, such as certain powers of two, together.
+    let mixed = key.wrapping_mul(ODD);
+    ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> 32) as usize
+}
+
 /// A source or any, and a tag or any. Sources and tags are below 2^31.
 ///
 /// A message's *key* is its source in the upper half of a word and its tag in the lower.

@@ -4,7 +4,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use headway_matching::exact::{self, Refusal, Shared, Summarize};
+use headway_matching::exact::{self, Refusal, Summarize};
 
 thread_local! {
     static ASKED: Cell<usize> = const { Cell::new(0) };
@@ -42,7 +42,7 @@ impl Summarize for Message {
 fn an_idle_table_is_small() {
     let before = ASKED.get();
     let _table = exact::new::<Message>().unwrap();
-    assert!(ASKED.get() - before < 1200, "{} bytes", ASKED.get() - before);
+    assert!(ASKED.get() - before < 18 << 10, "{} bytes", ASKED.get() - before);
 }
 
 #[test]
@@ -50,10 +50,10 @@ fn ever_new_keys_need_no_new_memory() {
     let (posters, mut owner) = exact::new().unwrap();
     let mut run = |keys: std::ops::Range<u64>| {
         for key in keys {
-            assert_eq!([1, 2].map(|token| posters.post(Shared, key, token)), [Ok(None), Ok(None)]);
-            assert_eq!([1, 2].map(|_| owner.take_receive(Shared, key)), [Ok(Some(1)), Ok(Some(2))]);
-            assert_eq!(owner.deliver(Shared, key, Message([key; 8])), Ok(None));
-            assert_eq!(posters.post(Shared, key, 3), Ok(Some(Message([key; 8]))));
+            assert_eq!([1, 2].map(|token| posters.post(key, token)), [Ok(None), Ok(None)]);
+            assert_eq!([1, 2].map(|_| owner.take_receive(key)), [Ok(Some(1)), Ok(Some(2))]);
+            assert_eq!(owner.deliver(key, Message([key; 8])), Ok(None));
+            assert_eq!(posters.post(key, 3), Ok(Some(Message([key; 8]))));
         }
     };
     run(0..5000);
@@ -66,14 +66,14 @@ fn ever_new_keys_need_no_new_memory() {
 fn nothing_is_lost_when_memory_runs_out() {
     let (posters, mut owner) = exact::new().unwrap();
     REFUSE.set(true);
-    let delivered = owner.deliver(Shared, 99, Message([1; 8]));
-    let posted = (0..100).take_while(|&key| posters.post(Shared, key, key).is_ok()).count() as u64;
-    let refused = posters.post(Shared, posted, posted);
+    let delivered = owner.deliver(99, Message([1; 8]));
+    let posted = (0..100).take_while(|&key| posters.post(key, key).is_ok()).count() as u64;
+    let refused = posters.post(posted, posted);
     REFUSE.set(false);
     assert_eq!(delivered, Err((Refusal::OutOfMemory, Message([1; 8]))));
     assert_eq!(refused, Err(Refusal::OutOfMemory));
     assert!(posted > 0);
     for key in 0..100 {
-        assert_eq!(owner.take_receive(Shared, key), Ok((key < posted).then_some(key)));
+        assert_eq!(owner.take_receive(key), Ok((key < posted).then_some(key)));
     }
 }

@@ -175,6 +175,7 @@ impl From<headway_engine::Error> for Error {
             ErrorKind::Tag => ErrorClass::Tag,
             ErrorKind::Request => ErrorClass::Request,
             ErrorKind::Truncated => ErrorClass::Truncated,
+            ErrorKind::Count => ErrorClass::Count,
             ErrorKind::PeerLost => ErrorClass::PeerLost,
             ErrorKind::Range => ErrorClass::WindowRange,
             ErrorKind::Epoch => ErrorClass::WindowEpoch,

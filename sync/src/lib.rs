@@ -23,7 +23,7 @@ pub use inbox::Inbox;
 pub use parker::Parker;
 pub use primitives::{
     Mutex, MutexGuard, UnsafeCell, atomic, between_looks, cold_path, lock, prepare_read, prepare_write,
-    spin_loop, yield_now,
+    prepare_write_at, spin_loop, yield_now,
 };
 pub use system::{peer_credentials, spawn_thread};
 pub use thread_id::thread_id;

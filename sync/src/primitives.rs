@@ -35,12 +35,28 @@ pub fn between_looks() {
 /// Asks for the cache line at `place` now, so that a later write to it need not wait. It is only a hint.
 #[inline(always)]
 pub fn prepare_write<T>(place: *const T) {
+    prepare_write_at::<0>(place.cast());
+}
+
+/// [`prepare_write`] for the line `OFFSET` bytes further, in one instruction. It need not be mapped.
+#[inline(always)]
+pub fn prepare_write_at<const OFFSET: usize>(place: *const u8) {
     // SAFETY: a prefetch changes nothing that a program can see.
     unsafe {
         #[cfg(target_arch = "x86_64")]
-        std::arch::asm!("prefetchw [{}]", in(reg) place.addr(), options(nostack, preserves_flags, readonly));
+        std::arch::asm!(
+            "prefetchw [{} + {}]",
+            in(reg) place.addr(),
+            const OFFSET,
+            options(nostack, preserves_flags, readonly)
+        );
         #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) place.addr(), options(nostack, preserves_flags, readonly));
+        std::arch::asm!(
+            "prfm pstl1keep, [{}, #{}]",
+            in(reg) place.addr(),
+            const OFFSET,
+            options(nostack, preserves_flags, readonly)
+        );
     }
 }
 

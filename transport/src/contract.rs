@@ -123,6 +123,12 @@ pub trait Sink {
     /// A frame, borrowed where it lies, at any alignment. Frames from one peer come once and in order.
     fn frame(&mut self, peer: Peer, frame: &[u8]) -> Flow;
 
+    /// Takes one or more of `lines`, which hold what was sent by [`reserve_record`](crate::Network::reserve_record).
+    /// Records keep their place among the frames.
+    fn records(&mut self, _peer: Peer, _lines: &mut crate::Records<'_>) -> Flow {
+        Flow::Malformed
+    }
+
     /// A queued transfer is done, and its local bytes are free.
     fn transferred(&mut self, token: u64);
 

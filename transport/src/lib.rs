@@ -57,7 +57,7 @@ use random::random;
 pub use rdma::{Atomic, Verb, Work};
 pub use region::{Access, Key, Region};
 pub use registered::Registration;
-pub use shm::{Block, Line, Mailbox, Mapping, ONE_LINE, Stores};
+pub use shm::{Block, Line, Mailbox, Mapping, ONE_LINE, RECORDS, Record, Records, Stores};
 pub use sim::Simulation;
 pub use single_copy::Copy;
 pub use valgrind::mark_defined;

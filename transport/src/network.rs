@@ -11,7 +11,7 @@ use crate::routes::{Route, Routes};
 use crate::shm::{IN_PIECES, LONG, Planner, Shm, Sleep};
 use crate::{
     Access, Arm, Buffer, Bulk, Card, Committed, Directory, Doorbell, Eager, Error, Key, Limits, Line, NoRoom,
-    Peer, Place, Plan, Region, Sink, Started, Transfer, Transport,
+    Peer, Place, Plan, Record, Region, Sink, Started, Transfer, Transport,
 };
 
 /// Idle polls after which the other transports are cold. A spinning rank that also uses shared memory then
@@ -149,6 +149,12 @@ impl Network {
         self.shm.open_endpoint(peer)?.reserve_quick()
     }
 
+    /// Room for a record of `len` bytes, in place of a quick frame. Successive ones with one `label` share lines.
+    #[inline(always)]
+    pub fn reserve_record(&mut self, peer: Peer, label: u64, len: usize) -> Option<Record<'_>> {
+        self.shm.open_endpoint(peer)?.reserve_record(label, len)
+    }
+
     /// Sends `header` and then `part` of `buffer` as one frame.
     ///
     /// # Safety
@@ -161,6 +167,7 @@ impl Network {
         buffer: &Buffer,
         part: Range<usize>,
     ) -> Result<Committed, NoRoom> {
+        self.shm.last_written = peer;
         // SAFETY: the caller's promise; the header and the payload fill the frame.
         unsafe {
             let is_sent = match part.len() {

@@ -16,14 +16,18 @@ pub trait Plain: Copy {
     /// The size of a predefined type that has no gaps, and 0 for any other handle.
     fn plain_size(self) -> usize;
 
-    /// The bytes in `count` of a predefined type that has no gaps, if they are few but not none.
+    /// Gives `act` the bytes in `count` of a predefined type that has no gaps, if they are few but not none. It is
+    /// compiled a second time for 8, the commonest.
     #[inline(always)]
-    fn short_len<N: Number>(self, count: N) -> Option<usize> {
+    fn with_short_len<N: Number, R>(self, count: N, act: impl FnOnce(usize) -> Option<R>) -> Option<R> {
         let count =
             if size_of::<N>() == 4 { count.wide() as u32 } else { u32::try_from(count.wide()).ok()? };
         // A type that is not plain has the size 0.
-        Some(count as usize * self.plain_size())
-            .filter(|len| (1..=headway_mpi_internal::raw::SHORT).contains(len))
+        match count as usize * self.plain_size() {
+            8 => act(8),
+            len @ 1..=headway_mpi_internal::raw::SHORT => act(len),
+            _ => None,
+        }
     }
 
     /// The bytes in a buffer of a predefined type that has no gaps, if nothing is unusual.

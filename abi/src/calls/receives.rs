@@ -1,7 +1,7 @@
 //! Receives, and `MPI_Sendrecv`.
 
 use headway_mpi::Communicator;
-use headway_mpi_internal::raw::{Buffer, Context, Pattern, RequestId, RequestName, SendMode};
+use headway_mpi_internal::raw::{Buffer, Pattern, RequestId, RequestName, SendMode};
 
 use super::sends::Sending;
 use crate::args::envelope::pattern;
@@ -37,36 +37,6 @@ impl Receiving {
     }
 }
 
-/// The length and the context of a receive that may take a straight line.
-#[inline(always)]
-fn quick_parts(
-    buf: Address,
-    count: impl Number,
-    datatype: impl Plain,
-    comm: CommHandle,
-) -> Option<(usize, &'static Context)> {
-    Some((datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context()))
-}
-
-/// Starts a receive that could not simply be left to wait.
-#[inline(always)]
-fn start(
-    buf: Address,
-    count: impl Number,
-    datatype: TypeHandle,
-    source: c_int,
-    tag: c_int,
-    comm: CommHandle,
-) -> Result<RequestId> {
-    if let Some((len, context)) = quick_parts(buf, count, datatype, comm)
-        // SAFETY: the caller of the export vouches for the buffer.
-        && let Some(id) = unsafe { context.try_receive_arrived(source as u32, tag as u32, buf, len) }
-    {
-        return Ok(id);
-    }
-    Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)
-}
-
 /// Starts a receive on either straight line: one that is left to wait, or one whose message is here.
 #[inline(always)]
 pub fn start_quickly(
@@ -77,15 +47,9 @@ pub fn start_quickly(
     tag: c_int,
     comm: CommHandle,
 ) -> Option<RequestId> {
-    let (len, context) = quick_parts(buf, count, datatype, comm)?;
-    let (source, tag) = (source as u32, tag as u32);
-    // SAFETY: the caller of the export vouches for the buffer.
-    unsafe {
-        match context.try_start_receive(source, tag, buf, len) {
-            None => context.try_receive_arrived(source, tag, buf, len),
-            id => id,
-        }
-    }
+    let (len, context) = (datatype.plain_len(buf, count.wide())?, comm.get_quickly()?.context());
+    // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
+    unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) }
 }
 
 /// It waits without the communicator, which another thread may free meanwhile.
@@ -116,9 +80,7 @@ pub fn quick_irecv<N: RequestName>(
     comm: CommHandle,
     request: Option<Out<N>>,
 ) -> Option<()> {
-    let (len, context) = quick_parts(buf, count, datatype, comm)?;
-    // SAFETY: the caller of the export vouches for the buffer until the receive is complete.
-    request?.set(N::of(unsafe { context.try_start_receive(source as u32, tag as u32, buf, len) }?));
+    request?.set(N::of(start_quickly(buf, count, datatype, source, tag, comm)?));
     Some(())
 }
 
@@ -132,7 +94,7 @@ pub fn mpi_irecv(
     comm: CommHandle,
     request: Out<RequestHandle>,
 ) -> Result {
-    request.set(start(buf, count, datatype, source, tag, comm)?.into());
+    request.set(Receiving::new(buf, count, datatype, source, tag)?.start(comm.get()?)?.into());
     Ok(())
 }
 

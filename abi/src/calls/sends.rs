@@ -64,16 +64,10 @@ impl Sending {
     }
 }
 
-/// The length and the context of a send that may take the straight line.
+/// The context of a send that may take the straight line.
 #[inline(always)]
-fn quick_parts(
-    buf: Address,
-    count: impl Number,
-    datatype: impl Plain,
-    comm: CommHandle,
-) -> Option<(usize, &'static Context)> {
-    let (len, comm) = (datatype.short_len(count)?, comm.get_quickly()?);
-    is_data(buf).then(|| (len, comm.context()))
+fn quick_context(buf: Address, comm: CommHandle) -> Option<&'static Context> {
+    comm.get_quickly().filter(|_| is_data(buf)).map(|comm| comm.context())
 }
 
 #[inline(always)]
@@ -85,9 +79,14 @@ pub fn quick_send(
     tag: c_int,
     comm: CommHandle,
 ) -> Option<()> {
-    let (len, context) = quick_parts(buf, count, datatype, comm)?;
-    // SAFETY: the caller of the export vouches for the buffer. The engine declines a negative rank or tag.
-    unsafe { context.try_send(dest as u32, tag as u32, buf, len) }.then_some(())
+    datatype.with_short_len(
+        count,
+        #[inline(always)]
+        |len| {
+            // SAFETY: the caller of the export vouches for the buffer. The engine declines a negative rank or tag.
+            unsafe { quick_context(buf, comm)?.try_send(dest as u32, tag as u32, buf, len) }.then_some(())
+        },
+    )
 }
 
 #[inline(always)]
@@ -100,9 +99,15 @@ pub fn quick_isend(
     comm: CommHandle,
     request: Option<Out<impl RequestName>>,
 ) -> Option<()> {
-    let (len, context) = quick_parts(buf, count, datatype, comm)?;
-    // SAFETY: as in `quick_send`.
-    unsafe { context.try_start_send(dest as u32, tag as u32, buf, len, request) }.then_some(())
+    datatype.with_short_len(
+        count,
+        #[inline(always)]
+        |len| {
+            // SAFETY: as in `quick_send`.
+            unsafe { quick_context(buf, comm)?.try_start_send(dest as u32, tag as u32, buf, len, request) }
+                .then_some(())
+        },
+    )
 }
 
 #[inline(always)]

@@ -63,6 +63,7 @@ int main(int argc, char **argv) {
         MPI_Info_set(info, "mpi_assert_no_any_source", "true");
         MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
         MPI_Info_set(info, "mpi_assert_allow_overtaking", "true");
+        MPI_Info_set(info, "mpi_assert_exact_length", "true");
     }
     MPI_Comm_dup_with_info(MPI_COMM_WORLD, info, &comm);
     for (int warm = 0; warm < 2; warm++) {

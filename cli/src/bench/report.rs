@@ -118,9 +118,16 @@ impl Report {
             section("Latency: half a round trip", ["size", "median µs", "p99 µs"], latency, |row| {
                 [size(row.bytes), format!("{:.3}", row.median_us), format!("{:.3}", row.p99_us)]
             }),
-            section("Message rate", ["matching", "size", "million/s"], rate, |row| {
-                [row.matching.into(), size(row.bytes), format!("{:.3}", row.messages_per_second / 1e6)]
-            }),
+            section(
+                "Message rate, in millions a second",
+                ["size", "ordered", "exact", "exact ÷ ordered"],
+                rate.as_chunks().0,
+                |[ordered, exact]| {
+                    let rates = [ordered, exact].map(|row| row.messages_per_second / 1e6);
+                    let [a, b] = rates.map(|rate| format!("{rate:.3}"));
+                    [size(ordered.bytes), a, b, format!("{:.2}", rates[1] / rates[0])]
+                },
+            ),
             section("Bandwidth", ["size", "MB/s"], bandwidth, |row| {
                 [size(row.bytes), format!("{:.1}", row.bytes_per_second / 1e6)]
             }),

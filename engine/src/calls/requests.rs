@@ -63,7 +63,7 @@ impl Engine {
     /// Does [`release_plain`](Self::release_plain) to `ids` in turn for as long as it can, overwrites
     /// those with `null`, and returns their number. Entries that are `null` already are passed over.
     /// `each` gets every status, or `None` for those, and must not call the engine.
-    #[inline(always)]
+    #[inline(never)]
     fn release_plain_run<N: RequestName>(
         &self,
         ids: &mut [N],
@@ -72,8 +72,9 @@ impl Engine {
     ) -> usize {
         let Some(mut lane) = self.enter() else { return 0 };
         let (requests, own): (&Table, _) = (&self.requests, self.lanes.own);
-        let unreleased = lane.core.free.in_registers(|free| {
-            ids.iter_mut().position(|place| {
+        lane.core.free.in_registers(|free| {
+            let mut released = 0;
+            while let Some(place) = ids.get_mut(released) {
                 let name = *place;
                 match requests.at(name.slot()).and_then(|it| Some((it, it.plainly_complete(name, own)?))) {
                     Some((request, id)) => {
@@ -81,13 +82,13 @@ impl Engine {
                         free.end_plain(request, id);
                     }
                     None if name == null => each(None),
-                    None => return true,
+                    None => break,
                 }
                 *place = null;
-                false
-            })
-        });
-        unreleased.unwrap_or(ids.len())
+                released += 1;
+            }
+            released
+        })
     }
 
     /// Like `release_plain_run`, but waits for those that are pending.

@@ -124,7 +124,7 @@ impl RequestName for i32 {
 
 /// Where a pending request waits, so that it can be cancelled: its protocol, and a number of that one's choice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stage(u32);
+pub struct Stage(pub u32);
 
 impl Stage {
     /// Where no protocol can call it back.

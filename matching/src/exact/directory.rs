@@ -13,8 +13,9 @@ use headway_sync::UnsafeCell;
 use headway_sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use headway_sync::atomic::{AtomicPtr, AtomicU64, AtomicUsize};
 
+use super::Refusal;
 use super::word::{AtomicWord, Kind, Word};
-use super::{Access, Refusal, Shared};
+use crate::pattern::hash;
 
 const NO_KEY: u64 = u64::MAX;
 const FIRST_SLOTS: usize = if cfg!(loom) { 2 } else { 8 };
@@ -102,22 +103,13 @@ impl Directory {
         Self { current: AtomicPtr::new(null_mut()), latest: AtomicPtr::new(null_mut()) }
     }
 
-    /// The word of `key`, if it has one in the current array. The word may be frozen.
-    #[inline(always)]
-    pub fn peek<'a>(&'a self, access: impl Access, pin: &'a mut Pin, key: u64) -> Option<&'a AtomicWord> {
-        // SAFETY: `enter` has pinned the array, for as long as `pin` is borrowed.
-        let slot = search(unsafe { self.enter(access, pin)?.slots() }, key);
-        (slot.key.load(Relaxed) == key).then_some(&slot.word)
-    }
-
     /// Calls `attempt` on the word of `key` and its unfrozen value, until it returns something.
     ///
     /// With `claim`, a key without a word is given one. Without, it is shown another that is empty, and
     /// which `attempt` must leave so.
     #[inline(always)]
-    pub fn retry<A: Access, R>(
+    pub fn retry<R>(
         &self,
-        access: A,
         pin: &mut Pin,
         key: u64,
         claim: bool,
@@ -125,19 +117,19 @@ impl Directory {
     ) -> Result<R, Refusal> {
         assert!(key != NO_KEY, "tags are below 2^31");
         loop {
-            let array = self.enter(access, pin).ok_or(Refusal::Closed)?;
+            let array = self.enter(pin).ok_or(Refusal::Closed)?;
             // SAFETY: `enter` has pinned the array.
             let slots = unsafe { array.slots() };
             let slot = search(slots, key);
-            let word = slot.word.load(access);
+            let word = slot.word.load();
             // Read after the word: a word that holds something then shows whose it is.
             let holder = slot.key.load(Relaxed);
             let unclaimed = holder == NO_KEY && claim;
-            if word.is_frozen() || unclaimed && add_one::<A>(&array.claimed) >= slots.len() / 2 {
-                self.move_on(access, array)?;
+            if word.is_frozen() || unclaimed && array.claimed.fetch_add(1, Relaxed) >= slots.len() / 2 {
+                self.move_on(array)?;
                 continue;
             }
-            let ours = if unclaimed { slot.claim::<A>(key) } else { holder == key || holder == NO_KEY };
+            let ours = if unclaimed { slot.claim(key) } else { holder == key || holder == NO_KEY };
             if ours && let Some(result) = attempt(&slot.word, word)? {
                 return Ok(result);
             }
@@ -147,20 +139,20 @@ impl Directory {
     /// Every key that holds something, as each is at some moment during the walk.
     pub fn entries<'a>(&'a self, pin: &'a mut Pin) -> impl Iterator<Item = (u64, Word)> + 'a {
         // SAFETY: `enter` has pinned the array, for as long as `pin` is borrowed.
-        occupied(Shared, self.enter(Shared, pin).map_or(&[], |array| unsafe { array.slots() }))
+        occupied(self.enter(pin).map_or(&[], |array| unsafe { array.slots() }))
     }
 
     /// Makes every later operation fail, and returns the last value of each key that holds something.
     pub fn close<'a>(&'a self, pin: &'a mut Pin) -> impl Iterator<Item = (u64, Word)> + 'a {
-        while let Some(array) = self.enter(Shared, pin) {
+        while let Some(array) = self.enter(pin) {
             // SAFETY: `enter` has pinned the array, for as long as `pin` is borrowed.
             let slots = unsafe { array.slots() };
-            freeze(Shared, slots);
+            freeze(slots);
             if self.publish(array, null_mut()) {
-                return occupied(Shared, slots);
+                return occupied(slots);
             }
         }
-        occupied(Shared, &[])
+        occupied(&[])
     }
 
     /// Gives a closed directory an empty array.
@@ -176,14 +168,14 @@ impl Directory {
         Ok(())
     }
 
-    /// The current array, safe from reuse until `pin` changes (or, when alone, until the next move).
+    /// The current array, safe from reuse until `pin` changes.
     #[inline(always)]
-    fn enter<A: Access>(&self, _: A, pin: &mut Pin) -> Option<&Array> {
+    fn enter(&self, pin: &mut Pin) -> Option<&Array> {
         loop {
             let current = self.current.load(Acquire);
             // SAFETY: arrays live as long as the directory.
             let array = unsafe { current.as_ref() }?;
-            if A::ALONE || pin.0 == current {
+            if pin.0 == current {
                 return Some(array);
             }
             // The array may have been retired meanwhile, so the pin counts only if the next look agrees.
@@ -194,13 +186,13 @@ impl Directory {
 
     /// Sees to it that `old`, which the caller has entered, is no longer current.
     #[cold]
-    fn move_on(&self, access: impl Access, old: &Array) -> Result<(), Refusal> {
+    fn move_on(&self, old: &Array) -> Result<(), Refusal> {
         // SAFETY: the caller has entered the array.
         let slots = unsafe { old.slots() };
-        let pending = freeze(access, slots);
+        let pending = freeze(slots);
         if ptr::eq(self.current.load(Acquire), old) {
             let least = (2 * slots.len()).min(ROOMY_SLOTS).max(slots.len());
-            let new = self.filled((4 * pending).next_power_of_two().max(least), occupied(access, slots))?;
+            let new = self.filled((4 * pending).next_power_of_two().max(least), occupied(slots))?;
             if !self.publish(old, ptr::from_ref(new).cast_mut()) {
                 new.leave();
             }
@@ -286,32 +278,15 @@ impl Drop for Directory {
 impl Slot {
     /// Gives a free slot to `key`, unless another key comes first.
     #[inline(always)]
-    fn claim<A: Access>(&self, key: u64) -> bool {
-        if A::ALONE {
-            self.key.store(key, Relaxed);
-            return true;
-        }
+    fn claim(&self, key: u64) -> bool {
         self.key.compare_exchange(NO_KEY, key, Relaxed, Relaxed).is_ok()
     }
-}
-
-#[inline(always)]
-fn add_one<A: Access>(count: &AtomicUsize) -> usize {
-    if !A::ALONE {
-        return count.fetch_add(1, Relaxed);
-    }
-    let before = count.load(Relaxed);
-    count.store(before + 1, Relaxed);
-    before
 }
 
 /// The place of `key`, or else of the first free slot on its way.
 #[inline(always)]
 fn position(slots: &[Slot], key: u64) -> usize {
-    const ODD: u64 = 0x9e37_79b9_7f4a_7c15;
-    // One multiplication alone crowds some strides of tags, such as certain powers of two, together.
-    let mixed = key.wrapping_mul(ODD);
-    let mut place = ((mixed ^ mixed >> 32).wrapping_mul(ODD) >> 32) as usize;
+    let mut place = hash(key);
     loop {
         place &= slots.len() - 1;
         // SAFETY: an array in use is never empty, so the mask keeps the place inside it.
@@ -330,13 +305,13 @@ fn search(slots: &[Slot], key: u64) -> &Slot {
 }
 
 /// Freezes every word, and counts those that hold something.
-fn freeze(access: impl Access, slots: &[Slot]) -> usize {
-    slots.iter().filter(|slot| slot.word.freeze(access).kind() != Kind::Empty).count()
+fn freeze(slots: &[Slot]) -> usize {
+    slots.iter().filter(|slot| slot.word.freeze().kind() != Kind::Empty).count()
 }
 
-fn occupied<A: Access>(access: A, slots: &[Slot]) -> impl Iterator<Item = (u64, Word)> {
+fn occupied(slots: &[Slot]) -> impl Iterator<Item = (u64, Word)> {
     slots.iter().filter_map(move |slot| {
-        let word = slot.word.load(access);
+        let word = slot.word.load();
         (word.kind() != Kind::Empty).then(|| (slot.key.load(Relaxed), word))
     })
 }

@@ -10,7 +10,7 @@
 
 use super::pool::Pool;
 use super::word::{AtomicWord, Kind, Word};
-use super::{Access, Refusal, Shared, Summarize};
+use super::{Refusal, Summarize};
 
 pub(super) struct Messages<M: Summarize>(Pool<(M::Summary, M)>);
 
@@ -24,8 +24,8 @@ impl<M: Summarize> Messages<M> {
     /// # Safety
     /// The caller is the owner.
     #[inline]
-    pub unsafe fn store(&self, access: impl Access, message: M) -> Result<u32, (Refusal, M)> {
-        match self.0.take(access) {
+    pub unsafe fn store(&self, message: M) -> Result<u32, (Refusal, M)> {
+        match self.0.take() {
             Ok(node) => {
                 // SAFETY: the pool has just given out the node, and stale posters read only its links.
                 unsafe {
@@ -42,11 +42,11 @@ impl<M: Summarize> Messages<M> {
     /// # Safety
     /// The node has a message, and this thread stored it without queueing it or took it from its queue.
     #[inline]
-    pub unsafe fn unstore(&self, access: impl Access, node: u32) -> M {
+    pub unsafe fn unstore(&self, node: u32) -> M {
         // SAFETY: the message is this thread's, and the owner at most reads the summary meanwhile.
         unsafe {
             let (_, message) = self.0.node(node).value.with(|value| (*value).assume_init_read());
-            self.0.free(access, node);
+            self.0.free(node);
             message
         }
     }
@@ -56,7 +56,7 @@ impl<M: Summarize> Messages<M> {
     /// # Safety
     /// The caller is the owner, and stored `node` before it read `word`.
     #[inline]
-    pub unsafe fn push(&self, access: impl Access, place: &AtomicWord, word: Word, node: u32) -> bool {
+    pub unsafe fn push(&self, place: &AtomicWord, word: Word, node: u32) -> bool {
         let mut oldest = node;
         if word.kind() == Kind::Messages {
             oldest = word.ends().0;
@@ -65,7 +65,7 @@ impl<M: Summarize> Messages<M> {
             newest.set_link(0, node);
             newest.set_link(1, node);
         }
-        place.swap(access, word, word.with_ends(Kind::Messages, oldest, node))
+        place.swap(word, word.with_ends(Kind::Messages, oldest, node))
     }
 
     /// Takes the oldest message.
@@ -73,7 +73,7 @@ impl<M: Summarize> Messages<M> {
     /// # Safety
     /// `word` was read from `place`, a word of this table, and holds messages.
     #[inline]
-    pub unsafe fn pop(&self, access: impl Access, place: &AtomicWord, word: Word) -> Option<M> {
+    pub unsafe fn pop(&self, place: &AtomicWord, word: Word) -> Option<M> {
         let (oldest, newest) = word.ends();
         // SAFETY: the node was queued; if the swap succeeds, it still was, and now is this thread's.
         unsafe {
@@ -81,7 +81,7 @@ impl<M: Summarize> Messages<M> {
                 true => word.emptied(),
                 false => word.with_ends(Kind::Messages, self.next(word, oldest), newest),
             };
-            place.swap(access, word, rest).then(|| self.unstore(access, oldest))
+            place.swap(word, rest).then(|| self.unstore(oldest))
         }
     }
 
@@ -91,7 +91,6 @@ impl<M: Summarize> Messages<M> {
     /// For this and the methods below: the caller is the owner, and has stored nothing since it read `word`.
     pub unsafe fn remove(
         &self,
-        access: impl Access,
         place: &AtomicWord,
         word: Word,
         mut wanted: impl FnMut(&M::Summary) -> bool,
@@ -100,25 +99,25 @@ impl<M: Summarize> Messages<M> {
         // SAFETY: the nodes were queued; if a swap succeeds, they still were, and the one left out is ours.
         unsafe {
             if wanted(&self.summary(oldest)) {
-                return self.pop(access, place, word).map(Some);
+                return self.pop(place, word).map(Some);
             }
             let mut pairs = self.nodes(word).zip(self.nodes(word).skip(1));
             let Some((before, node)) = pairs.find(|&(_, node)| wanted(&self.summary(node))) else {
                 return Some(None);
             };
             let swapped = if node == newest {
-                place.swap(access, word, word.with_ends(Kind::Messages, oldest, before))
+                place.swap(word, word.with_ends(Kind::Messages, oldest, before))
             } else {
                 let (before, after) = (self.0.node(before), self.next(word, node));
                 before.set_link(1 - word.side(), after);
-                let swapped = place.swap(access, word, word.with_other_side());
+                let swapped = place.swap(word, word.with_other_side());
                 match swapped {
                     true => before.set_link(word.side(), after),
                     false => before.set_link(1 - word.side(), node),
                 }
                 swapped
             };
-            swapped.then(|| Some(self.unstore(access, node)))
+            swapped.then(|| Some(self.unstore(node)))
         }
     }
 
@@ -131,7 +130,7 @@ impl<M: Summarize> Messages<M> {
     /// Hands over each message of a closed key, the oldest first.
     pub unsafe fn drain(&self, word: Word, mut each: impl FnMut(M)) {
         // SAFETY: no swap can take these nodes any more.
-        unsafe { self.nodes(word).for_each(|node| each(self.unstore(Shared, node))) }
+        unsafe { self.nodes(word).for_each(|node| each(self.unstore(node))) }
     }
 
     unsafe fn nodes(&self, word: Word) -> impl Iterator<Item = u32> {

@@ -1,18 +1,18 @@
-//! The lock-free table, for a communicator that has waived wildcards and order.
+//! The lock-free table, for threads that share a communicator which has waived wildcards and order.
 //!
 //! A key (source and tag) has one word, which holds its waiting receives or its waiting messages, never
 //! both. Posting and delivering are the same step: one versioned compare-and-swap on that word, which
 //! either leaves an entry or takes the oldest partner. Any thread may post through [`Posters`]. All else
 //! is done through the one [`Owner`]. No operation waits for another, not even while the table grows.
 //!
-//! Every operation takes an [`Access`]. With [`Alone`] the same code runs on plain loads and stores.
+//! A key whose receives come one at a time, and before their messages, gets a *seat* in front of all that. Its post
+//! and its match then take one locked instruction between them.
 //!
 //! Memory follows the largest number of entries that were pending at once, and is reused from then on.
 //!
 //! Read in this order: `word` (what a key holds), `directory` (from key to word; growth), `pool` (nodes
-//! that are never unmapped), `receives` and `messages` (the two queues), then `posters` and `owner`.
+//! that are never unmapped), `receives` and `messages` (the two queues), `seats`, then `posters` and `owner`.
 
-mod access;
 mod directory;
 #[cfg(all(test, loom))]
 mod loom_tests;
@@ -21,19 +21,20 @@ mod owner;
 mod pool;
 mod posters;
 mod receives;
+mod seats;
 #[cfg(all(test, not(loom)))]
 mod tests;
 mod word;
 
 use std::sync::Arc;
 
-pub use access::{Access, Alone, Shared};
 pub use owner::Owner;
 pub use posters::Posters;
 
 use directory::{Directory, Pin};
 use messages::Messages;
 use receives::Receives;
+use seats::{Seat, Seats};
 use word::Kind;
 
 /// A message that can wait in the table.
@@ -63,21 +64,27 @@ pub enum Entry<M> {
     Message(M),
 }
 
-/// The key of a source and a tag. Tags are below 2^31, which leaves the table a value for "no key".
+/// The key of a source and a tag. Both are below 2^31, which leaves the table two bits for its own use.
 #[inline]
 pub fn key(source: u32, tag: u32) -> u64 {
     u64::from(source) << 32 | u64::from(tag)
 }
 
-/// Makes an open, empty table of about a kilobyte.
+/// Makes an open, empty table of about 17 KiB.
 pub fn new<M: Summarize>() -> Result<(Posters<M>, Owner<M>), Refusal> {
-    let table = Table { directory: Directory::new(), receives: Receives::new(), messages: Messages::new() };
+    let table = Table {
+        seats: Seats::new()?,
+        directory: Directory::new(),
+        receives: Receives::new(),
+        messages: Messages::new(),
+    };
     table.directory.open()?;
     let table = Arc::new(table);
     Ok((Posters::new(Arc::clone(&table)), Owner::new(table)))
 }
 
 struct Table<M: Summarize> {
+    seats: Seats,
     directory: Directory,
     receives: Receives,
     messages: Messages<M>,
@@ -89,6 +96,7 @@ impl<M: Summarize> Table<M> {
     /// # Safety
     /// The caller is the owner.
     unsafe fn close(&self, pin: &mut Pin, mut each: impl FnMut(u64, Entry<M>)) {
+        self.seats.all().filter_map(Seat::shut).for_each(|(key, token)| each(key, Entry::Receive(token)));
         for (key, word) in self.directory.close(pin) {
             // SAFETY: no swap can succeed on a closed directory, so these queues are the caller's alone.
             unsafe {

@@ -3,68 +3,91 @@
 use std::sync::Arc;
 
 use super::directory::Pin;
+use super::seats::Seat;
 use super::word::{AtomicWord, Kind, Word};
-use super::{Access, Entry, Refusal, Summarize, Table};
+use super::{Entry, Refusal, Summarize, Table};
+
+/// One offer in so many takes an empty seat from another key. So keys that have gone out of use lose their seats,
+/// and two that want the same one seldom pay for the change.
+const EVICTIONS: u32 = if cfg!(loom) { 1 } else { 61 };
 
 /// The side of a table that belongs to the holder of the lane.
 pub struct Owner<M: Summarize> {
     /// Kept between operations, which saves each of them two locked instructions. Dropped before the table.
     pin: Pin,
     table: Arc<Table<M>>,
+    /// How often a key has been offered its seat.
+    offers: u32,
 }
 
 impl<M: Summarize> Owner<M> {
     pub(super) fn new(table: Arc<Table<M>>) -> Self {
-        Self { pin: Pin::none(), table }
+        Self { pin: Pin::none(), table, offers: 0 }
     }
 
     /// Takes the oldest receive under `key`: an arrival that finds one need not be built into a message.
     #[inline(always)]
-    pub fn take_receive(&mut self, access: impl Access, key: u64) -> Result<Option<u64>, Refusal> {
-        if let Some(place) = self.table.directory.peek(access, &mut self.pin, key)
-            && let word = place.load(access)
-            && word.is_live(Kind::OneReceive)
-            && place.swap(access, word, word.emptied())
-        {
-            return Ok(Some(word.token()));
+    pub fn take_receive(&mut self, key: u64) -> Result<Option<u64>, Refusal> {
+        match self.table.seats.of(key).take_if(key, |_| true) {
+            None => self.take_receive_from_directory(key),
+            seated => Ok(seated),
         }
-        self.take_receive_in_any_state(access, key)
     }
 
     #[inline(never)]
-    fn take_receive_in_any_state(&mut self, access: impl Access, key: u64) -> Result<Option<u64>, Refusal> {
-        self.retry(access, key, |table, place, word| match word.kind() {
-            Kind::Empty | Kind::Messages => Some(None),
-            // SAFETY: this is the owner, and the word holds receives.
-            _ => unsafe { table.receives.pop(access, place, word) }.map(Some),
-        })
+    fn take_receive_from_directory(&mut self, key: u64) -> Result<Option<u64>, Refusal> {
+        // A receive that takes the seat from now on would be older than some in the directory.
+        if let Some(token) = self.table.seats.of(key).close(key) {
+            return Ok(Some(token));
+        }
+        let mut was_alone = false;
+        let taken = self.retry(key, |table, place, word| {
+            was_alone = word.kind() == Kind::OneReceive;
+            match word.kind() {
+                Kind::Empty | Kind::Messages => Some(None),
+                // SAFETY: this is the owner, and the word holds receives.
+                _ => unsafe { table.receives.pop(place, word) }.map(Some),
+            }
+        })?;
+        if was_alone {
+            self.offer_seat(key);
+        }
+        Ok(taken)
+    }
+
+    /// Opens the seat of `key` to its next receive, if nothing waits under it.
+    fn offer_seat(&mut self, key: u64) {
+        self.offers = self.offers.wrapping_add(1);
+        if self.table.seats.of(key).assign(key, self.offers.is_multiple_of(EVICTIONS))
+            && self.retry(key, |_, _, word| Some(word.kind() == Kind::Empty)) == Ok(true)
+        {
+            self.table.seats.of(key).open(key);
+        }
     }
 
     /// Pairs `message` with the oldest receive under `key`, or else leaves it there and returns `None`.
-    pub fn deliver(
-        &mut self,
-        access: impl Access,
-        key: u64,
-        message: M,
-    ) -> Result<Option<(u64, M)>, (Refusal, M)> {
-        let Table { directory, receives, messages } = &*self.table;
+    pub fn deliver(&mut self, key: u64, message: M) -> Result<Option<(u64, M)>, (Refusal, M)> {
+        let Table { seats, directory, receives, messages } = &*self.table;
+        if let Some(token) = seats.of(key).close(key) {
+            return Ok(Some((token, message)));
+        }
         // SAFETY: this is the owner. The node is stored before any word is read, and taken back only if not queued.
         unsafe {
-            let node = messages.store(access, message)?;
-            let taken = directory.retry(access, &mut self.pin, key, true, |place, word| match word.kind() {
-                Kind::Empty | Kind::Messages => Ok(messages.push(access, place, word, node).then_some(None)),
-                _ => Ok(receives.pop(access, place, word).map(Some)),
+            let node = messages.store(message)?;
+            let taken = directory.retry(&mut self.pin, key, true, |place, word| match word.kind() {
+                Kind::Empty | Kind::Messages => Ok(messages.push(place, word, node).then_some(None)),
+                _ => Ok(receives.pop(place, word).map(Some)),
             });
             match taken {
-                Ok(token) => Ok(token.map(|token| (token, messages.unstore(access, node)))),
-                Err(refusal) => Err((refusal, messages.unstore(access, node))),
+                Ok(token) => Ok(token.map(|token| (token, messages.unstore(node)))),
+                Err(refusal) => Err((refusal, messages.unstore(node))),
             }
         }
     }
 
     /// Shows the message that the next receive under `key` gets.
-    pub fn peek(&mut self, access: impl Access, key: u64) -> Result<Option<M::Summary>, Refusal> {
-        self.retry(access, key, |table, _, word| match word.kind() {
+    pub fn peek(&mut self, key: u64) -> Result<Option<M::Summary>, Refusal> {
+        self.retry(key, |table, _, word| match word.kind() {
             // SAFETY: this is the owner, and the word holds messages.
             Kind::Messages => Some(unsafe { table.messages.summaries(word) }.next()),
             _ => Some(None),
@@ -72,36 +95,39 @@ impl<M: Summarize> Owner<M> {
     }
 
     /// Takes the oldest message under `key`.
-    pub fn take_message(&mut self, access: impl Access, key: u64) -> Result<Option<M>, Refusal> {
-        self.remove_message(access, key, |_| true)
+    pub fn take_message(&mut self, key: u64) -> Result<Option<M>, Refusal> {
+        self.remove_message(key, |_| true)
     }
 
     /// Takes the oldest message under `key` that is `wanted`, and leaves the others in their order.
     pub fn remove_message(
         &mut self,
-        access: impl Access,
         key: u64,
         mut wanted: impl FnMut(&M::Summary) -> bool,
     ) -> Result<Option<M>, Refusal> {
-        self.retry(access, key, |table, place, word| match word.kind() {
+        self.retry(key, |table, place, word| match word.kind() {
             // SAFETY: this is the owner, and the word holds messages.
-            Kind::Messages => unsafe { table.messages.remove(access, place, word, &mut wanted) },
+            Kind::Messages => unsafe { table.messages.remove(place, word, &mut wanted) },
             _ => Some(None),
         })
     }
 
     /// Removes the receive `token` from under `key`, and tells whether it was still there.
-    pub fn remove_receive(&mut self, access: impl Access, key: u64, token: u64) -> Result<bool, Refusal> {
-        self.retry(access, key, |table, place, word| match word.kind() {
+    pub fn remove_receive(&mut self, key: u64, token: u64) -> Result<bool, Refusal> {
+        if self.table.seats.of(key).take_if(key, |seated| seated == token).is_some() {
+            return Ok(true);
+        }
+        self.retry(key, |table, place, word| match word.kind() {
             Kind::Empty | Kind::Messages => Some(false),
             // SAFETY: this is the owner, and the word holds receives.
-            _ => unsafe { table.receives.remove(access, place, word, token) },
+            _ => unsafe { table.receives.remove(place, word, token) },
         })
     }
 
     /// Shows every entry with its key, the oldest of each key first. Posts made meanwhile may be missed.
     pub fn for_each(&mut self, mut each: impl FnMut(u64, Entry<M::Summary>)) {
-        let Table { directory, receives, messages } = &*self.table;
+        let Table { seats, directory, receives, messages } = &*self.table;
+        seats.all().filter_map(Seat::occupant).for_each(|(key, token)| each(key, Entry::Receive(token)));
         for (key, word) in directory.entries(&mut self.pin) {
             // SAFETY: this is the owner, and each queue is given a word of its kind.
             unsafe {
@@ -131,13 +157,10 @@ impl<M: Summarize> Owner<M> {
     #[inline(always)]
     fn retry<R>(
         &mut self,
-        access: impl Access,
         key: u64,
         mut attempt: impl FnMut(&Table<M>, &AtomicWord, Word) -> Option<R>,
     ) -> Result<R, Refusal> {
         let table = &*self.table;
-        table
-            .directory
-            .retry(access, &mut self.pin, key, false, |place, word| Ok(attempt(table, place, word)))
+        table.directory.retry(&mut self.pin, key, false, |place, word| Ok(attempt(table, place, word)))
     }
 }

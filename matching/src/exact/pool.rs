@@ -6,10 +6,10 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use headway_sync::UnsafeCell;
-use headway_sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use headway_sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use headway_sync::atomic::{AtomicPtr, AtomicU32, AtomicU64};
 
-use super::{Access, Refusal};
+use super::Refusal;
 
 /// No node.
 pub(super) const NONE: u32 = 0;
@@ -67,7 +67,7 @@ impl<T> Pool<T> {
 
     /// A node for the caller alone, with no value.
     #[inline(always)]
-    pub fn take<A: Access>(&self, _: A) -> Result<u32, Refusal> {
+    pub fn take(&self) -> Result<u32, Refusal> {
         loop {
             let seen = self.free.load(Acquire);
             let top = seen as u32;
@@ -76,7 +76,7 @@ impl<T> Pool<T> {
             }
             // SAFETY: only nodes that were handed out are pushed.
             let next = unsafe { self.node(top) }.next_free.load(Relaxed);
-            if self.swap_free::<A>(seen, (seen >> 32).wrapping_add(1) << 32 | u64::from(next)) {
+            if self.swap_free(seen, (seen >> 32).wrapping_add(1) << 32 | u64::from(next)) {
                 return Ok(top);
             }
         }
@@ -85,24 +85,20 @@ impl<T> Pool<T> {
     /// # Safety
     /// The node is the caller's alone. Its value, if any, is forgotten.
     #[inline(always)]
-    pub unsafe fn free<A: Access>(&self, _: A, number: u32) {
+    pub unsafe fn free(&self, number: u32) {
         // SAFETY: the caller was handed the node.
         let node = unsafe { self.node(number) };
         loop {
             let seen = self.free.load(Relaxed);
             node.next_free.store(seen as u32, Relaxed);
-            if self.swap_free::<A>(seen, seen >> 32 << 32 | u64::from(number)) {
+            if self.swap_free(seen, seen >> 32 << 32 | u64::from(number)) {
                 return;
             }
         }
     }
 
     #[inline(always)]
-    fn swap_free<A: Access>(&self, seen: u64, new: u64) -> bool {
-        if A::ALONE {
-            self.free.store(new, Release);
-            return true;
-        }
+    fn swap_free(&self, seen: u64, new: u64) -> bool {
         self.free.compare_exchange(seen, new, AcqRel, Relaxed).is_ok()
     }
 

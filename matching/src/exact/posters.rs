@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::directory::Pin;
 use super::word::Kind;
-use super::{Access, Refusal, Summarize, Table};
+use super::{Refusal, Summarize, Table};
 
 /// The side of a table that all threads share.
 pub struct Posters<M: Summarize>(Arc<Table<M>>);
@@ -16,30 +16,21 @@ impl<M: Summarize> Posters<M> {
 
     /// Takes the oldest message under `key`, or else leaves the receive `token` there and returns `None`.
     #[inline(always)]
-    pub fn post<A: Access>(&self, access: A, key: u64, token: u64) -> Result<Option<M>, Refusal> {
-        if self.try_leave(access, key, token) {
-            return Ok(None);
-        }
-        self.post_in_any_state(access, key, token)
-    }
-
-    /// Leaves the receive `token` if `key` has been used before and nothing waits under it, and `access` is alone.
-    #[inline(always)]
-    pub fn try_leave<A: Access>(&self, access: A, key: u64, token: u64) -> bool {
-        A::ALONE
-            && self.0.directory.peek(access, &mut Pin::none(), key).is_some_and(|place| {
-                let word = place.load(access);
-                word.is_live(Kind::Empty) && place.swap(access, word, word.with_token(token))
-            })
+    pub fn post(&self, key: u64, token: u64) -> Result<Option<M>, Refusal> {
+        if self.0.seats.of(key).try_sit(key, token) { Ok(None) } else { self.post_in_directory(key, token) }
     }
 
     #[inline(never)]
-    fn post_in_any_state(&self, access: impl Access, key: u64, token: u64) -> Result<Option<M>, Refusal> {
+    fn post_in_directory(&self, key: u64, token: u64) -> Result<Option<M>, Refusal> {
         let table = &*self.0;
-        table.directory.retry(access, &mut Pin::none(), key, true, |place, word| match word.kind() {
+        let met = table.directory.retry(&mut Pin::none(), key, true, |place, word| match word.kind() {
             // SAFETY: the word is this table's, and holds messages.
-            Kind::Messages => Ok(unsafe { table.messages.pop(access, place, word) }.map(Some)),
-            _ => Ok(table.receives.push(access, place, word, token)?.map(|()| None)),
-        })
+            Kind::Messages => Ok(unsafe { table.messages.pop(place, word) }.map(Some)),
+            _ => Ok(table.receives.push(place, word, token)?.map(|()| None)),
+        })?;
+        if met.is_none() {
+            table.seats.of(key).note_queued(key);
+        }
+        Ok(met)
     }
 }

@@ -6,9 +6,9 @@
 //! In every method, `word` is a value of `place` that holds receives or nothing. Those that return an
 //! `Option` give `None` when the word has changed since, and then have done nothing.
 
+use super::Refusal;
 use super::pool::{NONE, Pool};
 use super::word::{AtomicWord, Kind, Word};
-use super::{Access, Refusal, Shared};
 
 const OLDER: usize = 0;
 const NEWER: usize = 1;
@@ -22,27 +22,20 @@ impl Receives {
 
     /// Adds a receive.
     #[inline]
-    pub fn push(
-        &self,
-        access: impl Access,
-        place: &AtomicWord,
-        word: Word,
-        token: u64,
-    ) -> Result<Option<()>, Refusal> {
+    pub fn push(&self, place: &AtomicWord, word: Word, token: u64) -> Result<Option<()>, Refusal> {
         // The receive that sits in the word itself needs a node too, once it has company.
         let (oldest, older, made) = match word.kind() {
             Kind::Receives => (word.ends().0, word.ends().1, None),
-            Kind::OneReceive => self.make(access, word.token(), NONE).map(|node| (node, node, Some(node)))?,
-            _ => return Ok(place.swap(access, word, word.with_token(token)).then_some(())),
+            Kind::OneReceive => self.make(word.token(), NONE).map(|node| (node, node, Some(node)))?,
+            _ => return Ok(place.swap(word, word.with_token(token)).then_some(())),
         };
-        let newest = self.make(access, token, older);
-        if newest.is_ok_and(|newest| place.swap(access, word, word.with_ends(Kind::Receives, oldest, newest)))
-        {
+        let newest = self.make(token, older);
+        if newest.is_ok_and(|newest| place.swap(word, word.with_ends(Kind::Receives, oldest, newest))) {
             return Ok(Some(()));
         }
         for node in made.into_iter().chain(newest) {
             // SAFETY: made above, and never published.
-            unsafe { self.0.free(access, node) };
+            unsafe { self.0.free(node) };
         }
         newest.map(|_| None)
     }
@@ -52,39 +45,29 @@ impl Receives {
     /// # Safety
     /// The caller is the owner, and `word` holds receives.
     #[inline]
-    pub unsafe fn pop(&self, access: impl Access, place: &AtomicWord, word: Word) -> Option<u64> {
+    pub unsafe fn pop(&self, place: &AtomicWord, word: Word) -> Option<u64> {
         if word.kind() == Kind::OneReceive {
-            return place.swap(access, word, word.emptied()).then_some(word.token());
+            return place.swap(word, word.emptied()).then_some(word.token());
         }
         // SAFETY: the oldest node is in the queue.
-        unsafe { self.unlink(access, place, word, word.ends().0) }
+        unsafe { self.unlink(place, word, word.ends().0) }
     }
 
     /// Removes the receive `token`, and tells whether it was there.
     ///
     /// # Safety
     /// The caller is the owner, and `word` holds receives.
-    pub unsafe fn remove(
-        &self,
-        access: impl Access,
-        place: &AtomicWord,
-        word: Word,
-        token: u64,
-    ) -> Option<bool> {
+    pub unsafe fn remove(&self, place: &AtomicWord, word: Word, token: u64) -> Option<bool> {
         // SAFETY: only the owner removes nodes, so all from one end to the other are still in the queue.
         unsafe {
             if word.kind() == Kind::OneReceive {
-                return if word.token() == token {
-                    self.pop(access, place, word).map(|_| true)
-                } else {
-                    Some(false)
-                };
+                return if word.token() == token { self.pop(place, word).map(|_| true) } else { Some(false) };
             }
             // From both ends, since programs cancel in the order of posting or in its reverse.
             let (mut front, mut back) = word.ends();
             loop {
                 if let Some(node) = [front, back].into_iter().find(|&node| self.token(node) == token) {
-                    return self.unlink(access, place, word, node).map(|_| true);
+                    return self.unlink(place, word, node).map(|_| true);
                 }
                 if front == back || self.newer(word, front) == back {
                     return Some(false);
@@ -115,13 +98,13 @@ impl Receives {
         unsafe {
             self.for_each(word, each);
             if word.kind() == Kind::Receives {
-                self.nodes(word).for_each(|node| self.0.free(Shared, node));
+                self.nodes(word).for_each(|node| self.0.free(node));
             }
         }
     }
 
-    fn make(&self, access: impl Access, token: u64, older: u32) -> Result<u32, Refusal> {
-        let number = self.0.take(access)?;
+    fn make(&self, token: u64, older: u32) -> Result<u32, Refusal> {
+        let number = self.0.take()?;
         // SAFETY: the pool has just given the node to this thread alone.
         unsafe {
             let node = self.0.node(number);
@@ -134,16 +117,16 @@ impl Receives {
 
     /// # Safety
     /// For this and the methods below: the caller is the owner, and `node` is in the queue of `word`.
-    unsafe fn unlink(&self, access: impl Access, place: &AtomicWord, word: Word, node: u32) -> Option<u64> {
+    unsafe fn unlink(&self, place: &AtomicWord, word: Word, node: u32) -> Option<u64> {
         let (oldest, newest) = word.ends();
         // SAFETY: the node and its neighbours are in the queue, where only the owner reads or writes them.
         unsafe {
             let older = if node == oldest { NONE } else { self.0.node(node).link(OLDER) };
             let newer = if node == newest { NONE } else { self.newer(word, node) };
             let swapped = match (older, newer) {
-                (NONE, NONE) => place.swap(access, word, word.emptied()),
-                (NONE, _) => place.swap(access, word, word.with_ends(Kind::Receives, newer, newest)),
-                (_, NONE) => place.swap(access, word, word.with_ends(Kind::Receives, oldest, older)),
+                (NONE, NONE) => place.swap(word, word.emptied()),
+                (NONE, _) => place.swap(word, word.with_ends(Kind::Receives, newer, newest)),
+                (_, NONE) => place.swap(word, word.with_ends(Kind::Receives, oldest, older)),
                 _ => {
                     self.0.node(newer).set_link(OLDER, older);
                     true
@@ -156,7 +139,7 @@ impl Receives {
                 self.0.node(older).set_link(NEWER, newer);
             }
             let token = self.token(node);
-            self.0.free(access, node);
+            self.0.free(node);
             Some(token)
         }
     }

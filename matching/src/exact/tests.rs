@@ -62,14 +62,7 @@ fn close(owner: &mut Owner<Message>) -> Vec<(u64, Entry<u64>)> {
 }
 
 /// Does operation number `what` on both the table and the list, and compares the answers.
-fn step(
-    access: impl Access,
-    table: &mut (Posters<Message>, Owner<Message>),
-    list: &mut List,
-    what: u8,
-    key: u64,
-    id: u64,
-) {
+fn step(table: &mut (Posters<Message>, Owner<Message>), list: &mut List, what: u8, key: u64, id: u64) {
     let (posters, owner) = table;
     // Cancels aim at any entry, of either kind, and at a missing one when there is none.
     let (aim_key, aim) = match list.0.get(id as usize * 7919 % list.0.len().max(1)) {
@@ -79,33 +72,30 @@ fn step(
     match what {
         0..30 => {
             let expected = list.take_or_leave(key, message, Entry::Receive(id));
-            assert_eq!(posters.post(access, key, id), Ok(expected.map(Box::new)));
+            assert_eq!(posters.post(key, id), Ok(expected.map(Box::new)));
         }
-        30..60 => {
+        30..50 => {
             let expected = list.take_or_leave(key, receive, Entry::Message(id));
-            assert_eq!(
-                owner.deliver(access, key, Box::new(id)),
-                Ok(expected.map(|token| (token, Box::new(id))))
-            );
+            assert_eq!(owner.deliver(key, Box::new(id)), Ok(expected.map(|token| (token, Box::new(id)))));
         }
-        60..65 => assert_eq!(owner.take_receive(access, key), Ok(list.take(key, receive))),
-        65..70 => assert_eq!(owner.take_message(access, key), Ok(list.take(key, message).map(Box::new))),
+        50..65 => assert_eq!(owner.take_receive(key), Ok(list.take(key, receive))),
+        65..70 => assert_eq!(owner.take_message(key), Ok(list.take(key, message).map(Box::new))),
         70..80 => {
             let oldest = list.0.iter().find(|entry| entry.0 == key).and_then(|entry| message(entry.1));
-            assert_eq!(owner.peek(access, key), Ok(oldest));
+            assert_eq!(owner.peek(key), Ok(oldest));
         }
         80..89 => {
             let expected = list.take(aim_key, |entry| receive(entry).filter(|&token| token == aim));
-            assert_eq!(owner.remove_receive(access, aim_key, aim), Ok(expected.is_some()));
+            assert_eq!(owner.remove_receive(aim_key, aim), Ok(expected.is_some()));
         }
         89..98 => {
             let expected = list.take(aim_key, |entry| message(entry).filter(|&id| id == aim));
-            assert_eq!(owner.remove_message(access, aim_key, |&id| id == aim), Ok(expected.map(Box::new)));
+            assert_eq!(owner.remove_message(aim_key, |&id| id == aim), Ok(expected.map(Box::new)));
         }
         _ if id.is_multiple_of(4) => {
             assert_eq!(by_key(close(owner)), by_key(std::mem::take(&mut list.0)));
-            assert_eq!(posters.post(access, key, id), Err(Refusal::Closed));
-            assert_eq!(owner.deliver(access, key, Box::new(id)), Err((Refusal::Closed, Box::new(id))));
+            assert_eq!(posters.post(key, id), Err(Refusal::Closed));
+            assert_eq!(owner.deliver(key, Box::new(id)), Err((Refusal::Closed, Box::new(id))));
             owner.reopen().unwrap();
         }
         _ => {
@@ -122,19 +112,14 @@ proptest! {
     #[test]
     fn agrees_with_a_plain_list(
         keys in prop_oneof![1..4u32, 4..300u32],
-        steps in prop::collection::vec((0..100u8, any::<u32>(), any::<bool>(), 1..5usize), 0..400),
+        steps in prop::collection::vec((0..100u8, any::<u32>(), 1..5usize), 0..400),
     ) {
         let (mut table, mut list, mut id) = (new().unwrap(), List::default(), 0);
-        for (what, pick, alone, times) in steps {
+        for (what, pick, times) in steps {
             let key = key(pick % keys % 3, (pick % keys) << 20);
             for _ in 0..times {
                 id += 1;
-                if alone {
-                    // SAFETY: this test has one thread.
-                    step(unsafe { Alone::new() }, &mut table, &mut list, what, key, id);
-                } else {
-                    step(Shared, &mut table, &mut list, what, key, id);
-                }
+                step(&mut table, &mut list, what, key, id);
             }
         }
         assert_eq!(by_key(close(&mut table.1)), by_key(list.0));
@@ -160,26 +145,26 @@ fn race(keys: u64) {
             let posters = &posters;
             scope.spawn(move || {
                 for token in (first..TOTAL).step_by(POSTERS as usize) {
-                    if let Some(id) = posters.post(Shared, key_of(token), token).unwrap() {
+                    if let Some(id) = posters.post(key_of(token), token).unwrap() {
                         pair(token, *id);
                     }
                 }
             });
         }
         for id in 0..TOTAL {
-            if let Some((token, id)) = owner.deliver(Shared, key_of(id), Box::new(id)).unwrap() {
+            if let Some((token, id)) = owner.deliver(key_of(id), Box::new(id)).unwrap() {
                 pair(token, *id);
             }
             let (later, earlier) = ((id + 2 * keys) % TOTAL, id.saturating_sub(keys));
-            if id % 97 == 0 && owner.remove_receive(Shared, key_of(later), later).unwrap() {
+            if id % 97 == 0 && owner.remove_receive(key_of(later), later).unwrap() {
                 settle(&receives, later);
             }
             if id % 89 == 0
-                && let Some(id) = owner.remove_message(Shared, key_of(earlier), |&id| id == earlier).unwrap()
+                && let Some(id) = owner.remove_message(key_of(earlier), |&id| id == earlier).unwrap()
             {
                 settle(&messages, *id);
             }
-            assert!(owner.peek(Shared, key_of(id)).unwrap().is_none_or(|seen| key_of(seen) == key_of(id)));
+            assert!(owner.peek(key_of(id)).unwrap().is_none_or(|seen| key_of(seen) == key_of(id)));
         }
     });
     for (_, entry) in close(&mut owner) {
@@ -207,7 +192,7 @@ fn dropping_the_table_drops_its_messages() {
     }
     let (alive, (posters, mut owner)) = (Arc::new(()), new().unwrap());
     for tag in 0..100 {
-        assert!(matches!(owner.deliver(Shared, key(0, tag % 30), Counted(alive.clone())), Ok(None)));
+        assert!(matches!(owner.deliver(key(0, tag % 30), Counted(alive.clone())), Ok(None)));
     }
     drop((owner, posters));
     assert_eq!(Arc::strong_count(&alive), 1);

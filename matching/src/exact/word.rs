@@ -2,8 +2,6 @@
 
 use headway_sync::atomic::Ordering::{AcqRel, Acquire};
 
-use super::Access;
-
 // loom has no 128-bit atomic, so it checks the same code with fields of half the width.
 #[cfg(loom)]
 use {headway_sync::atomic::AtomicU64 as AtomicBits, u32 as Half, u64 as Bits};
@@ -52,12 +50,6 @@ impl Word {
             2 => Kind::Receives,
             _ => Kind::Messages,
         }
-    }
-
-    /// Whether the word is of this kind and may still change.
-    #[inline(always)]
-    pub fn is_live(self, kind: Kind) -> bool {
-        self.state & (KIND | FROZEN) == kind as Half
     }
 
     #[inline(always)]
@@ -130,38 +122,23 @@ impl AtomicWord {
     }
 
     #[inline(always)]
-    pub fn load<A: Access>(&self, _: A) -> Word {
-        #[cfg(not(loom))]
-        if A::ALONE {
-            // SAFETY: `Alone` promises that no access races with this one.
-            return Word::from_bits(unsafe { self.0.as_ptr().read() });
-        }
+    pub fn load(&self) -> Word {
         Word::from_bits(self.0.load(Acquire))
     }
 
     /// Puts `new` in the place of `seen`, unless the word has changed since.
     #[inline(always)]
     #[must_use]
-    pub fn swap<A: Access>(&self, _: A, seen: Word, new: Word) -> bool {
-        if !A::ALONE {
-            return self.0.compare_exchange(seen.bits(), new.bits(), AcqRel, Acquire).is_ok();
-        }
-        #[cfg(not(loom))]
-        // SAFETY: `Alone` promises that no access races with this one.
-        unsafe {
-            self.0.as_ptr().write(new.bits());
-        }
-        #[cfg(loom)]
-        self.0.store(new.bits(), headway_sync::atomic::Ordering::Relaxed);
-        true
+    pub fn swap(&self, seen: Word, new: Word) -> bool {
+        self.0.compare_exchange(seen.bits(), new.bits(), AcqRel, Acquire).is_ok()
     }
 
     /// Makes every later swap fail, and returns the last value.
     #[inline]
-    pub fn freeze(&self, access: impl Access) -> Word {
+    pub fn freeze(&self) -> Word {
         loop {
-            let word = self.load(access);
-            if word.is_frozen() || self.swap(access, word, Word { state: word.state | FROZEN, ..word }) {
+            let word = self.load();
+            if word.is_frozen() || self.swap(word, Word { state: word.state | FROZEN, ..word }) {
                 return word;
             }
         }

@@ -1,42 +1,31 @@
-//! First-in, first-out lists found by hash, where an entry may be on several lists at once.
+//! Entries on first-in, first-out lists that are found by hash, where an entry may be on several lists at once.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, TryReserveError};
+use std::collections::TryReserveError;
 
-use foldhash::fast::FixedState;
+use headway_sync::{prepare_write, prepare_write_at};
 
+use super::lists::{Found, Lists, NONE};
 use crate::pattern::SHAPES;
 
-const NONE: u32 = u32::MAX;
-
-#[derive(Clone, Copy)]
-struct Links {
-    older: u32,
-    newer: u32,
-}
-
-#[derive(Clone, Copy)]
-struct Ends {
-    oldest: u32,
-    newest: u32,
-}
-
-struct Node<T, const WAYS: usize> {
+struct Node<T> {
     key: u64,
+    /// In a free node, the next free one.
     age: u64,
-    links: [Links; WAYS],
     value: Option<T>,
 }
 
 /// In each way that is in use, an entry is on the list named by its key with that way's wildcards.
 pub struct Bins<T, const WAYS: usize> {
-    lists: HashMap<u64, Ends, FixedState>,
-    nodes: Vec<Node<T, WAYS>>,
-    /// The free nodes, linked through their first `newer`.
+    ways: [Lists; WAYS],
+    /// A bit for each way that is in use.
+    in_use: u8,
+    nodes: Vec<Node<T>>,
+    /// How many nodes have been used since there were last no entries.
+    used: u32,
+    /// The first free one of those.
     free: u32,
     len: usize,
     clock: u64,
-    in_use: [bool; WAYS],
 }
 
 /// An entry, until it is removed.
@@ -45,106 +34,122 @@ pub struct Place(u32);
 
 impl<T, const WAYS: usize> Default for Bins<T, WAYS> {
     fn default() -> Self {
-        let in_use = [WAYS == 1; WAYS];
-        Self { lists: HashMap::default(), nodes: Vec::new(), free: NONE, len: 0, clock: 0, in_use }
+        let ways = std::array::from_fn(|_| Lists::default());
+        Self { ways, in_use: Self::AT_FIRST, nodes: Vec::new(), used: 0, free: NONE, len: 0, clock: 0 }
     }
 }
 
+/// Tells the name of an entry's list in `way`.
+#[inline(always)]
+fn names<T>(nodes: &[Node<T>], way: usize) -> impl Fn(u32) -> u64 {
+    move |at| nodes[at as usize].key | SHAPES[way]
+}
+
 impl<T, const WAYS: usize> Bins<T, WAYS> {
+    /// The ways in use while there is no entry.
+    const AT_FIRST: u8 = (WAYS == 1) as u8;
+
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// Makes sure that `more` entries can be added to one way without allocating.
+    /// Makes sure that `more` entries can be added to way 0 without allocating.
     pub fn reserve(&mut self, more: usize) -> Result<(), TryReserveError> {
         self.nodes.try_reserve((self.len + more).saturating_sub(self.nodes.len()))?;
-        self.lists.try_reserve(more)
+        self.make_room(0, self.len + more)
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, way: usize, entries: usize) -> Result<(), TryReserveError> {
+        if entries <= self.ways[way].room() {
+            return Ok(());
+        }
+        self.ways[way].grow(entries, names(&self.nodes, way))
     }
 
     /// Keeps the lists of `way` from now on, until there are no entries left.
     #[inline(always)]
     pub fn use_way(&mut self, way: usize) {
-        if !self.in_use[way] {
+        if self.in_use & 1 << way == 0 {
             self.open_way(way);
         }
     }
 
     #[cold]
     fn open_way(&mut self, way: usize) {
-        self.in_use[way] = true;
-        self.by_age().into_iter().for_each(|place| self.link(place.0, way));
+        self.in_use |= 1 << way;
+        self.by_age().into_iter().for_each(|place| self.link(place.0, self.get(place).0, way));
     }
 
     #[inline(always)]
     pub fn push(&mut self, key: u64, value: T) -> &mut T {
         self.clock += 1;
         self.len += 1;
-        let node = Node {
-            key,
-            age: self.clock,
-            links: [Links { older: NONE, newer: NONE }; WAYS],
-            value: Some(value),
-        };
         let at = match self.free {
             NONE => {
-                self.nodes.push(node);
-                self.nodes.len() as u32 - 1
+                if self.used as usize == self.nodes.len() {
+                    self.add_node();
+                }
+                self.used += 1;
+                self.used - 1
             }
             at => {
-                self.free = std::mem::replace(&mut self.nodes[at as usize], node).links[0].newer;
+                self.free = self.nodes[at as usize].age as u32;
                 at
             }
         };
-        if self.in_use[0] {
-            self.link(at, 0);
+        self.nodes[at as usize].key = key;
+        if self.in_use == 1 {
+            self.link(at, key, 0);
+        } else {
+            self.link_in_all_ways(at, key);
         }
-        if self.in_use[1..].contains(&true) {
-            self.link_wildcards(at);
-        }
-        self.nodes[at as usize].value.as_mut().expect("it has just been stored")
+        let node = &mut self.nodes[at as usize];
+        node.age = self.clock;
+        // A free node has no value, and looking for one to drop would wait for its cache line.
+        std::mem::forget(node.value.replace(value));
+        node.value.as_mut().expect("it has just been stored")
+    }
+
+    #[cold]
+    fn add_node(&mut self) {
+        self.nodes.push(Node { key: 0, age: 0, value: None });
+    }
+
+    fn ways_in_use(&self) -> impl Iterator<Item = usize> + use<T, WAYS> {
+        let in_use = self.in_use;
+        (0..WAYS).filter(move |way| in_use & 1 << way != 0)
     }
 
     #[inline(never)]
-    fn link_wildcards(&mut self, at: u32) {
-        for way in 1..WAYS {
-            if self.in_use[way] {
-                self.link(at, way);
-            }
-        }
+    fn link_in_all_ways(&mut self, at: u32, key: u64) {
+        self.ways_in_use().for_each(|way| self.link(at, key, way));
     }
 
     #[inline(always)]
-    fn link(&mut self, at: u32, way: usize) {
-        match self.lists.entry(self.nodes[at as usize].key | SHAPES[way]) {
-            Entry::Vacant(list) => drop(list.insert(Ends { oldest: at, newest: at })),
-            Entry::Occupied(mut list) => {
-                let older = std::mem::replace(&mut list.get_mut().newest, at);
-                self.nodes[older as usize].links[way].newer = at;
-                self.nodes[at as usize].links[way].older = older;
-            }
-        }
+    fn link(&mut self, at: u32, key: u64, way: usize) {
+        self.make_room(way, at as usize + 1).expect("there is memory for an entry's links");
+        let list = self.list(key | SHAPES[way], way);
+        self.ways[way].push(list, at);
     }
 
-    /// The oldest entry on the list `name`.
+    /// The list `name` of a `way` that has had an entry.
+    #[inline(always)]
+    fn list(&self, name: u64, way: usize) -> Found {
+        self.ways[way].find(name, names(&self.nodes, way))
+    }
+
+    /// The oldest entry on the list `name` of a `way` that is in use.
     #[inline]
-    pub fn oldest(&self, name: u64) -> Option<Place> {
-        self.lists.get(&name).map(|ends| Place(ends.oldest))
+    pub fn oldest(&self, name: u64, way: usize) -> Option<Place> {
+        (!self.is_empty()).then(|| self.list(name, way).oldest).filter(|&at| at != NONE).map(Place)
     }
 
     /// An entry on the list `name` of way 0 that is `wanted`. It searches from both ends.
     pub fn find(&self, name: u64, mut wanted: impl FnMut(&T) -> bool) -> Option<Place> {
-        let Ends { mut oldest, mut newest } = *self.lists.get(&name)?;
-        while oldest != NONE {
-            if let Some(place) =
-                [oldest, newest].map(Place).into_iter().find(|&place| wanted(self.get(place).1))
-            {
-                return Some(place);
-            }
-            oldest = self.nodes[oldest as usize].links[0].newer;
-            newest = self.nodes[newest as usize].links[0].older;
-        }
-        None
+        let list = (!self.is_empty()).then(|| self.list(name, 0))?;
+        self.ways[0].search(list, |at| wanted(self.get(Place(at)).1)).map(Place)
     }
 
     /// Older entries have smaller ages.
@@ -160,7 +165,7 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
     }
 
     /// Removes the oldest entry on the list `name` of `way`, if it is `wanted`, with one look-up of that list.
-    /// The outer `None` says that the list is empty.
+    /// The outer `None` says that the list is empty. The bins must not be.
     #[inline(always)]
     pub fn take_oldest(
         &mut self,
@@ -168,71 +173,51 @@ impl<T, const WAYS: usize> Bins<T, WAYS> {
         way: usize,
         wanted: impl FnOnce(&T) -> bool,
     ) -> Option<Option<T>> {
-        let Entry::Occupied(mut list) = self.lists.entry(name) else { return None };
-        let at = list.get().oldest;
-        let node = &self.nodes[at as usize];
-        if !node.value.as_ref().is_some_and(wanted) {
-            return Some(None);
+        let list = self.list(name, way);
+        // Programs often go through their tags in order, and a deep queue does not fit the cache.
+        if let Some(soon) = self.nodes.get(self.ways[way].neighbour(list) as usize) {
+            prepare_write(soon);
+            prepare_write_at::<64>(std::ptr::from_ref(soon).cast());
         }
-        match node.links[way].newer {
-            NONE => drop(list.remove()),
-            newer => {
-                list.get_mut().oldest = newer;
-                self.nodes[newer as usize].links[way].older = NONE;
-            }
+        let node = self.nodes.get_mut(list.oldest as usize)?;
+        let Some(value) = node.value.take_if(|value| wanted(value)) else { return Some(None) };
+        self.ways[way].pop(list);
+        if self.in_use != 1 << way {
+            self.unlink(list.oldest, way);
         }
-        Some(Some(self.remove_but_from(at, way).1))
+        self.free_node(list.oldest);
+        Some(Some(value))
     }
 
     #[inline]
-    pub fn remove(&mut self, place: Place) -> (u64, T) {
-        self.remove_but_from(place.0, WAYS)
+    pub fn remove(&mut self, Place(at): Place) -> (u64, T) {
+        self.unlink(at, WAYS);
+        self.free_node(at);
+        let node = &mut self.nodes[at as usize];
+        (node.key, node.value.take().expect("a place is removed once"))
+    }
+
+    /// Takes an entry off its lists, but for that of the way `unlinked`.
+    #[inline(never)]
+    fn unlink(&mut self, at: u32, unlinked: usize) {
+        for way in self.ways_in_use().filter(|&way| way != unlinked) {
+            self.ways[way].remove(at, names(&self.nodes, way));
+        }
     }
 
     #[inline(always)]
-    fn remove_but_from(&mut self, at: u32, unlinked: usize) -> (u64, T) {
-        for way in 0..WAYS {
-            if way != unlinked && self.in_use[way] {
-                self.unlink(at, way);
-            }
-        }
-        let node = &mut self.nodes[at as usize];
-        node.links[0].newer = std::mem::replace(&mut self.free, at);
-        let entry = (node.key, node.value.take().expect("a place is removed once"));
+    fn free_node(&mut self, at: u32) {
+        self.nodes[at as usize].age = std::mem::replace(&mut self.free, at).into();
         self.len -= 1;
         if self.len == 0 {
             // The next entries then lie in order in memory, and pay only for the ways that they need.
-            self.nodes.clear();
-            (self.free, self.in_use) = (NONE, [WAYS == 1; WAYS]);
+            (self.used, self.free, self.in_use) = (0, NONE, Self::AT_FIRST);
         }
-        entry
-    }
-
-    #[inline]
-    fn unlink(&mut self, at: u32, way: usize) {
-        let node = &self.nodes[at as usize];
-        let (name, Links { older, newer }) = (node.key | SHAPES[way], node.links[way]);
-        if older == NONE && newer == NONE {
-            self.lists.remove(&name);
-            return;
-        }
-        match older {
-            NONE => self.ends(name).oldest = newer,
-            _ => self.nodes[older as usize].links[way].newer = newer,
-        }
-        match newer {
-            NONE => self.ends(name).newest = older,
-            _ => self.nodes[newer as usize].links[way].older = older,
-        }
-    }
-
-    fn ends(&mut self, name: u64) -> &mut Ends {
-        self.lists.get_mut(&name).expect("a linked entry has a list")
     }
 
     /// Every entry, in no order.
     pub fn places(&self) -> impl Iterator<Item = Place> {
-        (0..).zip(&self.nodes).filter(|(_, node)| node.value.is_some()).map(|(at, _)| Place(at))
+        (0..self.used).zip(&self.nodes).filter(|(_, node)| node.value.is_some()).map(|(at, _)| Place(at))
     }
 
     /// Every entry, oldest first.

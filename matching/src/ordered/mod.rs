@@ -8,6 +8,7 @@
 //! entries. A message is in one bin for each shape of pattern in use, so shapes never used cost nothing.
 
 mod bins;
+mod lists;
 mod queue;
 #[cfg(all(test, not(loom)))]
 mod tests;
@@ -104,6 +105,13 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     #[inline(always)]
     fn bin_all_messages(&mut self, shape: usize) {
         self.binned_messages.use_way(shape);
+        if !self.fresh_messages.is_empty() {
+            self.bin_fresh_messages();
+        }
+    }
+
+    #[inline(never)]
+    fn bin_fresh_messages(&mut self) {
         while let Some((key, message)) = self.fresh_messages.pop_front() {
             self.binned_messages.push(key, message);
         }
@@ -117,6 +125,18 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
             self.fresh_receives.pop();
             receive
         })
+    }
+
+    /// The oldest receives of all, in order. It may show none although some wait.
+    #[inline(always)]
+    pub fn first_receives(&self) -> &[(Pattern, R)] {
+        if self.binned_receives.is_empty() { self.fresh_receives.items() } else { &[] }
+    }
+
+    /// Removes the first `count` of [`first_receives`](Self::first_receives).
+    #[inline(always)]
+    pub fn remove_first_receives(&mut self, count: usize) {
+        self.fresh_receives.skip(count);
     }
 
     /// Takes the oldest receive that matches a message with this `key`.
@@ -133,7 +153,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         } else {
             let firsts = (0..4)
                 .filter(|&shape| self.shapes[shape] > 0)
-                .filter_map(|shape| bins.oldest(key | SHAPES[shape]));
+                .filter_map(|shape| bins.oldest(key | SHAPES[shape], 0));
             if let Some(place) =
                 firsts.reduce(|one, other| if bins.age(one) < bins.age(other) { one } else { other })
             {
@@ -171,13 +191,25 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
         if self.binned_messages.is_empty() {
             return None;
         }
+        // With a constant way, the commonest case needs less arithmetic.
+        if pattern.0 & (Pattern::ANY_SOURCE | Pattern::ANY_TAG) == 0 {
+            self.binned_messages.use_way(0);
+            return self.binned_messages.take_oldest(pattern.0, 0, wanted);
+        }
         self.binned_messages.use_way(pattern.shape());
         self.binned_messages.take_oldest(pattern.0, pattern.shape(), wanted)
     }
 
     /// Bins the fresh messages that are older than the first one that `pattern` matches.
-    #[inline]
+    #[inline(always)]
     fn bin_messages_before(&mut self, pattern: Pattern) {
+        if self.fresh_messages.front().is_some_and(|&(key, _)| !pattern.matches(key)) {
+            self.pass_over_messages(pattern);
+        }
+    }
+
+    #[inline(never)]
+    fn pass_over_messages(&mut self, pattern: Pattern) {
         while let Some((key, message)) = self.fresh_messages.pop_front_if(|(key, _)| !pattern.matches(*key)) {
             self.binned_messages.use_way(pattern.shape());
             self.binned_messages.push(key, message);
@@ -191,7 +223,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     pub fn peek_message(&mut self, pattern: Pattern) -> Option<&M> {
         if !self.binned_messages.is_empty() {
             self.binned_messages.use_way(pattern.shape());
-            if let Some(place) = self.binned_messages.oldest(pattern.0) {
+            if let Some(place) = self.binned_messages.oldest(pattern.0, pattern.shape()) {
                 return Some(self.binned_messages.get(place).1);
             }
         }
@@ -237,6 +269,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     }
 
     /// Whether any receive waits.
+    #[inline(always)]
     pub fn has_receives(&self) -> bool {
         !self.fresh_receives.items().is_empty() || !self.binned_receives.is_empty()
     }
@@ -247,6 +280,7 @@ impl<R: Copy + PartialEq, M> Ordered<R, M> {
     }
 
     /// How many messages wait.
+    #[inline(always)]
     pub fn message_count(&self) -> usize {
         self.messages
     }

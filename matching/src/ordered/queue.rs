@@ -55,11 +55,17 @@ impl<T: Copy> Queue<T> {
     #[inline(always)]
     pub fn pop(&mut self) -> Option<T> {
         let item = *self.all.get(self.popped)?;
-        self.popped += 1;
-        if self.popped == self.all.len() {
+        self.skip(1);
+        Some(item)
+    }
+
+    /// Removes the first `count` items.
+    #[inline(always)]
+    pub fn skip(&mut self, count: usize) {
+        self.popped += count;
+        if self.popped >= self.all.len() {
             self.all.clear();
             self.popped = 0;
         }
-        Some(item)
     }
 }

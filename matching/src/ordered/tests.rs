@@ -17,7 +17,7 @@ enum Step {
 }
 
 fn step() -> impl Strategy<Value = Step> {
-    let (source, tag) = (0..3_u32, (0..4_u32).prop_map(|tag| tag << 29));
+    let (source, tag) = (0..3_u32, prop_oneof![(0..4_u32).prop_map(|tag| tag << 29), 0..20_u32]);
     let pattern = (prop::option::weighted(0.8, source.clone()), prop::option::weighted(0.8, tag.clone()));
     prop_oneof![
         5 => pattern.clone().prop_map(|(source, tag)| Step::Post(source, tag)),

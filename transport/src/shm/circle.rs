@@ -1,6 +1,7 @@
 //! The memory of a ring or an inbox.
 
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use crossbeam_utils::CachePadded;
@@ -38,8 +39,9 @@ impl Circle {
         Self { start: unsafe { start.add(CURSORS) }, mask: size.bytes() - 1 }
     }
 
+    /// The byte at `position`.
     #[inline(always)]
-    fn line(&self, position: u64) -> *mut u8 {
+    pub fn line(&self, position: u64) -> *mut u8 {
         // SAFETY: the offset is within the circle.
         unsafe { self.start.as_ptr().add(position as usize & self.mask) }
     }
@@ -74,6 +76,22 @@ impl Circle {
     pub unsafe fn frame<'a>(&self, position: u64, len: usize) -> &'a [u8] {
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(self.line(position).add(STAMP), len) }
+    }
+
+    /// The label of the line of records at `position`, and `part` of that line.
+    ///
+    /// # Safety
+    /// Its stamp must say that this part is ready, and its room must not be given back meanwhile.
+    #[inline(always)]
+    pub unsafe fn records<'a>(&self, position: u64, part: Range<usize>) -> (u64, &'a [u8]) {
+        let line = self.line(position);
+        // SAFETY: the caller's promise. The writer changes neither again.
+        unsafe {
+            (
+                line.add(STAMP).cast::<u64>().read(),
+                std::slice::from_raw_parts(line.add(part.start), part.len()),
+            )
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use headway_sync::atomic::Ordering::Relaxed;
-
+use headway_sync::prepare_write;
 use zerocopy::IntoBytes;
 
 use super::circle::Circle;
@@ -17,6 +17,7 @@ use super::layout::Size;
 use super::lines::{LINE, STAMP, footprint};
 use super::long::LONG;
 use super::parcels::Kept;
+use super::records;
 use super::ring;
 use super::segment::Segment;
 use super::socket::Socket;
@@ -36,11 +37,14 @@ const OVERFLOWS: u32 = 4;
 /// The way to one peer.
 pub struct ShmEndpoint {
     /// Without a ring of the peer's, this is a writer on its inbox that is never used.
-    ring: ring::Writer<Circle>,
+    pub(super) ring: ring::Writer<Circle>,
+    pub(super) records: records::Writer,
     /// The size of that ring.
     borrowed: Option<Size>,
     /// The longest frame that it takes; 0 without one.
     longest: usize,
+    /// The bytes that the next frame is expected to take up: those of the last, unless that was long.
+    expected: u64,
     /// How often a small ring has been full.
     overflows: u32,
     pub kept: Kept,
@@ -61,34 +65,6 @@ pub struct ShmEndpoint {
     home: Home,
 }
 
-/// Room for a frame of at most [`ONE_LINE`] bytes.
-pub struct Line<'a> {
-    endpoint: &'a mut ShmEndpoint,
-    circle: Circle,
-    position: u64,
-}
-
-impl Line<'_> {
-    /// Where the frame goes.
-    #[inline(always)]
-    pub fn room(&mut self) -> *mut u8 {
-        // SAFETY: the line is reserved.
-        unsafe { self.circle.room(self.position, ONE_LINE) }.as_mut_ptr().cast()
-    }
-
-    /// Sends the frame.
-    ///
-    /// # Safety
-    /// Its `len` bytes, at least one, must have been written.
-    #[inline(always)]
-    pub unsafe fn commit(self, len: usize) {
-        self.endpoint.ring.publish_quick(&self.circle, self.position, len);
-        if self.endpoint.header().bell.is_wary() {
-            self.endpoint.wake();
-        }
-    }
-}
-
 impl ShmEndpoint {
     /// The way to `home`, whose owner has started.
     pub fn open(
@@ -102,8 +78,10 @@ impl ShmEndpoint {
         let inbox = unsafe { home.inbox() };
         Ok(Self {
             ring: ring::Writer::new(inbox),
+            records: records::Writer::default(),
             borrowed: None,
             longest: 0,
+            expected: 0,
             overflows: 0,
             kept: Kept::default(),
             stores: Stores::default(),
@@ -138,7 +116,14 @@ impl ShmEndpoint {
     /// Starts to take the next line from the peer, which spins on it, for a frame that may follow at once.
     #[inline(always)]
     pub fn prepare_reply(&self) {
-        self.ring.lines().prepare_write(self.ring.position());
+        self.ring.lines().prepare_write(self.records.next_line(self.ring.position()));
+    }
+
+    /// The lines that the next frame is likely to need, but for the first, on which the reader spins.
+    #[inline(always)]
+    pub fn next_lines(&self) -> impl Iterator<Item = *const u8> + Clone + use<> {
+        let first = self.ring.lines().line(self.ring.position()).cast_const();
+        (1..self.expected / LINE).map(move |line| first.wrapping_add((line * LINE) as usize))
     }
 
     pub fn allow_quick(&mut self, wanted: u64) -> u64 {
@@ -148,11 +133,6 @@ impl ShmEndpoint {
     #[inline]
     pub fn end_quick(&mut self) -> u64 {
         self.ring.end_quick()
-    }
-
-    #[inline(always)]
-    pub fn reserve_quick(&mut self) -> Option<Line<'_>> {
-        Some(Line { position: self.ring.reserve_quick()?, circle: *self.ring.lines(), endpoint: self })
     }
 
     #[inline(always)]
@@ -212,14 +192,14 @@ impl ShmEndpoint {
     #[inline]
     pub fn commit_in_ring(&mut self, len: usize, mark: usize) {
         self.ring.publish(len, mark);
-        if len < LONG {
-            // Not the first line, on which the reader spins.
-            let (circle, next) = (*self.ring.lines(), self.ring.position());
-            (1..footprint(len) / LINE).for_each(|line| circle.prepare_write(next + line * LINE));
-        }
-        if self.header().bell.is_wary() {
-            self.wake();
-        }
+        self.expected = if len < LONG { footprint(len) } else { 0 };
+        self.next_lines().for_each(prepare_write);
+        self.wake_if_wary();
+    }
+
+    fn move_to(&mut self, circle: Circle) {
+        self.ring.move_to(circle);
+        (self.records, self.expected) = Default::default();
     }
 
     /// Goes back to the inbox, unless that has no room to say so.
@@ -227,7 +207,7 @@ impl ShmEndpoint {
     fn leave_ring(&mut self, wish: Option<Size>) -> bool {
         let has_left = self.tell(Kind::Leave(wish));
         if has_left {
-            self.ring.move_to(*self.inbox.lines());
+            self.move_to(*self.inbox.lines());
             (self.borrowed, self.longest) = (None, 0);
         }
         has_left
@@ -244,8 +224,15 @@ impl ShmEndpoint {
         // SAFETY: reserved just above, and the caller's promise.
         unsafe {
             let (start, payload) = self.ring.lines().room(position, len).split_at_mut(header.len());
+            // The reader keeps taking the first line, so that is written last, and all at once.
+            let (near, far) = payload.split_at_mut(ONE_LINE.saturating_sub(header.len()).min(part.len()));
+            if !far.is_empty() {
+                buffer.read(part.start + near.len(), far);
+            }
             start.write_copy_of_slice(header);
-            buffer.read(part.start, payload);
+            if !near.is_empty() {
+                buffer.read(part.start, near);
+            }
         }
         self.commit_in_ring(len, 0);
         true
@@ -316,7 +303,7 @@ impl ShmEndpoint {
                 }
                 self.home.map_ring(site);
                 // SAFETY: the endpoint keeps the mapping.
-                self.ring.move_to(unsafe { self.home.ring(site) });
+                self.move_to(unsafe { self.home.ring(site) });
                 (self.borrowed, self.longest) = (Some(site.size), site.size.longest());
                 true
             }

@@ -33,6 +33,9 @@ const ARENAS: (usize, usize, usize) = (512 << 20, 3 << 20, 10 << 20);
 
 const _: () = assert!(3 * MAX_FRAME < Size::FULL.bytes() && MAX_FRAME <= Size::FULL.longest());
 const _: () = assert!(MAX_FRAME < super::ring::MARK);
+// The stamps of records lie between those of frames and those with a mark.
+const _: () =
+    assert!(Size::FULL.longest() < Size::FULL.bytes() / 8 * 3 && Size::FULL.bytes() / 2 <= super::ring::MARK);
 const _: () = assert!(ARENAS.2 / CURSORS <= u16::MAX as usize);
 
 /// The shape of a segment, with which its file begins.

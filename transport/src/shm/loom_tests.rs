@@ -11,8 +11,8 @@ use super::bell::{Bell, Sleep};
 use super::inbox::{self, Claim, InboxLines, Kind, Label};
 use super::lines::{LINE, Lines};
 use super::parcels::{Pool, Returns};
-use super::ring;
 use super::waiters::Waiters;
+use super::{records, ring};
 
 const LINES: usize = 4;
 
@@ -128,7 +128,7 @@ fn loom_a_quick_frame_wakes_a_reader_that_was_relaxed() {
         let writing = thread::spawn(move || {
             let position = writer.reserve_quick().unwrap();
             writer.lines().payload(position).set(7);
-            writer.publish_quick(&writer.lines().clone(), position, 8);
+            writer.publish_quick(writer.lines().clone().stamp(position), position, 8);
             let bell = &writer.lines().0.reader;
             assert!(!(bell.is_wary() && bell.ring()));
         });
@@ -238,5 +238,41 @@ fn loom_a_parcel_is_not_filled_again_while_it_is_read() {
         });
         fill();
         readers.into_iter().for_each(|reader| reader.join().unwrap());
+    });
+}
+
+#[test]
+fn loom_records_come_once_and_in_order_among_frames() {
+    /// Labels and lengths: a line that fills, one that another label ends, and one that a frame ends.
+    const RECORDS: [(u64, usize); 5] = [(1, 24), (1, 24), (1, 8), (2, 8), (2, 8)];
+    model(|| {
+        let (circle, cells) = (Circle::default(), Arc::new([(); RECORDS.len()].map(|()| Circle::default())));
+        let (mut ring, mut reader) = (ring::Writer::new(circle.clone()), ring::Reader::new(circle));
+        let written = cells.clone();
+        let writing = thread::spawn(move || {
+            let mut writer = records::Writer::default();
+            for ((label, len), cell) in RECORDS.into_iter().zip(&*written) {
+                ring.end_quick();
+                spin_for(|| (ring.allow_quick(1) == 1).then_some(()));
+                let place = writer.reserve(&ring, label, len).unwrap();
+                cell.payload(0).set(place.position as u32);
+                let lines = ring.lines().clone();
+                writer.publish(&mut ring, lines.stamp(place.position), place, label, len);
+            }
+            spin_for(|| ring.reserve(8));
+            ring.publish(8, 0);
+        });
+        let (mut place, mut expected) = (records::Reader::default(), RECORDS.iter().zip(&*cells));
+        while spin_for(|| place.peek(&reader)) != 8 {
+            let Some((line, mut part)) = place.next(&mut reader) else { continue };
+            while !part.is_empty() {
+                let (&(_, len), cell) = expected.next().unwrap();
+                assert_eq!(cell.payload(0).get() as usize, line as usize + part.start);
+                part.start += len;
+            }
+            reader.release();
+        }
+        assert_eq!((expected.count(), reader.position()), (0, 3 * LINE));
+        writing.join().unwrap();
     });
 }

@@ -3,9 +3,9 @@
 //! Each rank has a *home* in one segment: an inbox that every peer can write to, and rings that it lends
 //! to its busiest peers. So a poll looks at a bounded number of places, however many peers there are.
 //!
-//! `lines`, `ring`, `inbox`, `parcels`, `bell` and `waiters` are the lock-free protocols. `layout`, `segment`, `home`, `circle`
-//! and `socket` are the memory and the kernel's part, and `status` says who is alive. `endpoint` sends, `receive`
-//! receives as `lending` and `calm` advise, this file joins them, and `transport` keeps the contract with them.
+//! `lines`, `ring`, `records`, `inbox`, `parcels`, `bell` and `waiters` are the lock-free protocols. `layout`, `segment`, `home`,
+//! `circle` and `socket` are the memory and the kernel's part, and `status` says who is alive. `endpoint` and `quick` send, `receive`
+//! and `run` receive as `lending` and `calm` advise, this file joins them, and `transport` keeps the contract with them.
 //! `long` puts long frames in parcels. `bulk` moves long payloads, in the ways that `plan` and `stores` have measured as best. `hello` and `guests` add
 //! the ranks of other jobs. `block` is more memory for some ranks to share, as much as `spare` says there is.
 
@@ -29,8 +29,11 @@ mod long;
 mod loom_tests;
 mod parcels;
 mod plan;
+mod quick;
 mod receive;
+mod records;
 mod ring;
+mod run;
 mod segment;
 mod socket;
 mod spare;
@@ -48,8 +51,8 @@ pub use block::{Block, Mailbox, Mapping};
 pub(crate) use bulk::IN_PIECES;
 use circle::Circle;
 pub(crate) use describe::describe;
+pub use endpoint::ONE_LINE;
 use endpoint::{DIED, ShmEndpoint};
-pub use endpoint::{Line, ONE_LINE};
 pub(crate) use handout::Handout;
 use headway_settings::SingleCopy;
 use headway_sync::atomic::Ordering::Relaxed;
@@ -58,6 +61,9 @@ use inbox::{InboxLines, Kind};
 pub(crate) use layout::MAX_FRAME;
 pub(crate) use long::LONG;
 pub(crate) use plan::Planner;
+pub use quick::{Line, Record};
+pub use records::RECORDS;
+pub use run::Records;
 use segment::Segment;
 pub(crate) use socket::Socket;
 use status::Life;
@@ -93,6 +99,8 @@ pub(crate) struct Shm {
     /// How many have ever been read, and at what count the loans are next reviewed.
     frames: u64,
     next_review: u64,
+    /// The peer that was last sent a message on the general path.
+    pub last_written: Peer,
     to_answer: Vec<(Peer, Kind)>,
     /// Peers to report as lost, once the inbox is read up to `report_at`.
     failed: Vec<(Peer, Error)>,
@@ -135,6 +143,7 @@ impl Shm {
             writers: shared.iter().flat_map(|shared| &*shared.ranks).copied().map(Some).collect(),
             lending: lending::Lending::new(home.homes.layout),
             frames: 0,
+            last_written: Peer(0),
             next_review: lending::REVIEW,
             to_answer: Vec::new(),
             failed: Vec::new(),

@@ -7,15 +7,17 @@ use super::circle::Circle;
 use super::inbox::{Kind, Label};
 use super::layout::Site;
 use super::lending::REVIEW;
-use super::lines::{Lines, passed_a_quarter};
+use super::lines::{LINE, Lines, passed_a_quarter};
 use super::parcels::Parcel;
 use super::ring::MARK;
-use super::{ONE_LINE, Shm, ring};
+use super::run::Records;
+use super::{ONE_LINE, Shm, records, ring};
 use crate::{Error, Flow, Peer, Sink};
 
 /// A ring that a peer is writing to.
 pub struct Lent {
     reader: ring::Reader<Circle>,
+    records: records::Reader,
     peer: Peer,
     writer: u16,
     /// Its position at the last review of the loans.
@@ -24,9 +26,30 @@ pub struct Lent {
 
 impl Lent {
     #[inline(always)]
-    fn has_frame(&self) -> bool {
-        self.reader.peek().is_some()
+    fn peek(&self) -> Option<usize> {
+        self.records.peek(&self.reader)
     }
+
+    #[inline(always)]
+    fn has_frame(&self) -> bool {
+        self.peek().is_some()
+    }
+
+    /// [`read_quarter`] for lines of records. A line counts as four frames.
+    #[inline(never)]
+    fn read_records<S: Sink + ?Sized>(&mut self, sink: &mut S) -> (Flow, u64) {
+        let mut lines = Records::new(self.reader, self.records, end_of_quarter(&self.reader));
+        let flow = sink.records(self.peer, &mut lines);
+        let frames = 4 * (lines.reader.position() - self.reader.position()) / LINE;
+        (self.reader, self.records) = (lines.reader, lines.place);
+        self.reader.release();
+        (flow, frames)
+    }
+}
+
+#[inline(always)]
+fn end_of_quarter(reader: &ring::Reader<Circle>) -> u64 {
+    (reader.position() | (reader.lines().size() / 4 - 1)) + 1
 }
 
 /// The bytes read from the ring of `writer` since this was last asked.
@@ -36,7 +59,8 @@ fn traffic(rings: &mut [Lent], writer: u16) -> u64 {
     })
 }
 
-/// Reads frames up to the next quarter of the ring or the next parcel, and counts them. It stands alone so that its loop has the registers.
+/// Reads frames up to the next quarter of the ring or the next parcel or record, and counts them.
+/// It stands alone so that its loop has the registers.
 #[inline(never)]
 fn read_quarter<S: Sink + ?Sized>(
     shared: &mut ring::Reader<Circle>,
@@ -44,8 +68,8 @@ fn read_quarter<S: Sink + ?Sized>(
     sink: &mut S,
 ) -> (Flow, u64) {
     let (mut reader, mut flow, mut frames) = (*shared, Flow::More, 0);
-    let end = (reader.position() | (reader.lines().size() / 4 - 1)) + 1;
-    while let Some(len @ ..MARK) = reader.peek() {
+    let (end, too_long) = (end_of_quarter(&reader), records::kind(reader.lines()) as usize);
+    while let Some(len) = reader.peek().filter(|&len| len < too_long) {
         // SAFETY: the stamp says so, and the room is given back below.
         flow = sink.frame(peer, unsafe { reader.lines().frame(reader.position(), len) });
         reader.advance(len);
@@ -72,16 +96,19 @@ impl Shm {
     pub fn linger(&self) -> bool {
         const LOOKS: usize = 64;
         let mut looks = 0;
+        // In reading the last frame, the peer's processor has fetched the lines after it. They are taken back meanwhile.
+        let last = self.endpoints.get(self.last_written).and_then(Option::as_deref);
+        let mut lines = last.map(|endpoint| endpoint.next_lines().cycle());
         while looks < LOOKS && self.inbox.peek().is_none() {
-            if let Some((peer, len)) =
-                self.rings.iter().find_map(|ring| Some((ring.peer, ring.reader.peek()?)))
-            {
-                if let (..=ONE_LINE, Some(Some(endpoint))) = (len, self.endpoints.get(peer)) {
+            if let Some((ring, len)) = self.rings.iter().find_map(|ring| Some((ring, ring.peek()?))) {
+                let is_short = len <= ONE_LINE || records::is_records(ring.reader.lines(), len);
+                if let (true, Some(Some(endpoint))) = (is_short, self.endpoints.get(ring.peer)) {
                     endpoint.prepare_reply();
                 }
                 return true;
             }
             headway_sync::between_looks();
+            lines.as_mut().and_then(Iterator::next).into_iter().for_each(headway_sync::prepare_write);
             looks += self.rings.len() + 1;
         }
         looks < LOOKS
@@ -119,9 +146,10 @@ impl Shm {
         loop {
             let ring = &mut self.rings[at];
             let (start, peer) = (ring.reader.position(), ring.peer);
-            let (flow, frames) = match read_quarter(&mut ring.reader, peer, sink) {
-                (_, 0) => (self.read_marked(at, sink), 1),
-                read => read,
+            let (flow, frames) = match ring.reader.peek() {
+                Some(MARK..) => (self.read_marked(at, sink), 1),
+                Some(word) if records::is_records(&circle, word) => ring.read_records(sink),
+                _ => read_quarter(&mut ring.reader, peer, sink),
             };
             self.frames += frames;
             let reached = self.rings[at].reader.position();
@@ -226,7 +254,8 @@ impl Shm {
             Kind::Enter => {
                 // SAFETY: the home outlives the rings, which are dropped with it.
                 let circle = self.lending.site(label.writer).map(|site| unsafe { self.home.ring(site) });
-                let lent = |reader| Lent { reader, peer, writer: label.writer, reviewed: 0 };
+                let records = records::Reader::default();
+                let lent = |reader| Lent { reader, records, peer, writer: label.writer, reviewed: 0 };
                 self.rings.extend(circle.map(ring::Reader::new).map(lent));
             }
             Kind::Leave(wish) => {

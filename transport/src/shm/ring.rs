@@ -4,6 +4,7 @@
 //! never looks ready, and the reader writes nothing back. Old payload, or an old mark, could look like any stamp. For a lap
 //! after each longer frame the writer therefore clears the next stamp first.
 
+use headway_sync::atomic::AtomicU64;
 use headway_sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::lines::{LINE, Lines, footprint};
@@ -66,11 +67,17 @@ impl<L: Lines> Writer<L> {
         (self.head < self.quick_until).then_some(self.head)
     }
 
-    /// Publishes the one-line frame at `position`. The caller has `lines` at hand already.
+    /// Publishes the one-line frame at `position`. The caller has its `stamp` at hand already.
     #[inline(always)]
-    pub fn publish_quick(&mut self, lines: &L, position: u64, len: usize) {
+    pub fn publish_quick(&mut self, stamp: &AtomicU64, position: u64, len: usize) {
         self.head = position + LINE;
-        lines.stamp(position).store(position + len as u64, Release);
+        stamp.store(position + len as u64, Release);
+    }
+
+    /// Counts a quick frame that has gone in another way, and has taken the next line or none.
+    #[inline(always)]
+    pub fn spend_quick(&mut self, takes_line: bool) {
+        if takes_line { self.head += LINE } else { self.quick_until -= LINE }
     }
 
     /// Where a frame of `len` bytes can go.

@@ -65,7 +65,7 @@ fn short_allreduce(
     datatype: TypeHandle,
     op: OpHandle,
 ) -> Option<headway_mpi::Result> {
-    let len = datatype.short_len(count)?;
+    let len = datatype.with_short_len(count, Some)?;
     let input = if sendbuf == MPI_IN_PLACE { recvbuf } else { sendbuf };
     if sendbuf == recvbuf || !is_data(input) || !is_data(recvbuf) {
         return None;

@@ -6,14 +6,16 @@
 use std::sync::{Arc, Mutex};
 
 use headway_matching::Pattern;
-use headway_sync::atomic::AtomicU64;
 use headway_sync::atomic::Ordering::Relaxed;
+use headway_sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::core::{Core, Driver};
+use crate::core::{Core, Driver, Stage};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::reporter::Reporter;
-use crate::tagged::protocol::{ALONE, Bid, Members, Open, Series, Tagged, WORLD};
+use crate::tagged::protocol::{
+    ALONE, Bid, Members, Open, POSTED, POSTED_EXACTLY, Series, Tagged, WORLD, label_of,
+};
 
 /// The highest tag.
 pub const MAX_TAG: u32 = i32::MAX as u32;
@@ -39,9 +41,16 @@ pub struct Context {
     pub(super) source: u64,
     /// The wildcards that assertions forbid, as bits of a pattern.
     pub(super) forbidden: AtomicU64,
+    /// The [stage](Self::posted) in which a receive begins.
+    posted: AtomicU32,
     pub(super) id: u32,
     /// 0 for the user's context, 1 for the internal one.
     pub(super) plane: u32,
+    /// If it packs its short messages, what their labels have besides a member's id and a length. Otherwise 0.
+    pub(super) label: AtomicU64,
+    /// The number of members if they follow a rule and it does not pack, and otherwise 0. So one comparison serves the
+    /// straight line.
+    pub(super) plain_ranks: AtomicU32,
     pub(super) open: Arc<Open>,
     /// Whether receives may be posted without the lane.
     pub(super) is_plain: bool,
@@ -75,6 +84,7 @@ impl Reservation {
     pub fn bind(mut self, rank: u32, members: Members) -> Contexts {
         for context in [&mut self.0.user, &mut self.0.internal] {
             (context.source, context.members) = (u64::from(rank) << 32, members.clone());
+            context.set_packing(false);
             context.engine.with_tagged(|tagged, core| {
                 let has_lost = core.has_losses && members.iter().any(|it| core.peers.loss(it.peer).is_some());
                 if let Some(matcher) = tagged.matchers.get(context.id) {
@@ -143,8 +153,11 @@ impl Engine {
                 members: Members::default(),
                 source: 0,
                 forbidden: AtomicU64::new(0),
+                posted: AtomicU32::new(POSTED.0),
                 id: id | plane,
                 plane,
+                label: AtomicU64::new(0),
+                plain_ranks: AtomicU32::new(0),
                 open: tagged.matchers.get(id | plane).map(|matcher| matcher.open.clone()).unwrap_or_default(),
                 is_plain: tagged.observer.tracer.is_none() && !core.is_stopped,
                 assertions: Mutex::default(),
@@ -202,14 +215,32 @@ impl Context {
         if self.engine.settings().assertions == headway_settings::Assertions::Ignore {
             return;
         }
-        let Assertions { no_any_source, no_any_tag, allow_overtaking, .. } = assertions;
+        let Assertions { no_any_source, no_any_tag, exact_length, allow_overtaking } = assertions;
         self.engine.with_tagged(|tagged, core| {
             *self.assertions.lock().unwrap_or_else(std::sync::PoisonError::into_inner) = assertions;
             let forbidden =
                 (u64::from(no_any_source) * Pattern::ANY_SOURCE) | (u64::from(no_any_tag) * Pattern::ANY_TAG);
             self.forbidden.store(forbidden, Relaxed);
+            self.posted.store(if exact_length { POSTED_EXACTLY.0 } else { POSTED.0 }, Relaxed);
+            // Packing pays where receives complete in batches, which those with no wildcard do if they need no place in
+            // the order or no status. It keeps the order, so a peer that has promised less comes to no harm.
+            let packs = no_any_source && no_any_tag && (allow_overtaking || exact_length);
+            self.set_packing(packs);
             tagged.set_exact(core, self.id, no_any_source && no_any_tag && allow_overtaking);
         });
+    }
+
+    /// A racing send may go either way.
+    fn set_packing(&self, packs: bool) {
+        let label = label_of((self.source >> 32) as u32).filter(|_| packs);
+        self.label.store(label.map_or(0, |label| label | u64::from(self.plane)), Relaxed);
+        self.plain_ranks.store(if label.is_some() { 0 } else { self.members.ruled() as u32 }, Relaxed);
+    }
+
+    /// The stage in which a receive begins.
+    #[inline(always)]
+    pub(super) fn posted(&self) -> Stage {
+        Stage(self.posted.load(Relaxed))
     }
 
     /// Whether a send has yet to complete, or a receive that has met its message.

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use headway_transport::Buffer;
 
 use super::contexts::Context;
-use crate::core::{REPORTS, RequestId};
+use crate::core::{REPORTS, RequestId, Stage};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
 use crate::status::Status;
-use crate::tagged::protocol::{Arrival, POSTED, Summary};
+use crate::tagged::protocol::{Arrival, Summary};
 
 /// A message that no other receive can get. Dropping it discards it and releases its sender.
 pub struct Message {
     engine: Arc<Engine>,
     context: u32,
+    stage: Stage,
     summary: Summary,
     arrival: Option<Arrival>,
 }
@@ -24,6 +25,7 @@ impl Message {
         Self {
             engine: context.engine.clone(),
             context: context.id,
+            stage: context.posted(),
             summary: arrival.summary,
             arrival: Some(arrival),
         }
@@ -39,7 +41,7 @@ impl Message {
             let (request, id) = core.begin(REPORTS)?;
             request.set_buffer(buffer);
             request.body().context.set(self.context);
-            request.body().stage.set(POSTED);
+            request.body().stage.set(self.stage);
             tagged.meet(core, request, self.arrival.take().ok_or_else(Error::stopped)?);
             Ok(id)
         })

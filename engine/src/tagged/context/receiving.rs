@@ -3,19 +3,18 @@
 use std::any::Any;
 
 use headway_matching::Pattern;
-use headway_matching::exact::Shared;
 use headway_sync::atomic::Ordering::{Acquire, Relaxed};
 use headway_sync::thread_id;
 use headway_transport::{Buffer, Peer};
 
 use super::contexts::{Context, MAX_TAG, no_such_tag};
 use super::message::Message;
-use crate::core::{Driver, REPORTS, Request, RequestId, Stage, cost};
+use crate::core::{Core, Driver, REPORTS, Request, RequestId, Stage, cost};
 use crate::engine::Engine;
 use crate::error::{Error, ErrorKind, Result};
 use crate::lane::Lane;
 use crate::status::Status;
-use crate::tagged::protocol::{Arrival, CLAIMING, POSTED, PROBING, Summary, mark_received, try_fill};
+use crate::tagged::protocol::{Arrival, CLAIMING, Matcher, PROBING, Summary, mark_received, try_fill};
 
 /// How much credit threads gather before they pass it to the lane.
 const OWED: u64 = 64 << 10;
@@ -24,9 +23,7 @@ const OWED: u64 = 64 << 10;
 #[inline(always)]
 fn post_in_lane(lane: &mut Lane, request: Request, thread: usize, is_contended: bool) {
     let tagged = &mut lane.protocols.tagged;
-    if let Some(matcher) = tagged.matchers.get(request.body().context.get()) {
-        matcher.note_poster(thread, is_contended);
-    }
+    tagged.note_poster(&mut lane.core, request.body().context.get(), thread, is_contended);
     tagged.post(&mut lane.core, request);
 }
 
@@ -89,25 +86,36 @@ impl Context {
         body.stage.set(stage);
     }
 
-    /// Leaves a receive whose pattern is allowed, if no message waits and nothing is unusual.
+    /// Starts a receive whose pattern is allowed, if nothing is unusual, and either no message waits or a short one
+    /// that it takes.
     #[inline(always)]
-    fn post_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<RequestId> {
+    fn start_quick(&self, pattern: Pattern, bytes: *mut u8, len: usize) -> Option<RequestId> {
         let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
         let matcher = protocols.tagged.matchers.get(self.id)?;
+        if matcher.ordered.message_count() > 0 {
+            // Its call would otherwise cost the other branch its registers.
+            headway_sync::cold_path();
+            return self.take_quick(core, matcher, pattern, bytes, len);
+        }
         let (request, id) = core.free.begin_if(REPORTS, |request| matcher.try_leave(pattern, request))?;
         request.set_buffer(Buffer::contiguous(bytes, len));
-        self.describe(request, pattern, POSTED);
+        self.describe(request, pattern, self.posted());
         Some(id)
     }
 
-    /// Completes a receive whose pattern is allowed, if a short message waits for it and nothing is unusual.
     #[inline(never)]
-    fn take_quick(&self, pattern: Pattern, bytes: *mut u8, room: usize) -> Option<RequestId> {
-        let Lane { core, protocols, .. } = &mut *self.engine.enter()?;
-        let (matcher, mut sender, mut serial) = (protocols.tagged.matchers.get(self.id)?, Peer(0), 0);
+    fn take_quick(
+        &self,
+        core: &mut Core,
+        matcher: &mut Matcher,
+        pattern: Pattern,
+        bytes: *mut u8,
+        room: usize,
+    ) -> Option<RequestId> {
+        let (mut sender, mut serial) = (Peer(0), 0);
         let (request, id) = core.free.begin_if(REPORTS, |request| {
             request.set_buffer(Buffer::contiguous(bytes, room));
-            request.body().context.set(self.id);
+            self.describe(request, pattern, self.posted());
             matcher.take_short_message(pattern, |summary, short| {
                 (sender, serial) = (summary.peer, summary.serial);
                 short.get(..summary.len).is_some_and(|it| try_fill(request, summary.key, it))
@@ -118,8 +126,8 @@ impl Context {
         Some(id)
     }
 
-    /// Starts a receive with no wildcard, if no message waits and that takes only the straight line. Otherwise
-    /// it does nothing, whatever is wrong.
+    /// Starts a receive with no wildcard, if that takes only the straight line. Otherwise it does nothing, whatever
+    /// is wrong.
     ///
     /// # Safety
     /// `len` bytes from `bytes` must be writable, and left alone, until the request is complete.
@@ -131,27 +139,8 @@ impl Context {
         bytes: *mut u8,
         len: usize,
     ) -> Option<RequestId> {
-        self.post_quick(self.exact(from, tag)?, bytes, len)
-    }
-
-    /// The same for a short message that has arrived already. The request is complete.
-    ///
-    /// # Safety
-    /// `len` bytes from `bytes` must be writable.
-    #[inline(always)]
-    pub unsafe fn try_receive_arrived(
-        &self,
-        from: u32,
-        tag: u32,
-        bytes: *mut u8,
-        len: usize,
-    ) -> Option<RequestId> {
-        self.take_quick(self.exact(from, tag)?, bytes, len)
-    }
-
-    #[inline(always)]
-    fn exact(&self, from: u32, tag: u32) -> Option<Pattern> {
-        ((from as usize) < self.members.len() && tag <= MAX_TAG).then(|| Pattern::new(Some(from), Some(tag)))
+        ((from as usize) < self.members.len() && tag <= MAX_TAG).then_some(())?;
+        self.start_quick(Pattern::new(Some(from), Some(tag)), bytes, len)
     }
 
     /// Starts a receive.
@@ -161,14 +150,8 @@ impl Context {
     #[inline(always)]
     pub unsafe fn start_receive(&self, pattern: Pattern, buffer: Buffer) -> Result<RequestId> {
         self.check(pattern)?;
-        if let Some(start) = buffer.start() {
-            if let Some(id) = self.post_quick(pattern, start, buffer.len()) {
-                return Ok(id);
-            }
-            headway_sync::cold_path();
-            if let Some(id) = self.take_quick(pattern, start, buffer.len()) {
-                return Ok(id);
-            }
+        if let Some(id) = buffer.start().and_then(|start| self.start_quick(pattern, start, buffer.len())) {
+            return Ok(id);
         }
         self.post_any(pattern, buffer)
     }
@@ -194,7 +177,7 @@ impl Context {
         let Some(mut lane) = lane else { return self.post_without_lane(pattern, buffer, is_shared) };
         let (request, id) = lane.core.free.begin(&engine.requests, REPORTS)?;
         request.set_buffer(buffer);
-        self.describe(request, pattern, POSTED);
+        self.describe(request, pattern, self.posted());
         post_in_lane(&mut lane, request, thread_id(), engine.is_dedicated());
         lane.serve(Driver::Starter);
         Ok(id)
@@ -205,10 +188,10 @@ impl Context {
     fn post_without_lane(&self, pattern: Pattern, buffer: Buffer, is_shared: bool) -> Result<RequestId> {
         let (request, id) = self.engine.requests.begin(self.engine.lanes.own, REPORTS)?;
         request.set_buffer(buffer);
-        self.describe(request, pattern, POSTED);
+        self.describe(request, pattern, self.posted());
         let is_exact = pattern.source().is_some() && pattern.tag().is_some();
         let posters = self.open.posters.get().filter(|_| is_shared && is_exact);
-        match posters.map(|posters| posters.post(Shared, pattern.bits(), request.token())) {
+        match posters.map(|posters| posters.post(pattern.bits(), request.token())) {
             Some(Ok(None)) => {}
             Some(Ok(Some(arrival))) => self.meet_without_lane(request, arrival),
             Some(Err(_)) | None => {

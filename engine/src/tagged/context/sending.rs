@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 
+use headway_sync::atomic::Ordering::Relaxed;
 use headway_transport::{Buffer, SHORT};
 
 use super::contexts::{Context, MAX_TAG, no_such_tag};
 use crate::core::{Driver, EAGER_LIMIT, FreeList, RequestId, RequestName, Stage, cost};
 use crate::error::Result;
 use crate::lane::Lane;
-use crate::tagged::protocol::{Address, Refusal, send_now, send_quick};
+use crate::tagged::protocol::{Address, Member, Refusal, reserve_packed, send_now, send_packed, send_quick};
 
 /// When a send is complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +26,29 @@ const UNPOLLED: u32 = 32;
 /// No request has this id.
 const NONE: RequestId = RequestId(0);
 
+/// What a send on the straight line leaves its caller.
+trait Receipt {
+    fn give(self, free: &mut FreeList) -> Option<()>;
+}
+
+struct NoRequest;
+
+impl Receipt for NoRequest {
+    #[inline(always)]
+    fn give(self, _: &mut FreeList) -> Option<()> {
+        Some(())
+    }
+}
+
+/// A request that is complete already.
+impl<N: RequestName> Receipt for Option<&Cell<N>> {
+    #[inline(always)]
+    fn give(self, free: &mut FreeList) -> Option<()> {
+        self?.set(N::of(free.try_begin_complete()?));
+        Some(())
+    }
+}
+
 impl Context {
     /// A standard send that takes the straight line: no allocation, system call or locked instruction.
     /// It does nothing and returns `false` if anything at all is unusual, bad arguments included.
@@ -35,7 +59,7 @@ impl Context {
     #[must_use]
     pub unsafe fn try_send(&self, to: u32, tag: u32, bytes: *const u8, len: usize) -> bool {
         // SAFETY: the caller's promise.
-        unsafe { self.send_quick(to, tag, bytes, len, |_| Some(())) }.is_some()
+        unsafe { self.send_quick(to, tag, bytes, len, NoRequest) }.is_some()
     }
 
     /// Like [`try_send`](Self::try_send), and stores in `request` one that is complete already.
@@ -53,12 +77,7 @@ impl Context {
         request: Option<&Cell<N>>,
     ) -> bool {
         // SAFETY: the caller's promise.
-        unsafe {
-            self.send_quick(to, tag, bytes, len, |free| {
-                request.and_then(|request| free.try_begin_complete().map(|id| request.set(N::of(id))))
-            })
-        }
-        .is_some()
+        unsafe { self.send_quick(to, tag, bytes, len, request) }.is_some()
     }
 
     /// # Safety
@@ -70,16 +89,45 @@ impl Context {
         tag: u32,
         bytes: *const u8,
         len: usize,
-        prepare: impl FnOnce(&mut FreeList) -> Option<()>,
+        receipt: impl Receipt,
     ) -> Option<()> {
         if len > SHORT || tag > MAX_TAG {
             headway_sync::cold_path();
             return None;
         }
-        let member = self.members.get(to as usize)?;
+        // SAFETY: the caller's promise.
+        unsafe {
+            if to < self.plain_ranks.load(Relaxed) {
+                return self.send_line(self.members.by_rule(to as usize), tag, bytes, len, receipt);
+            }
+            let (member, label) = (self.members.get(to as usize)?, self.label.load(Relaxed));
+            if label == 0 {
+                headway_sync::cold_path();
+                return self.send_line(member, tag, bytes, len, receipt);
+            }
+            let lane = &mut *self.engine.enter()?;
+            let record =
+                reserve_packed(&mut lane.network, member.peer, label | u64::from(member.context), len)?;
+            receipt.give(&mut lane.core.free)?;
+            send_packed(record, tag, bytes, len);
+        }
+        Some(())
+    }
+
+    /// # Safety
+    /// As for [`try_send`](Self::try_send), and the message must be short.
+    #[inline(always)]
+    unsafe fn send_line(
+        &self,
+        member: Member,
+        tag: u32,
+        bytes: *const u8,
+        len: usize,
+        receipt: impl Receipt,
+    ) -> Option<()> {
         let lane = &mut *self.engine.enter()?;
         let line = lane.network.reserve_quick(member.peer)?;
-        prepare(&mut lane.core.free)?;
+        receipt.give(&mut lane.core.free)?;
         // SAFETY: the caller's promise.
         unsafe { send_quick(line, member.context | self.plane, self.source | u64::from(tag), bytes, len) };
         Some(())

@@ -9,7 +9,7 @@ use super::arrival::{Arrival, Payload, Summary};
 use super::frame::{self, WITHDRAW, WITHDRAWN};
 use super::state::{Incoming, Phase, RECEIVING, SENDING, Sending, Tagged};
 use crate::core::{Core, Header, Outside, Request};
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::status::Status;
 
 impl Tagged {
@@ -89,9 +89,12 @@ impl Tagged {
     ) {
         let (body, mut keep) = (request.body(), Some(keep));
         let Status { cancelled, error, bytes, source, .. } = request.status(request.id());
+        // A message that was too short for this receive is whole, and may suit the next.
+        let error = error.filter(|error| error.kind() != ErrorKind::Count);
         let id = if request.is_complete() {
             (!cancelled && source != Status::NONE).then(|| {
-                let (key, serial) = (body.key.get(), body.link.get());
+                // Where order is waived, a receive may have been given no serial.
+                let (key, serial) = (body.key.get(), body.link.get().min(self.serial));
                 let summary = Summary { key, len: bytes, send: 0, serial, peer: Peer(0), sequence: 0 };
                 let mut incoming = Incoming { failure: error, ..Incoming::new(summary, Phase::Arrived) };
                 match incoming.make_home(bytes) {

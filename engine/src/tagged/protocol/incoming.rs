@@ -6,7 +6,7 @@
 use headway_transport::{Buffer, Key, Peer};
 
 use super::arrival::Summary;
-use super::deliver::{accept, deliver_from};
+use super::deliver::{accept, check_promised_length, deliver_from};
 use super::frame::ID;
 use super::state::{INCOMING, Incoming, Phase, RECEIVING, Tagged};
 use crate::core::{Core, FETCHING, Outside, Request, Source, Ticket, cost};
@@ -106,6 +106,7 @@ impl Tagged {
     pub fn meet_incoming(&mut self, core: &mut Core, request: Request, id: u64) {
         let Some(incoming) = self.incoming.get(id) else { return };
         let Incoming { summary, phase, is_given_back, .. } = *incoming;
+        check_promised_length(request, &summary);
         request.place(RECEIVING, id);
         incoming.receive = Some(request);
         if !is_given_back {

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
-use headway_matching::exact::{self, Alone, Entry, Owner, Posters, Shared};
+use headway_matching::exact::{self, Entry, Owner, Posters};
 use headway_matching::{Ordered, Pattern};
-use headway_sync::atomic::Ordering::{Relaxed, Release};
+use headway_sync::atomic::Ordering::Relaxed;
 use headway_sync::atomic::{AtomicBool, AtomicU64};
 use headway_transport::{Peer, SHORT};
 
@@ -18,8 +18,8 @@ use crate::reporter::Reporter;
 #[derive(Default)]
 pub struct Open {
     pub posters: OnceLock<Posters<Arrival>>,
-    /// Whether threads post without the lane. It is set once, in the lane, and its release store orders
-    /// the plain stores made to the table before.
+    /// Whether threads post without the lane. It is set once, in the lane, by a release store that follows the
+    /// move of all entries into the table.
     pub is_shared: AtomicBool,
     /// Credit for messages taken without the lane: a peer in the upper half, and bytes.
     pub owed: AtomicU64,
@@ -36,21 +36,8 @@ pub enum Monitored {
     Everybody,
 }
 
-/// Runs a table operation with plain stores, unless other threads may be posting.
-macro_rules! with_access {
-    ($matcher:expr, |$access:ident| $operation:expr) => {
-        if $matcher.is_shared {
-            let $access = Shared;
-            $operation
-        } else {
-            // SAFETY: until the matcher is shared, only the lane touches its table.
-            let $access = unsafe { Alone::new() };
-            $operation
-        }
-    };
-}
-
-/// Everything waits in `exact` if the matcher `is_exact`, else in `ordered`. Its neighbour in memory may be another lane's.
+/// Everything waits in `exact` if the matcher `is_exact`, else in `ordered`. One thread is served best by
+/// queues, so only a matcher that `is_shared` becomes exact. Its neighbour in memory may be another lane's.
 #[derive(Default)]
 #[repr(align(64))]
 pub struct Matcher {
@@ -58,6 +45,7 @@ pub struct Matcher {
     pub is_exact: bool,
     /// Whether its assertions allow that.
     pub wants_exact: bool,
+    /// Whether threads have come to post without the lane.
     pub is_shared: bool,
     /// Whether the straight line is open to receives. Only [`set`](Self::set) changes it and the next two.
     is_quick: bool,
@@ -67,7 +55,7 @@ pub struct Matcher {
     pub ordered: Ordered<Request, Arrival>,
     exact: Option<Owner<Arrival>>,
     pub open: Arc<Open>,
-    /// The first thread that posted on the exact path.
+    /// The first thread that posted since order was waived.
     poster: usize,
     /// Blocking probes, oldest first.
     pub probes: Vec<Request>,
@@ -89,23 +77,18 @@ impl Matcher {
 
     pub fn set(&mut self, needs_care: bool, monitored: Monitored) {
         (self.needs_care, self.monitored) = (needs_care, monitored);
-        self.is_quick = !needs_care && monitored != Monitored::Senders;
+        self.is_quick = !needs_care && monitored != Monitored::Senders && !self.is_exact;
+    }
+
+    fn use_table(&mut self, is_exact: bool) {
+        self.is_exact = is_exact;
+        self.set(self.needs_care, self.monitored);
     }
 
     /// Leaves a receive, if that takes only a few stores.
     #[inline(always)]
     pub fn try_leave(&mut self, pattern: Pattern, request: Request) -> bool {
-        if !self.is_quick {
-            return false;
-        }
-        if !self.is_exact {
-            return self.ordered.try_leave_receive(pattern, request);
-        }
-        let posters =
-            self.exact_for(pattern).filter(|_| !self.is_shared).and_then(|_| self.open.posters.get());
-        // SAFETY: until the matcher is shared, only the lane touches its table.
-        let alone = unsafe { Alone::new() };
-        posters.is_some_and(|posters| posters.try_leave(alone, pattern.bits(), request.token()))
+        self.is_quick && self.ordered.try_leave_receive(pattern, request)
     }
 
     /// Takes the message for a receive, if it is short, needs no answer, and `take` accepts it.
@@ -117,9 +100,7 @@ impl Matcher {
     ) -> bool {
         let wanted = |Arrival { summary, payload }: &Arrival| matches!(payload, Payload::Short(bytes) if summary.send == 0 && take(summary, bytes));
         // A short payload owns nothing, and forgetting it spares the copy out of its place.
-        self.is_quick
-            && !self.is_exact
-            && self.ordered.take_message_if(pattern, wanted).map(std::mem::forget).is_some()
+        self.is_quick && self.ordered.take_message_if(pattern, wanted).map(std::mem::forget).is_some()
     }
 
     /// Leaves a short message, if nothing but the ordered matcher need know, and gives the place for its bytes.
@@ -134,38 +115,32 @@ impl Matcher {
         Some(bytes)
     }
 
-    /// Notes that `thread` posts, and lets threads post without the lane once several do, or if `contended`.
+    /// Notes that `thread` posts. Tells whether threads are to post without the lane from now on, as they do once
+    /// several post, or if the lane is `contended`.
     #[inline]
-    pub fn note_poster(&mut self, thread: usize, contended: bool) {
-        if self.is_exact
+    pub fn becomes_shared(&mut self, thread: usize, contended: bool) -> bool {
+        let becomes = self.wants_exact
             && !self.is_shared
-            && (std::mem::replace(&mut self.poster, thread) | thread != thread || contended)
-        {
-            self.is_shared = true;
-            self.open.is_shared.store(true, Release);
-        }
+            && (std::mem::replace(&mut self.poster, thread) | thread != thread || contended);
+        self.is_shared |= becomes;
+        becomes
     }
 
     /// The receive for a message with this `key`.
     #[inline(always)]
     pub fn take_receive(&mut self, key: u64) -> Option<Request> {
-        if self.is_exact {
-            self.take_exact_receive(key)
-        } else {
-            self.ordered.take_first_receive(key).or_else(|| self.search_receives(key))
-        }
+        self.ordered.take_first_receive(key).or_else(|| {
+            (self.is_exact || self.ordered.has_receives()).then(|| self.search_receives(key)).flatten()
+        })
     }
 
     #[inline(never)]
     fn search_receives(&mut self, key: u64) -> Option<Request> {
-        self.ordered.take_receive(key)
-    }
-
-    #[inline(always)]
-    fn take_exact_receive(&mut self, key: u64) -> Option<Request> {
-        let table = self.exact.as_mut()?;
-        // If the table is short of memory, `leave_message` deals with that.
-        request(with_access!(self, |access| table.take_receive(access, key)).ok()??)
+        match self.exact.as_mut().filter(|_| self.is_exact) {
+            // If the table is short of memory, `leave_message` deals with that.
+            Some(table) => request(table.take_receive(key).ok()??),
+            None => self.ordered.take_receive(key),
+        }
     }
 
     /// Leaves a message, or returns it with a receive that was posted since [`take_receive`](Self::take_receive).
@@ -173,7 +148,7 @@ impl Matcher {
     pub fn leave_message(&mut self, mut arrival: Arrival) -> Option<(Request, Arrival)> {
         let key = arrival.summary.key;
         if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
-            match with_access!(self, |access| table.deliver(access, key, arrival)) {
+            match table.deliver(key, arrival) {
                 Ok(met) => return met.and_then(|(token, arrival)| Some((request(token)?, arrival))),
                 Err((_, refused)) => arrival = refused,
             }
@@ -191,8 +166,7 @@ impl Matcher {
     pub fn post(&mut self, pattern: Pattern, request: Request) -> Result<Option<Arrival>> {
         let full = || Error::no_memory("another receive");
         if let Some(posters) = self.exact_for(pattern).and_then(|matcher| matcher.open.posters.get()) {
-            return with_access!(self, |access| posters.post(access, pattern.bits(), request.token()))
-                .map_err(|_| full());
+            return posters.post(pattern.bits(), request.token()).map_err(|_| full());
         }
         self.keep_order_for(pattern);
         let arrival = self.ordered.take_message(pattern);
@@ -219,7 +193,7 @@ impl Matcher {
     pub fn peek_message(&mut self, pattern: Pattern) -> Option<Summary> {
         self.keep_order_for(pattern);
         match self.exact.as_mut().filter(|_| self.is_exact) {
-            Some(table) => with_access!(self, |access| table.peek(access, pattern.bits())).ok()?,
+            Some(table) => table.peek(pattern.bits()).ok()?,
             None => self.ordered.peek_message(pattern).map(|arrival| arrival.summary),
         }
     }
@@ -227,14 +201,14 @@ impl Matcher {
     pub fn take_message(&mut self, pattern: Pattern) -> Option<Arrival> {
         self.keep_order_for(pattern);
         match self.exact.as_mut().filter(|_| self.is_exact) {
-            Some(table) => with_access!(self, |access| table.take_message(access, pattern.bits())).ok()?,
+            Some(table) => table.take_message(pattern.bits()).ok()?,
             None => self.ordered.take_message(pattern),
         }
     }
 
     pub fn remove_message(&mut self, key: u64, wanted: impl Fn(&Summary) -> bool) -> Option<Arrival> {
         if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
-            match with_access!(self, |access| table.remove_message(access, key, &wanted)) {
+            match table.remove_message(key, &wanted) {
                 Ok(arrival) => return arrival,
                 Err(_) => self.make_ordered(),
             }
@@ -249,7 +223,7 @@ impl Matcher {
             return true;
         }
         if let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) {
-            match with_access!(self, |access| table.remove_receive(access, pattern.bits(), request.token())) {
+            match table.remove_receive(pattern.bits(), request.token()) {
                 Ok(removed) => return removed,
                 Err(_) => self.make_ordered(),
             }
@@ -278,7 +252,6 @@ impl Matcher {
     #[cold]
     pub fn make_ordered(&mut self) {
         let Some(table) = self.exact.as_mut().filter(|_| self.is_exact) else { return };
-        self.is_exact = false;
         let mut arrivals = Vec::new();
         table.close(|key, entry| match entry {
             Entry::Receive(token) => request(token)
@@ -286,6 +259,7 @@ impl Matcher {
                 .for_each(|it| self.ordered.leave_receive(Pattern::from_bits(key), it)),
             Entry::Message(arrival) => arrivals.push(arrival),
         });
+        self.use_table(false);
         arrivals.sort_by_key(|arrival| arrival.summary.serial);
         for arrival in arrivals {
             self.ordered.leave_message(arrival.summary.key, arrival);
@@ -306,7 +280,8 @@ impl Matcher {
             self.open.posters.get_or_init(|| posters);
             self.exact = Some(owner);
         }
-        self.is_exact = self.exact.as_mut().is_some_and(|table| table.reopen().is_ok());
+        let is_open = self.exact.as_mut().is_some_and(|table| table.reopen().is_ok());
+        self.use_table(is_open);
         if self.is_exact { std::mem::take(&mut self.ordered).into_entries() } else { Default::default() }
     }
 

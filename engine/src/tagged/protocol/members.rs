@@ -142,11 +142,22 @@ impl Members {
         self.peers.is_empty()
     }
 
+    /// How many ranks may be asked for by [`by_rule`](Self::by_rule): all or none.
+    pub fn ruled(&self) -> usize {
+        self.unlisted
+    }
+
+    /// [`get`](Self::get), for a `rank` below [`ruled`](Self::ruled).
+    #[inline(always)]
+    pub fn by_rule(&self, rank: usize) -> Member {
+        Member { peer: Peer(self.peers.by_steps(rank)), context: self.context }
+    }
+
     /// The one with this `rank`.
     #[inline(always)]
     pub fn get(&self, rank: usize) -> Option<Member> {
         if rank < self.unlisted {
-            return Some(Member { peer: Peer(self.peers.by_steps(rank)), context: self.context });
+            return Some(self.by_rule(rank));
         }
         headway_sync::cold_path();
         if rank >= self.len() {

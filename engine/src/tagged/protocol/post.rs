@@ -1,6 +1,7 @@
 //! Matching in the lane: posting receives and probes, and leaving messages.
 
 use headway_matching::Pattern;
+use headway_sync::atomic::Ordering::Release;
 
 use super::arrival::{Arrival, Payload, Summary};
 use super::deliver::deliver;
@@ -143,12 +144,23 @@ impl Tagged {
         matcher.ordered.into_entries().1.into_iter().for_each(|arrival| self.discard(core, arrival));
     }
 
-    /// Moves a matcher to the lock-free table or back, with all that waits in it.
+    /// Notes that `thread` is about to post in the matcher `id`, whose lane may be `contended`.
+    #[inline]
+    pub fn note_poster(&mut self, core: &mut Core, id: u32, thread: usize, contended: bool) {
+        if self.observer.tracer.is_none()
+            && self.matchers.get(id).is_some_and(|matcher| matcher.becomes_shared(thread, contended))
+        {
+            self.set_exact(core, id, true);
+            self.matchers.get(id).into_iter().for_each(|matcher| matcher.open.is_shared.store(true, Release));
+        }
+    }
+
+    /// Notes whether a matcher may use the lock-free table. A shared one moves there or back, with all that waits in it.
     pub fn set_exact(&mut self, core: &mut Core, id: u32, exact: bool) {
         let Some(matcher) = self.matchers.get(id) else { return };
         matcher.wants_exact = exact;
         // Only the ordered matcher knows its lengths.
-        if !exact || self.observer.levels.is_some() {
+        if !exact || !matcher.is_shared || self.observer.levels.is_some() {
             return matcher.make_ordered();
         }
         let (receives, arrivals) = matcher.make_exact();

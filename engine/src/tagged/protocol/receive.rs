@@ -21,7 +21,18 @@ impl Tagged {
     /// The straight line: takes `frame`, of whatever protocol, if it is a short eager message.
     #[inline(always)]
     pub fn on_short(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<Flow> {
-        let (Envelope { context, kind, key }, bytes) = Envelope::read_from_prefix(frame).ok()?;
+        let (envelope, bytes) = Envelope::read_from_prefix(frame).ok()?;
+        self.take_short(core, peer, envelope, bytes)
+    }
+
+    #[inline(always)]
+    pub(super) fn take_short(
+        &mut self,
+        core: &mut Core,
+        peer: Peer,
+        Envelope { context, kind, key }: Envelope,
+        bytes: &[u8],
+    ) -> Option<Flow> {
         if kind != self.quick_kind || bytes.len() > SHORT || key & WILDCARDS != 0 {
             return None;
         }
@@ -70,11 +81,9 @@ impl Tagged {
     /// Acts on any frame, or returns `None` if it is malformed.
     #[inline(always)]
     pub fn on_any(&mut self, core: &mut Core, peer: Peer, frame: &[u8]) -> Option<()> {
-        let (Envelope { context, kind, key }, bytes) = Envelope::read_from_prefix(frame).ok()?;
+        let (envelope @ Envelope { context, kind, .. }, bytes) = Envelope::read_from_prefix(frame).ok()?;
         if kind == EAGER.into() {
-            let summary = self.summarize(core, (peer, context), key, bytes.len(), 0)?;
-            self.on_whole(core, context, summary, bytes);
-            return Some(());
+            return self.on_eager(core, peer, envelope, bytes);
         }
         let (header, bytes) = Header::read(frame)?;
         let (key, source) = frame::read(header);
@@ -107,6 +116,19 @@ impl Tagged {
             WITHDRAWN => self.on_withdrawn(core, peer, source.id)?,
             _ => return None,
         }
+        Some(())
+    }
+
+    #[inline(always)]
+    pub(super) fn on_eager(
+        &mut self,
+        core: &mut Core,
+        peer: Peer,
+        Envelope { context, key, .. }: Envelope,
+        bytes: &[u8],
+    ) -> Option<()> {
+        let summary = self.summarize(core, (peer, context), key, bytes.len(), 0)?;
+        self.on_whole(core, context, summary, bytes);
         Some(())
     }
 

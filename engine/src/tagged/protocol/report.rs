@@ -6,7 +6,7 @@ use headway_matching::Pattern;
 
 use super::frame::STARVED;
 use super::matchers::SHUTDOWN;
-use super::state::{POSTED, Sending, Tagged};
+use super::state::{CLAIMING, PROBING, Sending, Tagged};
 use crate::core::Core;
 
 fn or_any(number: Option<u32>, name: &str) -> String {
@@ -34,7 +34,10 @@ impl Tagged {
             let from =
                 |it: Pattern| format!("from {} {}", or_any(it.source(), "rank"), self.place(id, it.tag()));
             receives.extend(waiting.into_iter().map(|(pattern, request)| {
-                let what = if request.body().stage.get() == POSTED { "receive" } else { "probe a message" };
+                let what = match request.body().stage.get() {
+                    PROBING | CLAIMING => "probe a message",
+                    _ => "receive",
+                };
                 format!("waits to {what} {}", from(pattern))
             }));
             unmatched.extend(messages.into_iter().map(|message| {

@@ -12,14 +12,17 @@ use super::trace::Tracer;
 use crate::core::{Request, Slots, Source, Stage};
 use crate::error::Error;
 
-/// A receive, a probe or a matched probe that waits in its matcher. Its `key` is its pattern.
+/// A receive that waits in its matcher. Its `key` is its pattern.
 pub const POSTED: Stage = Stage::new(ID, 0);
-pub const PROBING: Stage = Stage::new(ID, 1);
-pub const CLAIMING: Stage = Stage::new(ID, 2);
+/// [`POSTED`], with the promise that its message fills it.
+pub const POSTED_EXACTLY: Stage = Stage::new(ID, 1);
+/// A probe and a matched probe, likewise.
+pub const PROBING: Stage = Stage::new(ID, 2);
+pub const CLAIMING: Stage = Stage::new(ID, 3);
 /// Its `link` is the id of its [`Outgoing`].
-pub const SENDING: Stage = Stage::new(ID, 3);
+pub const SENDING: Stage = Stage::new(ID, 4);
 /// Its `link` is the id of its [`Incoming`]. That of a complete receive is its message's serial.
-pub const RECEIVING: Stage = Stage::new(ID, 4);
+pub const RECEIVING: Stage = Stage::new(ID, 5);
 
 /// The kinds of ticket, whose numbers are those ids.
 pub const OUTGOING: u8 = 0;
