@@ -276,3 +276,25 @@ fn loom_records_come_once_and_in_order_among_frames() {
         writing.join().unwrap();
     });
 }
+
+#[test]
+fn loom_a_last_record_is_not_lost_when_its_line_is_left() {
+    fn append(ring: &mut ring::Writer<Circle>, writer: &mut records::Writer, label: u64) {
+        let (place, lines) = (writer.reserve(ring, label, 8).unwrap(), ring.lines().clone());
+        writer.publish(ring, lines.stamp(place.position), place, label, 8);
+    }
+    model(|| {
+        let circle = Circle::default();
+        let (mut ring, mut reader) = (ring::Writer::new(circle.clone()), ring::Reader::new(circle));
+        let (mut writer, mut place) = (records::Writer::default(), records::Reader::default());
+        assert_eq!(ring.allow_quick(3), 3);
+        append(&mut ring, &mut writer, 1);
+        assert_eq!(place.next(&mut reader), Some((0, 16..24)));
+        let writing = thread::spawn(move || [1, 2].map(|label| append(&mut ring, &mut writer, label)));
+        let reading = thread::spawn(move || (place.next(&mut reader), place, reader));
+        writing.join().unwrap();
+        let (early, mut place, mut reader) = reading.join().unwrap();
+        let all = Vec::from_iter(early.into_iter().chain(std::iter::from_fn(|| place.next(&mut reader))));
+        assert_eq!(all, [(0, 24..32), (LINE, 16..24)]);
+    });
+}
