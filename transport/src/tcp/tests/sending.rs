@@ -103,6 +103,20 @@ fn send_and_flush(rank: &mut Rank, number: u64) {
     rank.tcp.flush();
 }
 
+/// Has `rank` poll or sleep, for far less than the 40 ms by which the kernel delays an acknowledgement.
+fn receive_briefly(rank: &mut Rank, sleeps: bool) -> Vec<u64> {
+    for _ in 0..4 {
+        (0..3).for_each(|_| rank.poll());
+        if sleeps {
+            rank.tcp.arm();
+            rank.tcp.disarm();
+        } else {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+    }
+    rank.seen.frames.drain(..).map(|frame| frame.1).collect()
+}
+
 #[test]
 fn the_end_of_a_stream_needs_neither_its_sender_nor_a_timer() {
     with_pair(|mut ranks| {
@@ -111,19 +125,18 @@ fn the_end_of_a_stream_needs_neither_its_sender_nor_a_timer() {
             // This makes the receiver's kernel delay its acknowledgements.
             (0..20).for_each(|turn| pass(ranks, turn % 2, 1 - turn % 2, 8));
             (0..30).for_each(|number| send_and_flush(&mut ranks[0], number));
-            let socket = ranks[0].tcp.endpoints.to(Peer(1)).frames.socket().unwrap().try_clone().unwrap();
-            held += usize::from(!stream::has_transmitted(&socket));
-            // The receiver polls or sleeps. Neither gives that timer its 40 ms.
-            for _ in 0..4 {
-                (0..3).for_each(|_| ranks[1].poll());
-                if held % 2 == 0 {
-                    std::thread::sleep(Duration::from_micros(100));
-                } else {
-                    ranks[1].tcp.arm();
-                }
-                ranks[1].tcp.disarm();
+            assert_eq!(receive_briefly(&mut ranks[1], held % 2 == 0), Vec::from_iter(0..30));
+            // The kernel acknowledges two packets by itself, but not one. So the stream goes on, as if with no pause.
+            let endpoint = ranks[0].tcp.endpoints.to(Peer(1));
+            for number in 30..33_u64 {
+                endpoint.outbox.make_room(8).unwrap();
+                endpoint.outbox.reserve(8).write_copy_of_slice(number.as_bytes());
+                // SAFETY: reserved and written just above.
+                unsafe { endpoint.outbox.commit(8) };
+                endpoint.send();
             }
-            assert!(std::mem::take(&mut ranks[1].seen.frames).iter().map(|frame| frame.1).eq(0..30));
+            held += usize::from(!stream::has_transmitted(endpoint.frames.socket().unwrap()));
+            assert_eq!(receive_briefly(&mut ranks[1], held % 2 == 0), [30, 31, 32]);
             held == 5
         });
     });
