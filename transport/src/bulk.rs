@@ -12,8 +12,8 @@ use crate::copy::copy_past_cache;
 /// payload after it is aligned.
 pub const HEADER: usize = 56;
 
-/// A rank's share of the cache, at best. Bytes with more than this behind them will have left it before the
-/// program can use them, so they need not enter it.
+/// A rank's share of the cache, at best. When more than this arrives at once, the first bytes leave the cache
+/// before the program can use them, and fetching those pushes out the last.
 const CACHED: usize = 8 << 20;
 
 /// How to send a payload that its receiver has not asked for.
@@ -21,9 +21,9 @@ const CACHED: usize = 8 << 20;
 pub enum Eager {
     /// In one frame.
     Whole,
-    /// In frames of this many bytes, each after a whole [`HEADER`]. They will all find room if they are sent
-    /// at once, and the peer can read each while the next is written.
-    Pieces(usize),
+    /// In frames that end at these offsets, or with the payload, each after a whole [`HEADER`]. They will all find room
+    /// if they are sent at once, and the peer can read each while the next is written.
+    Pieces(&'static [usize]),
     /// Not at all: it is too long, or a bulk move is quicker.
     Declined,
 }
@@ -77,15 +77,15 @@ pub(crate) struct Trial {
 }
 
 impl Plan {
-    /// Puts streamed `bytes` in their place. This rank has so many `to_come` from all its moves.
+    /// Puts streamed `bytes` in their place. All moves under way to this rank make up `batch` bytes.
     ///
     /// # Safety
     /// As for [`Buffer::write`].
     #[inline]
-    pub unsafe fn store(&self, buffer: &Buffer, offset: usize, bytes: &[u8], to_come: usize) {
+    pub unsafe fn store(&self, buffer: &Buffer, offset: usize, bytes: &[u8], batch: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            match buffer.start().filter(|_| self.spares_cache && to_come > CACHED) {
+            match buffer.start().filter(|_| self.spares_cache && batch > CACHED) {
                 Some(start) => copy_past_cache(bytes.as_ptr(), start.add(offset), bytes.len()),
                 None => buffer.write(offset, bytes),
             }

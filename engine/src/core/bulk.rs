@@ -136,10 +136,10 @@ impl Core {
                 self.account(send, len);
             }
             Control::Data { receive, offset } => {
-                let to_come = self.moves.to_come();
+                let batch = self.moves.batch();
                 let (buffer, _, plan) = self.pulling(peer, receive, offset, bytes.len())?;
                 // SAFETY: the move has not ended, and the range has just been checked.
-                unsafe { plan.store(buffer, offset, bytes, to_come) };
+                unsafe { plan.store(buffer, offset, bytes, batch) };
                 self.account(receive, bytes.len());
             }
             Control::Wrote { receive, len } => {

@@ -66,6 +66,8 @@ pub struct Moves {
     sends: usize,
     /// The bytes that all receives lack.
     to_come: usize,
+    /// The most that they have lacked since they last lacked none.
+    batch: usize,
     pub steps: VecDeque<Step>,
     /// Those whose owners have yet to be told.
     pub ended: VecDeque<Move>,
@@ -79,7 +81,10 @@ impl Moves {
     pub fn insert(&mut self, owner: Ticket, peer: Peer, buffer: Buffer, role: Role) -> u64 {
         self.sends += usize::from(matches!(role, Role::Send { .. }));
         let remaining = if let Role::Receive { len, .. } = role { len } else { buffer.len() };
-        self.to_come += if let Role::Receive { len, .. } = role { len } else { 0 };
+        if let Role::Receive { len, .. } = role {
+            self.batch = if self.to_come == 0 { len } else { self.batch.max(self.to_come + len) };
+            self.to_come += len;
+        }
         let new = Move { owner, peer, buffer, role, remaining, exposed: None, transfer: None, failure: None };
         self.all.insert(new)
     }
@@ -89,8 +94,8 @@ impl Moves {
         self.all.get(id)
     }
 
-    pub fn to_come(&self) -> usize {
-        self.to_come
+    pub fn batch(&self) -> usize {
+        self.batch
     }
 
     /// Counts `len` more bytes of the move `id` as done. Ends it if that was all, and tells whether it was.

@@ -10,7 +10,10 @@ use super::layout::{MAX_FRAME, PARCEL_FRAME};
 use super::plan::{Planner, patience};
 use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
 
-/// The most payload in one piece, so that the receiver copies one out while the sender copies the next in.
+/// Where the pieces of an eager message end. The receiver copies one out while the sender copies the next in. The
+/// first is short, so that it starts soon, and the sender is the faster.
+const ENDS: [usize; 3] = [8 << 10, 32 << 10, 64 << 10];
+/// The least payload in a frame of a stream.
 const PIECE: usize = 16 << 10;
 /// The lengths of the eager messages that go in pieces. Shorter ones gain nothing from being aligned.
 pub const IN_PIECES: RangeInclusive<usize> = 2 << 10..=MAX_FRAME - HEADER;
@@ -30,8 +33,13 @@ pub fn eager(planner: &Planner, endpoint: &mut ShmEndpoint, buffer: &Buffer) -> 
     {
         return Eager::Declined;
     }
-    let count = len.div_ceil(PIECE);
-    if endpoint.has_room_for(count, len + count * HEADER) { Eager::Pieces(PIECE) } else { Eager::Whole }
+    let ends = if len <= 2 * ENDS[0] { &ENDS[1..] } else { &ENDS };
+    let count = 1 + ends.partition_point(|&end| end < len);
+    if endpoint.has_room_for(count, len + count * HEADER) {
+        Eager::Pieces(&ends[..count])
+    } else {
+        Eager::Whole
+    }
 }
 
 /// The most payload in the next frame of a stream of `len` bytes. A short one goes in several frames too.

@@ -184,6 +184,8 @@ impl ShmEndpoint {
     #[inline(always)]
     pub fn room_in_ring(&mut self, len: usize) -> Option<*mut u8> {
         let position = self.reserve_in_ring(len)?;
+        // Sending the frame clears the next stamp.
+        self.ring.lines().prepare_write(position + footprint(len));
         // SAFETY: reserved just above.
         Some(unsafe { self.ring.lines().room(position, len) }.as_mut_ptr().cast())
     }

@@ -18,7 +18,6 @@ use super::bell::Bell;
 use super::circle::Circle;
 use super::inbox::Claim;
 use super::layout::{HEADER, Layout, STATUS, Site, Size};
-use super::lines::STAMP;
 use super::parcels::{Parcel, Returns};
 use super::status::{Preamble, Status};
 use super::waiters::MAX_WRITERS;
@@ -118,7 +117,7 @@ impl Homes {
 
     /// Where the frame in `parcel` begins, so that the payload after a whole header is aligned.
     pub fn parcel(&self, parcel: Parcel) -> *mut u8 {
-        self.start(self.layout.parcel(parcel).expect("it has been made")).as_ptr().wrapping_add(STAMP)
+        self.start(self.layout.parcel(parcel).expect("it has been made")).as_ptr()
     }
 
     /// Returns `parcel` to its pool.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::lines::{self, LINE, STAMP};
+use super::lines::{self, STAMP};
 use super::parcels::{PARCELS, Parcel};
 
 /// The longest frame: 64 KiB of payload and a header.
@@ -25,8 +25,8 @@ const FORMAT: [u8; 8] = *b"headway3";
 /// The largest page of any machine. No two ranks share one, so each can have its own on its NUMA node.
 const PAGE: usize = 64 << 10;
 const HOME: usize = (HEADER + Size::FULL.span()).next_multiple_of(PAGE);
-/// The room for a parcel. That is no multiple of a page, so parcels begin in different sets of the cache.
-const PARCEL: usize = (STAMP + PARCEL_FRAME).next_multiple_of(2 * LINE as usize);
+/// The room for a parcel. Its payload is whole pages of the smallest kind, since a prefetcher starts afresh in each.
+const PARCEL: usize = PARCEL_FRAME.next_multiple_of(4 << 10);
 const POOL: usize = (PARCELS * PARCEL).next_multiple_of(PAGE);
 /// What the arenas of a host add up to, and the least and the most for one.
 const ARENAS: (usize, usize, usize) = (512 << 20, 3 << 20, 10 << 20);
@@ -91,7 +91,7 @@ impl Layout {
     /// Where `parcel` lies, if there is room for any.
     pub fn parcel(self, parcel: Parcel) -> Option<Range<usize>> {
         let start = self.pool(parcel.owner.into()).start + usize::from(parcel.number) * PARCEL;
-        (self.pool > 0).then_some(start..start + PARCEL)
+        (self.pool > 0).then_some(start + PARCEL - PARCEL_FRAME..start + PARCEL)
     }
 
     /// The size of the whole, in whole pages.

@@ -6,7 +6,8 @@ use std::os::fd::AsFd;
 use super::Shm;
 use super::layout::PARCEL_FRAME;
 use super::parcels::Parcel;
-use crate::{Buffer, Flow, Peer, Sink};
+use crate::copy::prepare_read;
+use crate::{Buffer, Flow, HEADER, Peer, Sink};
 
 /// The least payload that goes in a parcel. The lines of a shorter frame are fetched before they are needed.
 pub const LONG: usize = 4 << 10;
@@ -31,7 +32,7 @@ impl Shm {
         let Some(in_ring) = endpoint.room_in_ring(len) else { return false };
         // A guest may leave with parcels, and no longer be there to be asked for them.
         let takes_parcel = len <= PARCEL_FRAME && !endpoint.is_guest;
-        let kept = takes_parcel.then(|| endpoint.kept.take()).flatten();
+        let kept = takes_parcel.then(|| endpoint.kept.take(len)).flatten();
         let parcel = kept.or_else(|| {
             let (home, shared) = (&self.home, self.shared.as_ref().filter(|_| takes_parcel)?);
             let make = |number| home.make_parcel(shared.segment.as_fd(), number);
@@ -61,10 +62,14 @@ impl Shm {
         sink: &mut S,
     ) -> Flow {
         assert!(len <= PARCEL_FRAME);
+        let start = self.home.homes.parcel(parcel);
+        // The header, and where the copying of the payload begins.
+        for offset in [0, HEADER, HEADER + 64, HEADER + len.saturating_sub(HEADER) / 2] {
+            prepare_read(start.wrapping_add(offset));
+        }
         // SAFETY: the stamp has handed the parcel to this rank, with a frame that fits it.
-        let flow =
-            sink.frame(peer, unsafe { std::slice::from_raw_parts(self.home.homes.parcel(parcel), len) });
-        if !self.open_endpoint(peer).is_some_and(|endpoint| endpoint.kept.offer(parcel)) {
+        let flow = sink.frame(peer, unsafe { std::slice::from_raw_parts(start, len) });
+        if !self.open_endpoint(peer).is_some_and(|endpoint| endpoint.kept.offer(parcel, len)) {
             self.home.homes.give_back(parcel);
         }
         flow

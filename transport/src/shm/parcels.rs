@@ -99,7 +99,8 @@ impl Pool {
 /// The parcels that a rank has read and keeps for their writer. It keeps as many as it has lately sent there.
 #[derive(Default)]
 pub struct Kept {
-    parcels: Vec<Parcel>,
+    /// Each with the length of the frame that it brought.
+    parcels: Vec<(Parcel, usize)>,
     /// How many more to keep.
     wanted: usize,
     /// Whether any was asked for since the last check.
@@ -107,19 +108,20 @@ pub struct Kept {
 }
 
 impl Kept {
-    /// The one read last, for a frame that is about to be sent.
-    pub fn take(&mut self) -> Option<Parcel> {
-        let parcel = self.parcels.pop();
+    /// One for a frame of `len` bytes that is about to be sent: the last to bring one as long, or else the last.
+    pub fn take(&mut self, len: usize) -> Option<Parcel> {
+        let fitting = self.parcels.iter().rposition(|&(_, read)| read == len);
+        let parcel = fitting.or(self.parcels.len().checked_sub(1)).map(|at| self.parcels.remove(at).0);
         (self.wanted, self.is_in_use) = ((self.wanted + 1).min(KEPT - self.parcels.len()), true);
         parcel
     }
 
-    /// Tells whether it keeps one that has just been read.
-    pub fn offer(&mut self, parcel: Parcel) -> bool {
+    /// Tells whether it keeps one from which `len` bytes have just been read.
+    pub fn offer(&mut self, parcel: Parcel, len: usize) -> bool {
         let keeps = self.wanted > 0;
         if keeps {
             self.wanted -= 1;
-            self.parcels.push(parcel);
+            self.parcels.push((parcel, len));
         }
         keeps
     }
@@ -131,7 +133,7 @@ impl Kept {
 
     /// Gives up all parcels.
     pub fn all(&mut self) -> Vec<Parcel> {
-        std::mem::take(self).parcels
+        std::mem::take(self).parcels.into_iter().map(|(parcel, _)| parcel).collect()
     }
 }
 
@@ -153,7 +155,7 @@ mod tests {
 
     impl Pair {
         fn send(&mut self, from: usize) -> Option<Parcel> {
-            let parcel = self.kept[from].take().or_else(|| {
+            let parcel = self.kept[from].take(1).or_else(|| {
                 let number = self.pools[from].take(&self.returns[from], self.is_frugal, |_| true)?;
                 Some(Parcel { owner: from as u16, number })
             })?;
@@ -162,7 +164,8 @@ mod tests {
         }
 
         fn receive(&mut self, at: usize) {
-            if let Some(parcel) = self.sent[at].pop_front().filter(|&parcel| !self.kept[at].offer(parcel)) {
+            if let Some(parcel) = self.sent[at].pop_front().filter(|&parcel| !self.kept[at].offer(parcel, 1))
+            {
                 self.returns[usize::from(parcel.owner)].add(parcel.number);
             }
         }
@@ -186,6 +189,14 @@ mod tests {
     }
 
     #[test]
+    fn a_frame_takes_the_parcel_of_one_as_long() {
+        let (mut kept, parcels) = (Kept::default(), [0, 1, 2].map(|number| Parcel { owner: 0, number }));
+        assert_eq!([8, 24, 32].map(|len| kept.take(len)), [None; 3]);
+        assert!(parcels.into_iter().zip([8, 24, 32]).all(|(parcel, len)| kept.offer(parcel, len)));
+        assert_eq!([8, 5, 24].map(|len| kept.take(len).unwrap().number), [0, 2, 1]);
+    }
+
+    #[test]
     fn a_stream_goes_round_the_whole_pool_unless_that_is_frugal() {
         for (is_frugal, cycle) in [(false, PARCELS), (true, 1)] {
             let mut pair = Pair { is_frugal, ..Pair::default() };
@@ -205,7 +216,11 @@ mod tests {
                 if sends { _ = pair.send(at) } else { pair.receive(at) }
             }
             pair.check();
-            let places = pair.sent.iter().flatten().chain(pair.kept.iter().flat_map(|kept| &kept.parcels));
+            let places = pair
+                .sent
+                .iter()
+                .flatten()
+                .chain(pair.kept.iter().flat_map(|kept| kept.parcels.iter().map(|it| &it.0)));
             let mut marks: Vec<_> = places.map(|parcel| parcel.mark()).collect();
             marks.sort_unstable();
             assert!(marks.is_sorted_by(|a, b| a < b));

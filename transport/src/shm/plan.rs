@@ -15,6 +15,8 @@ use crate::{Bulk, Effort, Plan, Presence};
 const SMALL: usize = 8 << 10;
 /// From here on, it is worth waking a sleeping sender to do the copy.
 const WORTH_A_WAKE_UP: usize = 1 << 20;
+/// Below this, a program that has many messages under way is likely to use each as it comes.
+const BEYOND_THE_CACHE: usize = 2 << 20;
 /// The fewest messages in one measurement, and the most. Transfers that overlap may end in a bunch, so a
 /// measurement ends when none is under way, if that happens in time.
 const BLOCK: (u32, u32) = (4, 128);
@@ -172,7 +174,12 @@ impl Planner {
             Method::Split => (len / 2).next_multiple_of(4096).min(len),
             Method::Write | Method::Stream => 0,
         };
-        Plan { read, writes: matches!(method, Method::Write | Method::Split), spares_cache: true, trial }
+        Plan {
+            read,
+            writes: matches!(method, Method::Write | Method::Split),
+            spares_cache: len >= BEYOND_THE_CACHE,
+            trial,
+        }
     }
 
     /// Notes that a transfer of `len` bytes has just ended.

@@ -41,13 +41,14 @@ unsafe fn send_eager(
             unsafe { network.send_part(peer, envelope.as_bytes(), buffer, 0..len) }
                 .map_err(Refusal::NoRoom)?
         }
-        Eager::Pieces(most) => {
+        Eager::Pieces(ends) => {
             let mut header = Header::new(ID, BEGUN, context, [key, len as u64]);
-            for start in (0..len).step_by(most) {
+            let mut start = 0;
+            for &end in ends {
                 // SAFETY: the caller's promise.
-                unsafe { network.send_part(peer, header.as_bytes(), buffer, start..len.min(start + most)) }
+                unsafe { network.send_part(peer, header.as_bytes(), buffer, start..len.min(end)) }
                     .expect("the transport has promised room");
-                header.kind = PIECE;
+                (header.kind, start) = (PIECE, end);
             }
             Committed::Gone
         }
