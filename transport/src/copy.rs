@@ -3,9 +3,9 @@
 /// The most bytes that take the straight line. They share one cache line with their envelope.
 pub const SHORT: usize = 40;
 
-/// A prefetcher follows one stream in each page.
+/// From this length `memcpy` may use `rep movsb`.
 #[cfg(target_arch = "x86_64")]
-const TWO_PAGES: usize = 8 << 10;
+const REP_MOVSB: usize = 2 << 10;
 
 /// Asks for the cache line at `place` now, so that a later read of it need not wait. It is only a hint.
 #[inline(always)]
@@ -26,7 +26,7 @@ pub fn prepare_read(place: *const u8) {
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { copy_or(from, to, len, std::ptr::copy_nonoverlapping) }
+    unsafe { copy_in_streams::<1>(from, to, len) }
 }
 
 /// The same, for bytes that another core may have written.
@@ -36,11 +36,11 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
 #[inline(always)]
 pub unsafe fn copy_in(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: the caller's promise.
-    unsafe { copy_or(from, to, len, copy_in_two_streams) }
+    unsafe { copy_in_streams::<2>(from, to, len) }
 }
 
 #[inline(always)]
-unsafe fn copy_or(from: *const u8, to: *mut u8, len: usize, longer: unsafe fn(*const u8, *mut u8, usize)) {
+unsafe fn copy_in_streams<const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
     /// Copies the first and the last `N` bytes, which may overlap.
     #[inline(always)]
     unsafe fn ends<const N: usize>(from: *const u8, to: *mut u8, len: usize) {
@@ -58,7 +58,7 @@ unsafe fn copy_or(from: *const u8, to: *mut u8, len: usize, longer: unsafe fn(*c
         }
         headway_sync::cold_path();
         if len > SHORT {
-            longer(from, to, len);
+            copy_long::<STREAMS>(from, to, len);
         } else if len > 32 {
             ends::<32>(from, to, len);
         } else if len > 16 {
@@ -75,17 +75,17 @@ unsafe fn copy_or(from: *const u8, to: *mut u8, len: usize, longer: unsafe fn(*c
     }
 }
 
-/// Copies the two halves side by side, where that is known to pay.
+/// On AMD's processors, copies so many parts side by side with vectors.
 ///
-/// An AMD core fetches few lines of one stream at a time, which limits what it reads from a far cache. Its
-/// `rep movsb`, which `memcpy` uses, is no better.
+/// Their `rep movsb` is seven times slower to a place just after the source's within a page, as from a parcel to a
+/// large block of `malloc`. And they fetch few lines of one stream at a time, which limits reading from a far cache.
 #[inline(never)]
-unsafe fn copy_in_two_streams(from: *const u8, to: *mut u8, len: usize) {
-    // Only AMD's processors have SSE4a.
+unsafe fn copy_long<const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
+    // No other processors have SSE4a.
     #[cfg(target_arch = "x86_64")]
-    if len >= TWO_PAGES && is_x86_feature_detected!("sse4a") && is_x86_feature_detected!("avx") {
+    if len >= REP_MOVSB && is_x86_feature_detected!("sse4a") && is_x86_feature_detected!("avx") {
         // SAFETY: the caller's promise, and the processor has the feature.
-        return unsafe { by_lines(from, to, len, 2, x86::two_streams) };
+        return unsafe { by_lines(from, to, len, 2, x86::pairs::<STREAMS>) };
     }
     // SAFETY: the caller's promise.
     unsafe { to.copy_from_nonoverlapping(from, len) }
@@ -136,14 +136,25 @@ mod x86 {
         _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256, _mm512_loadu_si512, _mm512_stream_si512,
     };
 
+    /// Copies `count` pairs of cache lines. With two streams, each pair has a line of either half.
+    ///
     /// # Safety
-    /// Both ranges must be valid for twice `lines` cache lines.
+    /// Both ranges must be valid for so many.
     #[target_feature(enable = "avx")]
-    pub unsafe fn two_streams(from: *const u8, to: *mut u8, lines: usize) {
-        for line in 0..lines {
-            for at in [0, 32, 64 * lines, 64 * lines + 32].map(|offset| 64 * line + offset) {
-                // SAFETY: the caller's promise.
-                unsafe { _mm256_storeu_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast())) };
+    pub unsafe fn pairs<const STREAMS: usize>(from: *const u8, to: *mut u8, count: usize) {
+        let (step, apart) = if STREAMS == 1 { (128, 64) } else { (64, 64 * count) };
+        for pair in 0..count {
+            let (first, second) = (step * pair, step * pair + apart);
+            // SAFETY: the caller's promise.
+            unsafe {
+                let a = _mm256_loadu_si256(from.add(first).cast());
+                let b = _mm256_loadu_si256(from.add(first + 32).cast());
+                let c = _mm256_loadu_si256(from.add(second).cast());
+                let d = _mm256_loadu_si256(from.add(second + 32).cast());
+                _mm256_storeu_si256(to.add(first).cast(), a);
+                _mm256_storeu_si256(to.add(first + 32).cast(), b);
+                _mm256_storeu_si256(to.add(second).cast(), c);
+                _mm256_storeu_si256(to.add(second + 32).cast(), d);
             }
         }
     }
@@ -175,7 +186,7 @@ fn each_way_copies_exactly_its_range_at_any_alignment() {
     let from: Vec<u8> = (1..=250).cycle().take(9000).collect();
     for way in [copy, copy_in, copy_past_cache] {
         for (start, len) in
-            (0..70).flat_map(|start| [0, 1, 8, 33, 63, 64, 130, 8192, 8300].map(|len| (start, len)))
+            (0..70).flat_map(|start| [0, 1, 8, 33, 63, 64, 130, 2048, 8300].map(|len| (start, len)))
         {
             let (mut to, mut expected) = ([0; 9000], [0; 9000]);
             expected[start..][..len].copy_from_slice(&from[3..][..len]);

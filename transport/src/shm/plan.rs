@@ -46,7 +46,7 @@ enum Method {
 const WAYS: usize = 2;
 /// By what the time of a [`Method::Split`] is multiplied. It ends with half of the bytes in the sender's cache, and
 /// the program pays for fetching them.
-const FETCHING: f32 = 1.3;
+const FETCHING: f32 = 1.5;
 
 /// How long to wait for a sender's help with `len` bytes: a tenth or so of the time that reading takes.
 pub fn patience(len: usize) -> Duration {

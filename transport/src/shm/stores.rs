@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 use std::time::Instant;
 
 use crate::Buffer;
-use crate::copy::copy_past_cache;
+use crate::copy::{copy, copy_past_cache};
 
 /// Shorter copies end in the processor's store buffer, where they cannot be timed.
 const TIMED_FROM: usize = 8 << 10;
@@ -49,7 +49,7 @@ impl Stores {
         unsafe {
             match streams {
                 true => copy_past_cache(from, out.as_mut_ptr().cast(), out.len()),
-                false => from.copy_to_nonoverlapping(out.as_mut_ptr().cast(), out.len()),
+                false => copy(from, out.as_mut_ptr().cast(), out.len()),
             }
         }
         if let Some(began) = began {
