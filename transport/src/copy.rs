@@ -7,18 +7,6 @@ pub const SHORT: usize = 40;
 #[cfg(target_arch = "x86_64")]
 const REP_MOVSB: usize = 2 << 10;
 
-/// Asks for the cache line at `place` now, so that a later read of it need not wait. It is only a hint.
-#[inline(always)]
-pub fn prepare_read(place: *const u8) {
-    // SAFETY: a prefetch changes nothing that a program can see.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast());
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) place.addr(), options(nostack, preserves_flags, readonly));
-    }
-}
-
 /// `memcpy`, with no call for short lengths.
 ///
 /// # Safety

@@ -44,7 +44,7 @@ pub use bulk::{Bulk, Eager, Effort, HEADER, Plan};
 pub use contract::{
     Arm, Committed, Flow, Limits, NoRoom, Peer, Rdma, Remote, Sink, Started, Transfer, Transport,
 };
-pub use copy::{SHORT, copy};
+pub use copy::{SHORT, copy, copy_in};
 pub use directory::{Card, Directory, Identity, Roster, Secret};
 pub use doorbell::{Doorbell, Presence};
 pub use error::{Error, descriptor_shortage};

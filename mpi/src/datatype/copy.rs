@@ -8,6 +8,7 @@ use std::mem::MaybeUninit;
 use std::ptr;
 
 use headway_engine::Layout;
+use headway_transport::{copy, copy_in};
 
 use super::dataloop::{Compiled, Dataloop, Form, Part};
 
@@ -277,7 +278,13 @@ unsafe fn blocks<const PACK: bool>(
             17..=32 => moves!(16, 0, len - 16),
             33..=64 => moves!(32, 0, len - 32),
             65..=128 => moves!(64, 0, len - 64),
-            _ => moves!(len, 0),
+            129..2048 => moves!(len, 0),
+            _ => {
+                for index in 0..count {
+                    let (memory, packed) = (place(index), packed.add(index * pitch));
+                    if PACK { copy(memory, packed, len) } else { copy_in(packed, memory, len) }
+                }
+            }
         }
     }
 }

@@ -6,7 +6,6 @@ use std::os::fd::AsFd;
 use super::Shm;
 use super::layout::PARCEL_FRAME;
 use super::parcels::Parcel;
-use crate::copy::prepare_read;
 use crate::{Buffer, Flow, HEADER, Peer, Sink};
 
 /// The least payload that goes in a parcel. The lines of a shorter frame are fetched before they are needed.
@@ -65,7 +64,7 @@ impl Shm {
         let start = self.home.homes.parcel(parcel);
         // The header, and where the copying of the payload begins.
         for offset in [0, HEADER, HEADER + 64, HEADER + len.saturating_sub(HEADER) / 2] {
-            prepare_read(start.wrapping_add(offset));
+            headway_sync::prepare_read(start.wrapping_add(offset));
         }
         // SAFETY: the stamp has handed the parcel to this rank, with a frame that fits it.
         let flow = sink.frame(peer, unsafe { std::slice::from_raw_parts(start, len) });

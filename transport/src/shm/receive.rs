@@ -12,7 +12,6 @@ use super::parcels::Parcel;
 use super::ring::MARK;
 use super::run::Records;
 use super::{ONE_LINE, Shm, records, ring};
-use crate::copy::prepare_read;
 use crate::{Error, Flow, Peer, Sink};
 
 /// A ring that a peer is writing to.
@@ -173,7 +172,7 @@ impl Shm {
         let Some((mark, len)) = reader.peek().map(|word| (word / MARK, word % MARK)) else {
             return Flow::More;
         };
-        prepare_read(std::ptr::from_ref(reader.lines().stamp(reader.position() + footprint(len))).cast());
+        headway_sync::prepare_read(reader.lines().line(reader.position() + footprint(len)));
         let flow = self.read_parcel(peer, Parcel::from_mark(mark), len, sink);
         self.rings[at].reader.advance(len);
         self.rings[at].reader.release();
