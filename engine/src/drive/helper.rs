@@ -180,7 +180,7 @@ impl Engine {
             // In a crowd that would shorten the turns of the ranks too.
             crate::thread::prefer_short_turns();
         }
-        let (first, longest) = (LOOKS.0 * crowding, LOOKS.1 * crowding);
+        let (first, longest) = (LOOKS.0 * crowding, LOOKS.1 * crowding.max(self.pacing.timer_rarity()));
         let (parker, mut look) = (self.doorbell.helper(), first);
         let (mut absence, mut keen_looks) = (Absence::default(), 0_u32);
         while !is_retired() {

@@ -81,6 +81,12 @@ impl Pacing {
         }
     }
 
+    /// How many times rarer a timer should be than usual. Where the clock is a device, so is the timer, and each of its
+    /// wake-ups costs the program some tenths of a millisecond.
+    pub fn timer_rarity(&self) -> u32 {
+        ((self.stride_mask + 1) / 128).max(1)
+    }
+
     pub fn set(&self, policy: Wait) {
         self.policy.store(policy as u8, Relaxed);
     }
