@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{self, Poll, Waker};
 
+use super::desertion::Desertion;
 use super::failure::Failure;
 use super::team::Team;
 use crate::error::{Error, Result, error};
@@ -33,6 +34,8 @@ pub struct Call<'a> {
     pub(super) is_starved: AtomicBool,
     /// Whether it has failed, and cannot know if the others take part. It then only sends.
     pub(super) is_deaf: bool,
+    /// There if ranks may leave it early. It then blocks.
+    pub(super) desertion: Option<&'a Desertion>,
     /// Whether it has its turn in the hall.
     pub(super) is_in_hall: AtomicBool,
 }
@@ -47,6 +50,7 @@ impl<'a> Call<'a> {
             failure: OnceLock::new(),
             is_starved: AtomicBool::new(false),
             is_deaf: false,
+            desertion: None,
             is_in_hall: AtomicBool::new(false),
         }
     }

@@ -29,6 +29,10 @@ impl Failure {
         Self { class: error.class() as i32, message, witness: own_identity(engine), lost }
     }
 
+    pub fn is_a_loss(&self) -> bool {
+        self.class == ErrorClass::PeerLost as i32
+    }
+
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("a vector has room for any failure")
     }

@@ -27,6 +27,12 @@ pub(super) fn notice_tag(tag: u32) -> u32 {
     NOTICE | (tag ^ (tag & !COUNTED) >> 3) & COUNTED
 }
 
+/// The tag by which ranks leave the call in the order that has `tag`. Only a file's communicator has such calls, and it
+/// has no persistent ones.
+pub(super) fn desertion_tag(tag: u32) -> u32 {
+    PERSISTENT | tag
+}
+
 /// How many of the latest calls in the order are remembered after their end.
 pub(super) const RECENT: usize = 16;
 /// In the bits of a recent call's label: a thread is blocked in it.

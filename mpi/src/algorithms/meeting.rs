@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use headway_engine::Buffer;
 
 use super::call::{Call, Waits, finish};
+use super::desertion::Desertion;
 use super::failure::Failure;
 use super::label::{Form, Label, Name};
 use super::ledger::{AMONG, Turn};
@@ -36,6 +37,7 @@ pub(crate) struct Meeting {
     failure: OnceLock<Box<Failure>>,
     /// Whether the next step is taken only perhaps.
     is_unsure: AtomicBool,
+    desertion: Option<Box<Desertion>>,
 }
 
 impl Team {
@@ -51,6 +53,7 @@ impl Team {
             among: None,
             failure: OnceLock::new(),
             is_unsure: AtomicBool::new(false),
+            desertion: None,
         }
     }
 
@@ -62,6 +65,13 @@ impl Team {
     /// Takes the next turn, for futures given to [`finish`].
     pub(crate) fn blocking_meeting(self: &Arc<Self>, name: Name) -> Meeting {
         Meeting { waits: Waits::Block, ..self.meeting(name) }
+    }
+
+    /// The same for steps that depend on earlier ones. A rank may leave it after a loss, and no other waits for it.
+    pub(crate) fn meeting_until_a_loss(self: &Arc<Self>, name: Name) -> Meeting {
+        let meeting = self.blocking_meeting(name);
+        let desertion = Desertion::new(self, meeting.turn.tag).inspect_err(|why| meeting.fail(why));
+        Meeting { desertion: desertion.ok().map(Box::new), ..meeting }
     }
 
     /// A blocking meeting of `ranks` alone, this one included. They are numbered in the order given.
@@ -79,6 +89,7 @@ impl Team {
             among,
             failure: OnceLock::new(),
             is_unsure: AtomicBool::new(false),
+            desertion: None,
         }
     }
 }
@@ -103,11 +114,13 @@ impl Meeting {
 
     fn begin_step(&self) -> Call<'_> {
         let is_deaf = self.is_unsure.swap(false, Relaxed) && self.failure.get().is_some();
-        Call { failure: self.failure.clone(), is_deaf, ..Call::new(&self.team, self.turn.tag, self.waits) }
+        let (failure, desertion) = (self.failure.clone(), self.desertion.as_deref());
+        Call { failure, is_deaf, desertion, ..Call::new(&self.team, self.turn.tag, self.waits) }
     }
 
     fn end_step(&self, call: Call<'_>) {
         if let Some(failure) = call.failure.into_inner() {
+            self.desertion.iter().filter(|_| failure.is_a_loss()).for_each(|it| it.leave(&failure));
             let _ = self.failure.set(failure);
         }
     }

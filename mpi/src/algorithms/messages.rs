@@ -10,6 +10,7 @@ use headway_engine::{Buffer, Context, Pattern, RequestId, SendMode, Status};
 use smallvec::SmallVec;
 
 use super::call::{Call, Waits, finish};
+use super::desertion::Desertion;
 use super::failure::{Failure, NOTICE_BYTES};
 use super::ledger::notice_tag;
 use super::limits::SENDS_IN_FLIGHT;
@@ -62,9 +63,24 @@ impl Call<'_> {
         if self.team.probe.pretend_to_wait(message.request) {
             return;
         }
+        if let Some(desertion) = self.desertion {
+            return self.block_unless_deserted(desertion, context, message);
+        }
         let status = self.team.engine.wait(message.request).unwrap_or_else(Status::failed);
         if message.has_failed(&status) {
             self.object_at_once(context, message, status);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn block_unless_deserted(&self, desertion: &Desertion, context: &Context, message: Pending) {
+        let cause = desertion.interrupts(message.request);
+        let status = self.team.engine.wait(message.request).unwrap_or_else(Status::failed);
+        match cause.filter(|_| status.cancelled) {
+            Some(cause) => self.note(cause),
+            None if message.has_failed(&status) => self.object_at_once(context, message, status),
+            None => {}
         }
     }
 

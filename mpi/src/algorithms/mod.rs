@@ -4,9 +4,10 @@
 //! `label` (their names); `call` and `failure`; `link` (the ranks that an algorithm runs over) and `messages`;
 //! `schedule` (how one is run); then `moving` and `reducing`, with `limits` beside them. On a host they meet in a
 //! `hall` once there is one. `meeting` serves the calls
-//! of several steps, such as those that make communicators, and `report` the hang report.
+//! of several steps, such as those that make communicators, `desertion` those of files, and `report` the hang report.
 
 mod call;
+mod desertion;
 mod failure;
 mod hall;
 mod hosts;

@@ -11,7 +11,9 @@ use headway_engine::{Members, Peer, Reporter};
 use headway_settings::format_cores;
 
 use super::label::{Label, Root};
-use super::ledger::{AGREEMENT, AMONG, BLOCKED, COUNTED, FINALIZE, Ledger, PERSISTENT, RECENT, WAKE_UP};
+use super::ledger::{
+    AGREEMENT, AMONG, BLOCKED, COUNTED, FINALIZE, Ledger, PERSISTENT, RECENT, WAKE_UP, desertion_tag,
+};
 use crate::lock;
 
 const ABSENT: u64 = 0;
@@ -82,6 +84,12 @@ impl Reporter for Witness {
         }
         let tag = if tag == WAKE_UP { self.ledger.asleep.load(Relaxed) } else { tag };
         let tag = if tag & !COUNTED == AGREEMENT { tag & !1 } else { tag };
+        let is_desertion = |entries: &BTreeMap<_, _>| {
+            tag == desertion_tag(tag & COUNTED)
+                && !entries.contains_key(&tag)
+                && entries.contains_key(&(tag & COUNTED))
+        };
+        let tag = if is_desertion(&lock(&self.ledger.entries)) { tag & COUNTED } else { tag };
         let start = lock(&self.ledger.entries).get(&tag).map_or(0, |entry| entry.starts);
         let place = match tag & !COUNTED {
             0 => format!("collective number {}", self.number(tag).wrapping_add(1)),

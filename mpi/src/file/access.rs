@@ -93,8 +93,8 @@ impl Untyped {
             (Direction::Write, Position::Individual) => Name::FileWriteAll,
             (Direction::Write, Position::Shared) => Name::FileWriteOrdered,
         };
-        let (meeting, len) =
-            (access.is_collective.then(|| self.meeting(name)), self.check(&state.view, &access));
+        let meeting = access.is_collective.then(|| self.communicator().team().meeting_until_a_loss(name));
+        let len = self.check(&state.view, &access);
         let etypes = len.clone().map(|len| len / state.view.unit.max(1));
         let position = match (access.position, &meeting) {
             (Position::At(position), _) => Ok(position),

@@ -92,9 +92,12 @@ fn monitor_senders(core: &Core, network: &mut Network, matcher: &mut Matcher) ->
         senders(core, &matcher.members, Pattern::new(None, None)).for_each(|peer| network.monitor(peer));
         return Monitored::Everybody;
     };
-    // For a wildcard, one living sender is hope enough.
-    let living =
-        |pattern| senders(core, &matcher.members, pattern).find(|&peer| core.peers.loss(peer).is_none());
+    // For a wildcard, one living sender is hope enough. If all ranks chose the same, it would get a connection from each.
+    let next = (core.directory.me().rank + 1) % matcher.members.len().max(1) as u32;
+    let living = |pattern: Pattern| {
+        let first = senders(core, &matcher.members, Pattern::new(pattern.source().or(Some(next)), None));
+        first.chain(senders(core, &matcher.members, pattern)).find(|&peer| core.peers.loss(peer).is_none())
+    };
     receives.into_iter().filter_map(|(pattern, _)| living(pattern)).for_each(|peer| network.monitor(peer));
     // Threads post to a shared matcher without a word to the lane.
     if matcher.is_shared { Monitored::Stale } else { Monitored::Senders }
