@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LEN = 64 << 10, BOTH = 2 * LEN, PAGES = PROT_READ | PROT_WRITE, OWN = MAP_PRIVATE | MAP_ANONYMOUS };
+enum { LEN = 80 << 10, BOTH = 2 * LEN, PAGES = PROT_READ | PROT_WRITE, OWN = MAP_PRIVATE | MAP_ANONYMOUS };
 static char *out, *in, *shown, round_number;
 static int file;
 static MPI_Win window;
@@ -66,6 +66,7 @@ int main(int argc, char **argv) {
     OK(MPI_T_pvar_get_index("registrations", MPI_T_PVAR_CLASS_COUNTER, &index));
     OK(MPI_T_pvar_session_create(&session));
     OK(MPI_T_pvar_handle_alloc(session, index, NULL, &counter, &count));
+    OK(MPI_T_pvar_start(session, counter));
     OK(MPI_Win_allocate(LEN, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &shown, &window));
     OK(MPI_Win_lock_all(0, window));
     file = memfd_create("reuse", 0);
