@@ -5,6 +5,9 @@
 export HEADWAY_TRANSPORT=verbs HEADWAY_SLEEP_TIMER=off
 
 check "large messages on 2 ranks, one past the device's limit" carries 6000 mpiexec -n 2 "$built/large_buffers"
+check "reused buffers are registered once, and never stale" carries 500 mpiexec -n 2 "$built/reuse"
+HEADWAY_VERBS_CACHE=0 HEADWAY_VERBS_ON_DEMAND=off HEADWAY_VERBS_REGISTER_FROM=16K \
+    in_full check "... or for each message, with no cache" carries 500 mpiexec -n 3 "$built/reuse" each
 
 traced() {
     carries 3000 mpiexec --trace "$SCRATCH/trace" -n 3 "$built/large_buffers" 100000

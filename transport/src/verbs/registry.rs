@@ -31,11 +31,13 @@ struct Pinned {
 /// What gives peers access. Dropping it ends that.
 enum Exposure {
     Registration { _held: Registration },
-    MemoryWindow(MemoryWindow),
+    MemoryWindow { window: MemoryWindow, len: usize, holders: usize },
 }
 
 pub struct Registry {
     exposures: Slab<Exposure>,
+    /// The latest open window at each address. Sends of one buffer that are under way together share it.
+    open: BTreeMap<u64, Key>,
     /// Made when first needed; `Some(None)` where windows do not work.
     windows: Option<Option<MemoryWindows>>,
     /// By first address.
@@ -59,6 +61,11 @@ pub fn decode(Key([address, numbers]): Key, offset: usize) -> Remote {
     Remote { address: address.wrapping_add(offset as u64), key: numbers as u32 }
 }
 
+/// The place of a key's exposure.
+fn place(Key([_, numbers]): Key) -> usize {
+    (numbers >> 32) as usize
+}
+
 impl Registry {
     pub fn new(adapter: &Adapter, settings: &Settings, safe_from_fork: bool) -> Self {
         let (domain, allowance) = (adapter.domain.clone(), adapter.budget.registrations);
@@ -68,6 +75,7 @@ impl Registry {
             if Domain::copies_on_fork() { settings.verbs_cache.min(allowance / CACHE_SHARE) } else { 0 };
         Self {
             exposures: Slab::new(),
+            open: BTreeMap::new(),
             windows: (!has_windows).then_some(None),
             pinned: BTreeMap::new(),
             on_demand: (!has_windows || !settings.verbs_on_demand).then_some(None),
@@ -201,15 +209,11 @@ impl Registry {
     /// The region must stay readable while a peer may use the key.
     pub unsafe fn expose(&mut self, adapter: &Adapter, region: Region) -> Option<Key> {
         // SAFETY: the caller's promise.
-        let (key, exposure) = match unsafe { self.window(adapter, region) } {
-            Some(window) => (window.remote_key(), Exposure::MemoryWindow(window)),
-            None if region.len < self.threshold() => return None,
-            None => {
-                let registration = self.register(region, Rights::RemoteRead)?;
-                (registration.remote_key, Exposure::Registration { _held: registration })
-            }
-        };
-        Some(self.keep(region, key, exposure))
+        unsafe { self.window(adapter, region) }.or_else(|| {
+            let pays = region.len >= self.threshold();
+            let registration = pays.then(|| self.register(region, Rights::RemoteRead))??;
+            Some(self.keep(region, registration.remote_key, Exposure::Registration { _held: registration }))
+        })
     }
 
     /// Lets peers read, write and change `region`, and nothing around it, until [`conceal`](Self::conceal).
@@ -227,20 +231,44 @@ impl Registry {
 
     /// # Safety
     /// As for [`expose`](Self::expose).
-    unsafe fn window(&mut self, adapter: &Adapter, region: Region) -> Option<MemoryWindow> {
+    unsafe fn window(&mut self, adapter: &Adapter, region: Region) -> Option<Key> {
         // One frame costs less than a read.
         if matches!(self.windows, Some(None)) || !(FRAME..=MemoryWindows::LONGEST).contains(&region.len) {
             return None;
         }
         let memory = self.lasting(adapter, region, false)?;
+        if let Some(&key) = self.open.get(&(region.start as u64))
+            && let Exposure::MemoryWindow { window, len, holders } = &mut self.exposures[place(key)]
+            && *len == region.len
+            && window.is_on(&memory)
+        {
+            *holders += 1;
+            return Some(key);
+        }
         let windows = self.windows.get_or_insert_with(|| MemoryWindows::new(adapter).ok());
         // SAFETY: the caller's promise.
-        let opened = unsafe { windows.as_mut()?.open(memory, region) };
-        opened.inspect_err(|_| *windows = None).ok()
+        let window =
+            unsafe { windows.as_mut()?.open(memory, region) }.inspect_err(|_| *windows = None).ok()?;
+        let key = self.keep(
+            region,
+            window.remote_key(),
+            Exposure::MemoryWindow { window, len: region.len, holders: 1 },
+        );
+        self.open.insert(region.start as u64, key);
+        Some(key)
     }
 
-    pub fn conceal(&mut self, Key([_, numbers]): Key) {
-        if let Some(Exposure::MemoryWindow(window)) = self.exposures.try_remove((numbers >> 32) as usize)
+    pub fn conceal(&mut self, key @ Key([address, _]): Key) {
+        if let Some(Exposure::MemoryWindow { holders: holders @ 2.., .. }) =
+            self.exposures.get_mut(place(key))
+        {
+            *holders -= 1;
+            return;
+        }
+        if self.open.get(&address) == Some(&key) {
+            self.open.remove(&address);
+        }
+        if let Some(Exposure::MemoryWindow { window, .. }) = self.exposures.try_remove(place(key))
             && let Some(Some(windows)) = &mut self.windows
             && windows.shut(window).is_err()
         {

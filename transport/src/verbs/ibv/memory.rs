@@ -164,6 +164,10 @@ impl MemoryWindow {
         unsafe { (*self.handle.get()).rkey }
     }
 
+    pub fn is_on(&self, memory: &Arc<Registration>) -> bool {
+        self.memory.as_ref().is_some_and(|bound| Arc::ptr_eq(bound, memory))
+    }
+
     /// Lets go of the registration, once an unbinding has completed.
     pub fn unbound(&mut self) {
         self.memory = None;

@@ -148,7 +148,8 @@ fn a_key_opens_only_its_region_and_only_until_it_is_concealed() {
         if pinned {
             job.pin(1, &from);
         }
-        let key = job.expose(Region { len: LEN, ..from.region() }).unwrap();
+        let [key, twin] = [(); 2].map(|()| job.expose(Region { len: LEN, ..from.region() }).unwrap());
+        job.ranks[1].conceal(twin);
         job.read(key, 0, to.region()).unwrap();
         to.fill(0);
         if concealed {
