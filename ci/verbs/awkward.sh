@@ -35,4 +35,13 @@ for device in "${devices[@]}"; do
     limit=200 in_full check "the transport suite on 64 ranks [$name]" carries 4000 "$built/suite" --ignored sixty_four
     limit=300 in_full check "the soak on 64 ranks [$name]" soaks 64 0
 done
+pages_on_demand() {
+    local before
+    before=$(counted registrations)
+    mpiexec -n 3 "$built/reuse"
+    # Each rank's two sets of slots, its window, and the address space twice.
+    (($(counted registrations) - before == 3 * 5))
+}
+TEST_CARD=odp check "with on-demand paging no buffer is registered" pages_on_demand
+TEST_CARD=late=30,shuffle in_full check "reused buffers on 64 ranks" mpiexec -n 64 "$built/reuse"
 TEST_CARD='' check "the transport suite on 64 ranks" carries 4000 "$built/suite" --ignored sixty_four
