@@ -35,7 +35,7 @@ impl Shm {
         let parcel = kept.or_else(|| {
             let (home, shared) = (&self.home, self.shared.as_ref().filter(|_| takes_parcel)?);
             let make = |number| home.make_parcel(shared.segment.as_fd(), number);
-            let number = self.pool.take(&home.header().returns, self.planner.is_crowded, make)?;
+            let number = self.pool.take(&home.header().returns, len, self.planner.is_crowded, make)?;
             Some(Parcel { owner: shared.index, number })
         });
         let start = parcel.map_or(in_ring, |parcel| self.home.homes.parcel(parcel));

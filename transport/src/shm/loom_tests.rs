@@ -225,7 +225,7 @@ fn loom_a_parcel_is_not_filled_again_while_it_is_read() {
         // The lines stand for parcels.
         let (parcels, returns, mut pool) = (Circle::default(), Arc::new(Returns::default()), Pool::default());
         let mut fill = || {
-            let number = spin_for(|| pool.take(&returns, true, |number| number < 2));
+            let number = spin_for(|| pool.take(&returns, 4 << 10, true, |number| number < 2));
             parcels.payload(u64::from(number) * LINE).set(1);
             number
         };

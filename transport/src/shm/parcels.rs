@@ -15,6 +15,8 @@ use headway_sync::atomic::Ordering::{Acquire, Release};
 pub const PARCELS: usize = u64::BITS as usize;
 /// The most that a rank keeps for one peer.
 const KEPT: usize = PARCELS / 2;
+/// A pool grows to one parcel for every so many bytes of a frame, since shorter frames would leave most of it unused.
+const EARNING: usize = 512;
 /// The checks without traffic after which a pool gives up its memory.
 const IDLE_CHECKS: u8 = 16;
 
@@ -63,11 +65,18 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// The number of a free parcel. `make` puts memory behind a new one, and tells whether it could. Unless it
+    /// The number of a free parcel, for a frame of `len` bytes.
+    /// `make` puts memory behind a new one, and tells whether it could. Unless it
     /// `is_frugal`, the pool goes through all parcels before it uses one again.
-    pub fn take(&mut self, returns: &Returns, is_frugal: bool, make: impl FnOnce(u8) -> bool) -> Option<u8> {
+    pub fn take(
+        &mut self,
+        returns: &Returns,
+        len: usize,
+        is_frugal: bool,
+        make: impl FnOnce(u8) -> bool,
+    ) -> Option<u8> {
         self.idle_checks = 0;
-        let can_grow = usize::from(self.made) < PARCELS;
+        let can_grow = usize::from(self.made) < PARCELS.min(len / EARNING);
         if self.free == 0 && (is_frugal || !can_grow) {
             self.free = returns.take();
         }
@@ -156,7 +165,8 @@ mod tests {
     impl Pair {
         fn send(&mut self, from: usize) -> Option<Parcel> {
             let parcel = self.kept[from].take(1).or_else(|| {
-                let number = self.pools[from].take(&self.returns[from], self.is_frugal, |_| true)?;
+                let number =
+                    self.pools[from].take(&self.returns[from], 32 << 10, self.is_frugal, |_| true)?;
                 Some(Parcel { owner: from as u16, number })
             })?;
             self.sent[1 - from].push_back(Parcel::from_mark(parcel.mark()));
@@ -194,6 +204,12 @@ mod tests {
         assert_eq!([8, 24, 32].map(|len| kept.take(len)), [None; 3]);
         assert!(parcels.into_iter().zip([8, 24, 32]).all(|(parcel, len)| kept.offer(parcel, len)));
         assert_eq!([8, 5, 24].map(|len| kept.take(len).unwrap().number), [0, 2, 1]);
+    }
+
+    #[test]
+    fn short_frames_make_few_parcels() {
+        let (mut pool, returns) = (Pool::default(), Returns::default());
+        assert_eq!(std::iter::from_fn(|| pool.take(&returns, 4 << 10, false, |_| true)).count(), 8);
     }
 
     #[test]
