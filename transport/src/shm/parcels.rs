@@ -65,9 +65,8 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// The number of a free parcel, for a frame of `len` bytes.
-    /// `make` puts memory behind a new one, and tells whether it could. Unless it
-    /// `is_frugal`, the pool goes through all parcels before it uses one again.
+    /// The number of a free parcel, for a frame of `len` bytes. `make` puts memory behind a new one, and tells whether
+    /// it could. Unless it `is_frugal`, the pool goes through all parcels before it uses one again.
     pub fn take(
         &mut self,
         returns: &Returns,
