@@ -74,6 +74,8 @@ int main(int argc, char **argv) {
     out = mmap(NULL, BOTH, PAGES, OWN, -1, 0), in = out + LEN;
 
     go_round(1);
+    /* A rank registers its window when its neighbour first asks for the key. */
+    OK(MPI_Barrier(MPI_COMM_WORLD));
     for (int round = 0; round < 3; round++) EQUAL(go_round(1), argc > 1 ? 4 : 0);
     for (int how = 0; how < CHANGES; how++) {
         pthread_t thread;
