@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use headway_sync::fence::{self, Reach};
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::{Errno, pread, pwrite, retry_on_intr};
 use rustix::net::{
@@ -87,6 +88,8 @@ impl Handout {
             let spare = roll.try_clone().map_err(Error::while_trying("keep a descriptor for other ranks"))?;
             let listener = Arc::new(listener);
             let held = (Arc::clone(&listener), segment.clone(), roll.clone());
+            // Shared memory needs this soon, and it is far slower once there is a second thread.
+            fence::enable(Reach::Host);
             headway_sync::spawn_thread("headway-handout", move || serve(&held.0, &held.1, &held.2, spare))
                 .map(|thread| (listener, thread))
                 .map_err(Error::while_trying("start a thread"))
