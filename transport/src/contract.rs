@@ -213,8 +213,8 @@ pub trait Transport: Send {
         Some(Plan { read: if bulk.is_readable && !writes { bulk.len } else { 0 }, writes, ..Plan::default() })
     }
 
-    /// The most payload in the next frame of a stream of `len` bytes to `peer`.
-    fn stream_piece(&mut self, _peer: Peer, _len: usize) -> usize {
+    /// The most payload in a frame of a stream of `len` bytes.
+    fn stream_piece(&self, _len: usize) -> usize {
         self.limits().frame - HEADER
     }
 

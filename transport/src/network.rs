@@ -341,7 +341,7 @@ impl Network {
 
     /// See [`Transport::stream_piece`].
     pub fn stream_piece(&mut self, peer: Peer, len: usize) -> usize {
-        self.via(peer).map_or(1, |transport| transport.stream_piece(peer, len))
+        self.via(peer).map_or(1, |transport| transport.stream_piece(len))
     }
 
     /// See [`Transport::arrived`].

@@ -79,12 +79,17 @@ impl Moves {
     }
 
     pub fn insert(&mut self, owner: Ticket, peer: Peer, buffer: Buffer, role: Role) -> u64 {
-        self.sends += usize::from(matches!(role, Role::Send { .. }));
-        let remaining = if let Role::Receive { len, .. } = role { len } else { buffer.len() };
-        if let Role::Receive { len, .. } = role {
-            self.batch = if self.to_come == 0 { len } else { self.batch.max(self.to_come + len) };
-            self.to_come += len;
-        }
+        let remaining = match role {
+            Role::Send { .. } => {
+                self.sends += 1;
+                buffer.len()
+            }
+            Role::Receive { len, .. } => {
+                self.batch = if self.to_come == 0 { len } else { self.batch.max(self.to_come + len) };
+                self.to_come += len;
+                len
+            }
+        };
         let new = Move { owner, peer, buffer, role, remaining, exposed: None, transfer: None, failure: None };
         self.all.insert(new)
     }

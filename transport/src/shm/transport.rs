@@ -89,7 +89,7 @@ impl Transport for Shm {
         endpoint.map_or(Some(Plan::default()), |endpoint| bulk::plan(&mut self.planner, endpoint, bulk))
     }
 
-    fn stream_piece(&mut self, _: Peer, len: usize) -> usize {
+    fn stream_piece(&self, len: usize) -> usize {
         bulk::stream_piece(len)
     }
 

@@ -121,7 +121,7 @@ impl Matcher {
     pub fn becomes_shared(&mut self, thread: usize, contended: bool) -> bool {
         let becomes = self.wants_exact
             && !self.is_shared
-            && (std::mem::replace(&mut self.poster, thread) | thread != thread || contended);
+            && (![0, thread].contains(&std::mem::replace(&mut self.poster, thread)) || contended);
         self.is_shared |= becomes;
         becomes
     }
