@@ -113,8 +113,8 @@ impl Across {
         }
         let (nodes, most) = match (&self.hosts, self.ranks_per_host.map(u64::from)) {
             (Some(hosts), _) => {
-                let each =
-                    |&(host, ranks): &(usize, usize)| std::iter::repeat_n(hosts.names[host].0.clone(), ranks);
+                let names = Vec::from_iter(hosts.names.iter().map(|(name, _)| slurm.node_name(name)));
+                let each = |&(host, ranks): &(usize, usize)| std::iter::repeat_n(names[host].clone(), ranks);
                 let (file, path) = in_memory(hosts.layout.iter().flat_map(each))?;
                 command.arg("--distribution=arbitrary").env("SLURM_HOSTFILE", path);
                 list = Some(file);

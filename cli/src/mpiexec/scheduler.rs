@@ -23,6 +23,10 @@ pub struct Slurm {
     pub room: Vec<u32>,
     /// Whether it is more than this host.
     pub is_elsewhere: bool,
+    /// Slurm's name for this host, if it is a node.
+    this_node: Option<String>,
+    /// The nodes in short, as in `Node[1-4],gpu7`.
+    node_list: String,
 }
 
 impl Slurm {
@@ -30,9 +34,11 @@ impl Slurm {
         let number = |name| count(&text(environment, name)?);
         let counts = |name| headway_launch::slurm_counts(&text(environment, name)?);
         let nodes = number("SLURM_JOB_NUM_NODES").or_else(|| number("SLURM_NNODES"))?;
+        let this_node = text(environment, "SLURMD_NODENAME");
+        let node_list = text(environment, "SLURM_JOB_NODELIST");
         // The shell of `salloc` stays on the login node.
-        let is_on_node = text(environment, "SLURMD_NODENAME").is_some()
-            || text(environment, "SLURM_JOB_NODELIST").is_none_or(|name| Host::named(&name).is_here());
+        let is_on_node =
+            this_node.is_some() || node_list.as_ref().is_none_or(|name| Host::named(name).is_here());
         let cpus = counts("SLURM_JOB_CPUS_PER_NODE").into_iter().flatten().take(nodes as usize);
         let slots = counts("SLURM_TASKS_PER_NODE").map(|each| each.fold(0, u32::saturating_add));
         Some(Self {
@@ -40,7 +46,27 @@ impl Slurm {
             tasks: number("SLURM_NTASKS").or(slots),
             room: cpus.map(|cpus| cpus / number("SLURM_CPUS_PER_TASK").unwrap_or(1)).collect(),
             is_elsewhere: nodes > 1 || !is_on_node,
+            this_node,
+            node_list: node_list.unwrap_or_default(),
         })
+    }
+
+    /// Slurm's name for the host with this [identity](Host::identity). Slurm refuses a node's name in another letter
+    /// case, or with a domain that it was not configured with.
+    pub fn node_name(&self, host: &str) -> String {
+        if let Some(node) = self.this_node.as_ref().filter(|_| host == hosts::here()) {
+            return node.clone();
+        }
+        let begins_host =
+            |stem: &&str| host.get(..stem.len()).is_some_and(|start| start.eq_ignore_ascii_case(stem));
+        let stems = self.node_list.split([',', '[']).filter(begins_host);
+        let Some(stem) =
+            stems.filter(|stem| stem.starts_with(char::is_alphabetic)).max_by_key(|stem| stem.len())
+        else {
+            return host.to_owned();
+        };
+        let end = host.find('.').filter(|_| !self.node_list.contains('.')).unwrap_or(host.len());
+        format!("{stem}{}", &host[stem.len()..end])
     }
 }
 

@@ -46,6 +46,16 @@ fn the_first_failure_gives_the_status_and_the_line_whatever_the_launcher_makes_o
 }
 
 #[test]
+fn srun_is_given_slurms_own_names_of_the_nodes() {
+    let srun = r#"printf '#!/bin/sh\nxargs <$SLURM_HOSTFILE\n' >srun; chmod +x srun"#;
+    let job = "SLURM_JOB_NUM_NODES=5 SLURMD_NODENAME=batch-7 SLURM_JOB_NODELIST='batch-7,Q[1,3],quad[1-2]'";
+    prints(
+        &format!("{srun}; {job} mpiexec -H localhost:2,Q3,q1.site,QUAD2 true"),
+        "batch-7 batch-7 Q3 Q1 quad2\n",
+    );
+}
+
+#[test]
 fn with_no_launcher_for_other_hosts_the_error_says_what_to_install() {
     fails("PATH=$PWD mpiexec -H localhost,node.invalid true", 2, "\"node.invalid\", mpiexec needs srun");
     fails("PATH=$PWD SLURM_JOB_NUM_NODES=2 mpiexec true", 2, "slurm-client");
