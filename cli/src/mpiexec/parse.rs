@@ -32,6 +32,8 @@ struct Parser {
     allocation: Option<Allocation>,
     /// Whether it is to get all variables, whatever the job's flags say.
     inherits_all: bool,
+    /// The programs that leave it to the job's flags which variables they get.
+    deferring: Vec<usize>,
 }
 
 /// Variables of Hydra's that stand for a flag.
@@ -81,15 +83,18 @@ impl Parser {
             Some(first) => *first = first.take().or(self.allocation.take()),
             None => return Err("no program to run; use `mpiexec -n 4 PROGRAM [ARGUMENT...]`".into()),
         }
+        for &program in &self.deferring {
+            self.request.plan.programs[program].inherited.clone_from(&self.request.common.inherited);
+        }
         Ok(None)
     }
 
     /// Takes a program's arguments, and says whether more must follow.
     fn take_program(&mut self, command: OsString) -> bool {
         let (arguments, more) = self.words.arguments();
-        let mut program = Program { command, arguments, ..std::mem::take(&mut self.program) };
-        if !std::mem::take(&mut self.inherits_all) {
-            program.inherited = program.inherited.or(self.request.common.inherited.clone());
+        let program = Program { command, arguments, ..std::mem::take(&mut self.program) };
+        if !std::mem::take(&mut self.inherits_all) && program.inherited.is_none() {
+            self.deferring.push(self.request.plan.programs.len());
         }
         self.request.plan.programs.push(program);
         self.request.allocations.push(self.allocation.take());

@@ -112,6 +112,8 @@ fn ranks_inherit_only_the_variables_that_are_listed() {
     let show = "/bin/sh -c 'echo $PMI_RANK$A$B$C$HEADWAY_WAIT'";
     let job = format!("mpiexec -genvlist A,C {show} : -envnone -x B {show} : -envall {show}");
     prints(&format!("A=a B=b C=c HEADWAY_WAIT=poll {job} | sort | xargs"), "0acpoll 1bpoll 2abcpoll\n");
+    prints(&format!("A=a B=b mpiexec {show} : -genvlist B {show} | sort | xargs"), "0b 1b\n");
+    prints("echo /usr/bin/printenv >job; A=a mpiexec --app job -genvnone | sed -n /^A=/p", "");
 }
 
 #[test]
