@@ -55,7 +55,7 @@ pub(super) enum Stage {
     InUse,
     /// This process is ending. It reports no loss.
     Closing,
-    /// It reports nothing at all, for the peer's number may be another's by now.
+    /// It reports nothing at all, for the peer may have a new endpoint by now.
     Forgotten,
     /// The loss has been reported.
     Lost,
