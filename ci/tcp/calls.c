@@ -10,12 +10,29 @@
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #include "../../abi/tests/engine/forbid.h"
 
 enum { IN_A_ROW = 5, MOST_PEERS = 64 };
 static atomic_int listener = -1;
 static atomic_long calls;
+static _Thread_local long microseconds;
+
+/* The library batches the sends of a round only if they come with no pause, which on a slow machine they never do.
+ * So once `microseconds` is set, this thread's clock advances by one at each reading, and at no other time. */
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    if (clock != CLOCK_MONOTONIC || !microseconds) return syscall(SYS_clock_gettime, clock, time);
+    microseconds++;
+    *time = (struct timespec){microseconds / 1000000, microseconds % 1000000 * 1000};
+    return 0;
+}
+
+static void take_over_clock(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    microseconds = now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
 
 static void *count_calls(void *unused) {
     while (listener < 0) usleep(100);
@@ -28,18 +45,19 @@ static void *count_calls(void *unused) {
     return unused;
 }
 
-/* All calls of this thread but the yields of a wait, which have nothing to do with messages. */
+/* All calls of this thread but the yields of a wait and the readings of a clock, which have nothing to do with messages. */
 static void start_counting(void) {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_yield, 1, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_yield, 2, 0),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_clock_gettime, 1, 0),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     pthread_t counter;
     EQUAL(pthread_create(&counter, NULL, count_calls, NULL), 0);
     EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &(struct sock_fprog){4, filter});
+    listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &(struct sock_fprog){5, filter});
     CHECK(listener >= 0);
 }
 
@@ -63,6 +81,8 @@ int main(int argc, char **argv) {
     unsigned char *out = calloc(1, len), *in = calloc(peers, len);
     atomic_int *sends = share_word();
     long fewest = LONG_MAX;
+    /* A polling ring needs no batch, and shares its rank with a helper thread, which has the real clock. */
+    if (rank == 0 && wanted > 0) take_over_clock();
     if (rank == 0) start_counting();
     for (int round = 1, is_last = 0; !is_last; round++) {
         MPI_Request requests[2 * MOST_PEERS];
