@@ -3,7 +3,8 @@
 
 export HEADWAY_TRANSPORT=verbs HEADWAY_PROGRESS=manual
 
-check "a small message is one post and one completion, with no system call or allocation" \
+# A rank that has slept in an earlier wait may have left the card armed, whose interrupts are system calls of the sender's.
+HEADWAY_WAIT=poll check "a small message is one post and one completion, with no system call or allocation" \
     mpiexec -n 2 "$built/small_message" "$SCRATCH/turns"
 
 # A program may poll its window for a put, so there the order must hold.

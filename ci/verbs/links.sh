@@ -55,6 +55,6 @@ within_the_limit() {
 }
 check "$peers links fit 1 MiB of locked memory" within_the_limit
 
-cut_link() { loses 'does not answer on card0' 'touch $TEST_CARD_DIR/cut; sleep 0.1' -env TEST_CARD cuttable; }
+cut_link() { loses 'does not answer on card0' 'touch $TEST_CARD_DIR/cut' -env TEST_CARD cuttable; }
 HEADWAY_VERBS_TIMEOUT=0.2 check "a cut link" cut_link
 rm -f "$TEST_CARD_DIR/cut"

@@ -31,7 +31,7 @@ little_locked_memory() {
 }
 in_full check "little locked memory" little_locked_memory
 
-# It is the timer that looks for dead peers.
-HEADWAY_SLEEP_TIMER=on check "a killed peer" loses 'probably died' 'kill -KILL $PEER'
+# It is the timer that looks for dead peers. On a slow machine the card might give up first, with another reason.
+HEADWAY_SLEEP_TIMER=on HEADWAY_VERBS_TIMEOUT=30 check "a killed peer" loses 'probably died' 'kill -KILL $PEER'
 
 in_full check "headway bench" carries 500 headway bench latency,rate,bandwidth --sizes 8,1M --time 1

@@ -111,6 +111,8 @@ int main(int argc, char **argv) {
     long ticks = 2 + (MPI_Wtime() - began) / 0.004, checks = 1 + ticks / 100;
     printf("%d messages each way:", MESSAGES);
     for (int at = 0; at < 5; at++) printf(" %ld %s,", made[at] += count(names[at]), names[at]);
+    /* The end of the link must not reach a rank that is still counting. */
+    CHECK(!sem_post(&turns[!rank]) && !sem_wait(&turns[rank]));
     printf(" %ld system calls in %ld ticks, %ld allocations\n", system_calls, ticks, allocations);
     /* Credit comes back in a frame of its own now and then. */
     for (int at = 0; at < 3; at++) CHECK(made[at] >= MESSAGES && made[at] <= MESSAGES * 1.02 + checks);

@@ -82,7 +82,7 @@ struct shared {
     uint64_t opened;
     /* The node's thread holds `alive`. A peer holds `gate` while it works here, and the owner to take access away. */
     pthread_mutex_t alive, gate;
-    atomic_uint bell, armed, faults, cut;
+    atomic_uint bell, armed, faults;
     _Alignas(64) atomic_ulong posted;
     _Alignas(64) atomic_ulong filled;
     uint32_t capacity;

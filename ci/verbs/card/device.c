@@ -124,9 +124,15 @@ __attribute__((destructor)) static void leave(void) {
 
 static uint64_t flap_time(const struct shared *shared) { return shared->quirks.flap * 1000000; }
 
+static bool is_cut(const struct shared *shared) {
+    if (!shared->quirks.cuttable) return false;
+    PLACE(path, "cut");
+    return !access(path, F_OK);
+}
+
 bool is_up(struct shared *shared) {
     bool flaps = flap_time(shared) && (now() - shared->opened) / flap_time(shared) % 4 == 3;
-    return !flaps && !shared->cut && !(shared->alive.__data.__lock & FUTEX_OWNER_DIED) && shared->alive.__data.__lock;
+    return !flaps && !is_cut(shared) && !(shared->alive.__data.__lock & FUTEX_OWNER_DIED) && shared->alive.__data.__lock;
 }
 
 /* The LID under which other subnets' switches know the router to this port. */
@@ -157,8 +163,6 @@ void raise_event(struct node *node, enum ibv_event_type type, uint32_t pair) {
 static uint64_t tend_port(struct node *node) {
     struct shared *shared = node->shared;
     if (!shared->quirks.flap && !shared->quirks.cuttable) return NEVER;
-    PLACE(path, "cut");
-    shared->cut = shared->quirks.cuttable && !access(path, F_OK);
     if (node->was_down == is_up(shared)) {
         counts.flaps += node->was_down = !node->was_down;
         raise_event(node, node->was_down ? IBV_EVENT_PORT_ERR : IBV_EVENT_PORT_ACTIVE, 0);
@@ -286,7 +290,7 @@ int ibv_close_device(struct ibv_context *context) {
 int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv_port_attr *old) {
     struct shared *shared = node_of(context)->shared;
     struct ibv_port_attr attr = {
-        .state = shared->cut ? IBV_PORT_DOWN : IBV_PORT_ACTIVE, .max_mtu = IBV_MTU_4096, .active_mtu = IBV_MTU_4096,
+        .state = is_cut(shared) ? IBV_PORT_DOWN : IBV_PORT_ACTIVE, .max_mtu = IBV_MTU_4096, .active_mtu = IBV_MTU_4096,
         .gid_tbl_len = 1, .max_msg_sz = shared->quirks.longest, .pkey_tbl_len = PKEYS, .active_width = 2,
         .lid = shared->quirks.roce ? 0 : shared->quirks.lid, .active_speed = 32,
         .link_layer = shared->quirks.roce ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND};
