@@ -1,6 +1,6 @@
 /* Short messages share cache lines once their sender has waived enough. Whatever the receiver has promised, each arrives
  * whole and in order, also while its sender computes, and a broken promise of length is an error that harms no memory.
- * ranks: 1 2 3   modes: all */
+ * ranks: 1 2 3 */
 #include <pthread.h>
 #include <unistd.h>
 

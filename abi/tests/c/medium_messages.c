@@ -1,6 +1,6 @@
 /* Messages from a cache line to past the eager limit, enough of them for the ranks to be lent rings and to go
  * through their parcels: received early and late, whole and truncated, into plain and strided buffers.
- * ranks: 2 4   modes: all */
+ * ranks: 2 4 */
 #include "check.h"
 
 enum { LONGEST = 65537, GUARD = 64, BURST = 3 };
