@@ -7,6 +7,7 @@ use crate::args::mpich::{ANY_CODE, RANK};
 use crate::error::codes;
 use crate::objects::attributes::{Key, Owner};
 use crate::prelude::*;
+use crate::process;
 
 /// The address of the `int` that a predefined attribute points to, if the attribute is set.
 fn predefined(abi: Abi, key: c_int) -> Result<Option<usize>> {
@@ -16,9 +17,9 @@ fn predefined(abi: Abi, key: c_int) -> Result<Option<usize>> {
         MPI_IO => abi.give(RANK, MPI_ANY_SOURCE),
         MPI_HOST => abi.give(RANK, MPI_PROC_NULL),
         MPI_WTIME_IS_GLOBAL => 0,
-        MPI_APPNUM => MPI_COMM_WORLD.get()?.engine().appnum() as c_int,
+        MPI_APPNUM => process::engine()?.appnum() as c_int,
         MPI_LASTUSEDCODE => abi.give(ANY_CODE, codes::LAST_USED.load(Ordering::Relaxed)),
-        MPI_UNIVERSE_SIZE => match MPI_COMM_WORLD.get()?.engine().universe_size() {
+        MPI_UNIVERSE_SIZE => match process::engine()?.universe_size() {
             Some(size) => size as c_int,
             None => return Ok(None),
         },
