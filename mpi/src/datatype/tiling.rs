@@ -89,6 +89,8 @@ impl Datatype {
         }
         let mut constructor = self.constructor().clone();
         match &mut constructor {
+            // This may be a marker of a bound, which its constructor does not show.
+            Constructor::Struct(fields) if fields.is_empty() => return Ok(self.clone()),
             Constructor::Struct(fields) => {
                 for field in fields {
                     field.datatype = field.datatype.stored_as(width)?;

@@ -138,3 +138,11 @@ fn external32_has_the_standards_sizes_and_byte_order() {
         assert_eq!(back, native, "{datatype:?}");
     }
 }
+
+#[test]
+fn markers_keep_their_bounds_in_a_representation() {
+    let fields = [(-4, Datatype::marker(false)), (0, Datatype::LONG), (20, Datatype::marker(true))];
+    let fields = fields.map(|(offset, datatype)| Field { offset, count: 1, datatype });
+    let stored = Datatype::new(Constructor::Struct(fields.into())).unwrap().stored_as(&|_| Ok(4)).unwrap();
+    assert_eq!((stored.size(), stored.lower_bound(), stored.extent()), (4, -4, 24));
+}
