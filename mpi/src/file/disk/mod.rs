@@ -162,28 +162,29 @@ impl Disk {
             .map_err(|why| failure("measure", &self.path, why))
     }
 
-    /// Notes a change up to `end`. The kernel would answer one past the process's limit with a fatal signal.
-    fn prepare_change(&self, end: u64) -> io::Result<()> {
-        self.is_dirty.store(true, SeqCst);
-        match getrlimit(Resource::Fsize).current {
-            Some(limit) if end > limit => Err(io::Error::other(format!(
-                "{end} bytes are past the file size limit of {limit}; raise `ulimit -f`"
-            ))),
-            _ => Ok(()),
+    /// Runs `act`, which changes the file up to `end`.
+    fn change<T>(&self, end: u64, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        // The kernel would answer with a fatal signal.
+        if let Some(limit) = getrlimit(Resource::Fsize).current.filter(|&limit| end > limit) {
+            let why = format!("{end} bytes are past the file size limit of {limit}; raise `ulimit -f`");
+            return Err(io::Error::other(why));
         }
+        let outcome = act();
+        // Only now, or a sync on another thread could clear the mark before the bytes are there.
+        self.is_dirty.store(true, SeqCst);
+        outcome
     }
 
     pub fn set_size(&self, size: u64) -> Result {
         let grown = if size > self.size()? { size } else { 0 };
-        let changed = self.prepare_change(grown).and_then(|()| self.file.set_len(size));
-        changed.map_err(|why| failure("resize", &self.path, why))
+        self.change(grown, || self.file.set_len(size)).map_err(|why| failure("resize", &self.path, why))
     }
 
     pub fn preallocate(&self, size: u64) -> Result {
         let old = self.size()?;
         let allocate =
             || retry_on_intr(|| rustix::fs::fallocate(&self.file, FallocateFlags::empty(), 0, size));
-        match self.prepare_change(size).map(|()| if size == 0 { Ok(()) } else { allocate() }) {
+        match self.change(size, || Ok(if size == 0 { Ok(()) } else { allocate() })) {
             Ok(Err(Errno::OPNOTSUPP)) => {}
             outcome => {
                 return outcome.and_then(|it| Ok(it?)).map_err(|why| failure("allocate", &self.path, why));
@@ -222,34 +223,28 @@ impl Disk {
     ) -> Result<usize> {
         let Some(end) = pieces.iter().map(Piece::end).max() else { return Ok(0) };
         let start = || pieces.iter().map(|piece| piece.offset).fold(end, u64::min);
-        let moved = self.coherently(
-            direction,
-            || start()..end,
-            || {
-                if direction == Direction::Write {
-                    self.prepare_change(end)?;
+        let mut all = || {
+            let begun = match way {
+                // SAFETY: the caller's promise.
+                Way::Ring(ring) => unsafe { ring.attempt(&self.file, direction, pieces, LONGEST) }?,
+                _ => Vec::new(),
+            };
+            let mut total = 0;
+            for (index, piece) in pieces.iter().enumerate() {
+                if matches!(way, Way::Turns) && piece.len <= WARM {
+                    (0..piece.len).step_by(64).for_each(|at| prepare_read(piece.memory.wrapping_add(at)));
                 }
-                let begun = match way {
-                    // SAFETY: the caller's promise.
-                    Way::Ring(ring) => unsafe { ring.attempt(&self.file, direction, pieces, LONGEST) }?,
-                    _ => Vec::new(),
-                };
-                let mut total = 0;
-                for (index, piece) in pieces.iter().enumerate() {
-                    if matches!(way, Way::Turns) && piece.len <= WARM {
-                        (0..piece.len).step_by(64).for_each(|at| prepare_read(piece.memory.wrapping_add(at)));
-                    }
-                    // SAFETY: as above.
-                    let done =
-                        unsafe { self.complete(direction, piece, begun.get(index).map_or(0, |&it| it)) }?;
-                    total += done;
-                    if done < piece.len {
-                        break;
-                    }
+                // SAFETY: as above.
+                let done = unsafe { self.complete(direction, piece, begun.get(index).map_or(0, |&it| it)) }?;
+                total += done;
+                if done < piece.len {
+                    break;
                 }
-                Ok(total)
-            },
-        );
+            }
+            Ok(total)
+        };
+        let act = || if direction == Direction::Write { self.change(end, all) } else { all() };
+        let moved = self.coherently(direction, || start()..end, act);
         moved.map_err(|why| {
             failure(if direction == Direction::Read { "read" } else { "write" }, &self.path, why)
         })
