@@ -16,6 +16,9 @@ use super::dataloop::{Compiled, Dataloop, Form, Part};
 /// chooses a loop once per field and not once per element. A batch stays in the first-level cache.
 const SMALL_ELEMENT: usize = 256;
 const BATCH: usize = 64;
+/// From this length `memcpy` may use `rep movsb`, which [`copy`] and [`copy_in`] avoid where it is slow. For a shorter
+/// block they would only add a call.
+const LONG_BLOCK: usize = 2 << 10;
 
 impl Layout for Compiled {
     unsafe fn pack(&self, base: *const u8, offset: usize, out: &mut [MaybeUninit<u8>]) {
@@ -278,7 +281,7 @@ unsafe fn blocks<const PACK: bool>(
             17..=32 => moves!(16, 0, len - 16),
             33..=64 => moves!(32, 0, len - 32),
             65..=128 => moves!(64, 0, len - 64),
-            129..2048 => moves!(len, 0),
+            129..LONG_BLOCK => moves!(len, 0),
             _ => {
                 for index in 0..count {
                     let (memory, packed) = (place(index), packed.add(index * pitch));
