@@ -4,6 +4,8 @@ use crate::error::{Result, error, require_room};
 
 /// The key and the value by which every object says which kinds of memory Headway takes.
 pub const MEMORY_KINDS: (&str, &str) = ("mpi_memory_alloc_kinds", "mpi,system");
+/// The key that asks for memory at a multiple of its value.
+pub const MEMORY_ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
 /// Keys with values, in the order in which the keys were first set.
 ///

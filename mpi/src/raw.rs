@@ -11,11 +11,10 @@ use std::time::Duration;
 
 pub use headway_engine::*;
 
-pub use crate::datatype::packing::transfer;
 pub use crate::datatype::section::Section;
 pub use crate::dynamic::{Stop, Work};
 pub use crate::error::{require_room, require_room_to_queue};
-pub use crate::info::MEMORY_KINDS;
+pub use crate::info::{MEMORY_ALIGNMENT, MEMORY_KINDS};
 pub use crate::messages::{Destination, Exchange, Pool};
 pub use crate::op::change::Change;
 pub use crate::op::kernel::Kernel;
@@ -133,7 +132,6 @@ lend! {
         fn buffer(self: &Self, base: *const u8, count: usize) -> crate::Result<Buffer>;
         fn label(self: &Self) -> &AtomicUsize;
         ; unsafe {
-            fn copy(self: &Self, from: *const u8, to: *mut u8, count: usize);
             fn write_external(self: &Self, base: *const u8, count: usize, out: &mut [MaybeUninit<u8>]);
             fn read_external(self: &Self, bytes: &[u8], base: *mut u8, count: usize);
         }

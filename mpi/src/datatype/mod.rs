@@ -18,7 +18,7 @@ mod dataloop;
 mod element;
 mod external;
 mod kinds;
-pub(crate) mod packing;
+mod packing;
 mod predefined;
 mod runs;
 pub(crate) mod section;

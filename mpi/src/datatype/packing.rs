@@ -1,4 +1,4 @@
-//! Packing into the program's own bytes, and copying between two layouts within a rank.
+//! Packing into the program's own bytes, and copying elements within a rank.
 
 use std::ptr;
 
@@ -20,19 +20,6 @@ impl Datatype {
             }
         }
     }
-}
-
-/// Copies as a message from a rank to itself would. Each side is an address, a count and a type.
-/// What fits is copied even if the rest is reported as truncated.
-///
-/// # Safety
-/// Each side holds its elements, and the two do not overlap.
-#[inline]
-pub unsafe fn transfer(from: (*const u8, usize, &Datatype), to: (*mut u8, usize, &Datatype)) -> Result {
-    let (from, to) = (from.2.buffer(from.0, from.1)?, to.2.buffer(to.0, to.1)?);
-    // SAFETY: the caller's promise, for no more bytes than either side has.
-    unsafe { from.copy_to(&to, from.len().min(to.len())) };
-    if from.len() > to.len() { Err(truncated(from.len(), to.len())) } else { Ok(()) }
 }
 
 #[cold]

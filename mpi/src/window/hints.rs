@@ -2,11 +2,10 @@
 
 use super::parts::Flavor;
 use crate::error::{Result, error};
-use crate::info::{Info, MEMORY_KINDS};
+use crate::info::{Info, MEMORY_ALIGNMENT, MEMORY_KINDS};
 
 const ORDERS: [&str; 4] = ["rar", "raw", "war", "waw"];
 const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
-const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 const FLAGS: [&str; 4] = ["no_locks", "same_size", "same_disp_unit", NONCONTIGUOUS];
 const ORDERING: &str = "accumulate_ordering";
 const OPERATIONS: &str = "accumulate_ops";
@@ -49,7 +48,7 @@ pub(super) fn changed(mut hints: Info, given: &Info, is_new: bool) -> Result<Inf
     })?;
     take(GRANULARITY, "a number of bytes", &|value| Some(value.parse::<usize>().ok()?.to_string()))?;
     if is_new {
-        take(ALIGNMENT, "a power of two up to 2^30", &|value| {
+        take(MEMORY_ALIGNMENT, "a power of two up to 2^30", &|value| {
             Some(value.parse::<usize>().ok().filter(|it| it.is_power_of_two() && *it <= 1 << 30)?.to_string())
         })?;
     }
@@ -58,7 +57,7 @@ pub(super) fn changed(mut hints: Info, given: &Info, is_new: bool) -> Result<Inf
 
 /// What allocated memory must be aligned to.
 pub(super) fn alignment(hints: &Info) -> usize {
-    hints.get(ALIGNMENT).and_then(|value| value.parse().ok()).unwrap_or(1)
+    hints.get(MEMORY_ALIGNMENT).and_then(|value| value.parse().ok()).unwrap_or(1)
 }
 
 /// Whether the parts must lie end to end.

@@ -12,6 +12,7 @@ use super::parts::Flavor;
 use super::untyped::Untyped;
 use crate::datatype::Element;
 use crate::error::{Result, error};
+use crate::info::MEMORY_ALIGNMENT;
 use crate::{Communicator, Group, Info, lock};
 
 /// Memory that the ranks of a communicator open to each other. Each has a *part*, of any length.
@@ -101,7 +102,7 @@ impl Communicator {
             }
         };
         if align_of::<T>() > 128 {
-            info.set("mpi_minimum_memory_alignment", &align_of::<T>().to_string())?;
+            info.set(MEMORY_ALIGNMENT, &align_of::<T>().to_string())?;
         }
         // SAFETY: given memory is freed only after the window has been closed.
         let untyped = unsafe { Untyped::new(self, flavor, len.saturating_mul(size_of::<T>()), unit, &info) }?;
