@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::slice;
 
+use super::FIRST_PAGE;
 use crate::constants::{MPI_ERR_ARG, MPI_ERR_NO_MEM};
 use crate::error::{Failure, Result, fail};
 
@@ -76,7 +77,7 @@ impl<T> ArrayOut<T> {
 fn start<T>(pointer: *mut T, len: usize) -> Result<*mut T> {
     match len {
         0 => Ok(std::ptr::dangling_mut()),
-        _ if pointer.addr() < 4096 => Err(null(&"an array argument")),
+        _ if pointer.addr() < FIRST_PAGE => Err(null(&"an array argument")),
         _ => Ok(pointer),
     }
 }

@@ -8,9 +8,8 @@ use rustix::time::{ClockId, clock_getres, clock_gettime};
 use crate::prelude::*;
 use crate::surroundings;
 
-/// Counts from the first call, so that a `double` keeps whole nanoseconds for a hundred days.
+/// Counts from the second in which it was first called, so that a `double` keeps whole nanoseconds for a hundred days.
 pub fn mpi_wtime() -> f64 {
-    // Whole seconds are taken off, so that a double keeps the nanoseconds.
     static START: LazyLock<i64> = LazyLock::new(|| clock_gettime(ClockId::Monotonic).tv_sec);
     let (start, now) = (*START, clock_gettime(ClockId::Monotonic));
     (now.tv_sec - start) as f64 + now.tv_nsec as f64 * 1e-9

@@ -133,17 +133,6 @@ pub fn mpi_ssend(
     Sending::new(buf, count, datatype, dest, tag, Synchronous)?.run(&*comm.hold()?)
 }
 
-pub fn mpi_rsend(
-    buf: Address,
-    count: impl Number,
-    datatype: TypeHandle,
-    dest: c_int,
-    tag: c_int,
-    comm: CommHandle,
-) -> Result {
-    Sending::new(buf, count, datatype, dest, tag, Standard)?.run(&*comm.hold()?)
-}
-
 #[inline(always)]
 pub fn mpi_isend(
     buf: Address,
@@ -167,18 +156,6 @@ pub fn mpi_issend(
     request: Out<RequestHandle>,
 ) -> Result {
     Sending::new(buf, count, datatype, dest, tag, Synchronous)?.launch(comm, request)
-}
-
-pub fn mpi_irsend(
-    buf: Address,
-    count: impl Number,
-    datatype: TypeHandle,
-    dest: c_int,
-    tag: c_int,
-    comm: CommHandle,
-    request: Out<RequestHandle>,
-) -> Result {
-    Sending::new(buf, count, datatype, dest, tag, Standard)?.launch(comm, request)
 }
 
 pub fn mpi_send_init(
@@ -205,14 +182,4 @@ pub fn mpi_ssend_init(
     Sending::new(buf, count, datatype, dest, tag, Synchronous)?.prepare(comm, request)
 }
 
-pub fn mpi_rsend_init(
-    buf: Address,
-    count: impl Number,
-    datatype: TypeHandle,
-    dest: c_int,
-    tag: c_int,
-    comm: CommHandle,
-    request: Out<RequestHandle>,
-) -> Result {
-    Sending::new(buf, count, datatype, dest, tag, Standard)?.prepare(comm, request)
-}
+pub use {mpi_isend as mpi_irsend, mpi_send as mpi_rsend, mpi_send_init as mpi_rsend_init};

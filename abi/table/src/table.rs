@@ -5,7 +5,7 @@ use crate::parameter::Parameter;
 
 const CONVERSIONS: &str = "Handle conversion";
 
-/// Every function and constant, and which functions are built.
+/// Every function and constant, in both ABIs.
 pub struct Table {
     pub(crate) functions: Vec<Function>,
     pub(crate) constants: Vec<Constant>,

@@ -44,17 +44,7 @@ impl Team {
     /// Takes the next turn, for a future that the engine advances.
     pub(crate) fn meeting(self: &Arc<Self>, name: Name) -> Meeting {
         let label = Label { name, form: Form::Plain, root: None };
-        let (team, turn) = (self.clone(), self.next_turn(label));
-        Meeting {
-            team,
-            turn,
-            label,
-            waits: Waits::Yield,
-            among: None,
-            failure: OnceLock::new(),
-            is_unsure: AtomicBool::new(false),
-            desertion: None,
-        }
+        Meeting::new(self, self.next_turn(label), label)
     }
 
     /// Takes the next turn, for the call that holds `other`, and waits as that does.
@@ -79,22 +69,30 @@ impl Team {
         let place =
             ranks.iter().position(|&rank| rank as usize == self.rank).expect("a rank meets its own group");
         let label = Label { name, form: Form::Plain, root: None };
-        let (team, turn) = (self.clone(), self.ledger.turn(tag | AMONG, label, Some(ranks.to_vec())));
-        let among = Some((ranks.to_vec(), place));
+        let turn = self.ledger.turn(tag | AMONG, label, Some(ranks.to_vec()));
         Meeting {
-            team,
-            turn,
-            label,
             waits: Waits::Block,
-            among,
-            failure: OnceLock::new(),
-            is_unsure: AtomicBool::new(false),
-            desertion: None,
+            among: Some((ranks.to_vec(), place)),
+            ..Meeting::new(self, turn, label)
         }
     }
 }
 
 impl Meeting {
+    /// One of all ranks, which the engine advances.
+    fn new(team: &Arc<Team>, turn: Turn, label: Label) -> Self {
+        Self {
+            team: team.clone(),
+            turn,
+            label,
+            waits: Waits::Yield,
+            among: None,
+            failure: OnceLock::new(),
+            is_unsure: AtomicBool::new(false),
+            desertion: None,
+        }
+    }
+
     /// Notes a failure of this rank's own, which the steps from now on pass on to the others.
     pub fn fail(&self, error: &Error) {
         let _ = self.failure.set(Box::new(Failure::new(&self.team.engine, error, None)));
