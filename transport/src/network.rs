@@ -249,11 +249,11 @@ impl Network {
         self.others.is_empty() || self.others_are_cold()
     }
 
-    /// Spins for a frame, for a fraction of a microsecond at most, if it [can](Self::can_linger).
+    /// Spins for a frame or until `is_over`, for a fraction of a microsecond at most, if it [can](Self::can_linger).
     /// This loop notices one sooner than a loop of polls.
     #[inline(always)]
-    pub fn linger(&mut self) {
-        if self.can_linger() && !self.shm.linger() && self.idle > COLD {
+    pub fn linger(&mut self, is_over: impl Fn() -> bool) {
+        if self.can_linger() && !self.shm.linger(is_over) && self.idle > COLD {
             // That took as long as many polls, so the next one looks everywhere.
             self.idle |= COLD_INTERVAL - 1;
         }

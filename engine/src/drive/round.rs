@@ -32,15 +32,22 @@ impl Engine {
     #[inline(always)]
     pub(crate) fn drive(&self, driver: Driver, focus: Option<Request>) -> bool {
         let mut lane = if driver.spins() { self.try_lane(driver) } else { Some(self.lane(driver)) };
-        if driver == Driver::Waiter
-            && let Some(lane) = &mut lane
-            && !lane.core.busy
-            && self.pacing.has_own_core()
-            && !self.tasks.has_any()
-        {
-            lane.network.linger();
+        if driver == Driver::Waiter {
+            self.linger(lane.as_mut(), || false);
         }
         self.drive_held(lane, driver, focus)
+    }
+
+    /// Spins for a frame or until `is_over`, for a moment, unless there is something better to do.
+    #[inline(always)]
+    pub(super) fn linger(&self, lane: Option<&mut Guard<'_>>, is_over: impl Fn() -> bool) {
+        if let Some(lane) = lane
+            && !lane.core.busy
+            && self.pacing.spinning_pays()
+            && !self.tasks.has_any()
+        {
+            lane.network.linger(is_over);
+        }
     }
 
     /// The same with the `lane` in hand, or with none to be had. It never lingers.

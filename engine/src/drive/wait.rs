@@ -25,11 +25,8 @@ const CALLBACK_INTERVAL: Duration = Duration::from_micros(500);
 /// The polls of the straight line.
 const BRIEF_POLLS: usize = 8;
 
-/// The looks at a word in shared memory between two polls.
-const LOOKS: usize = 16;
-
-/// The looks of [`Engine::glance`].
-const GLANCES: usize = 64;
+/// The looks of [`Engine::glance`], and its yields on a crowded host.
+const GLANCES: (usize, usize) = (64, 2);
 
 /// Wakes one waiting thread, wherever it sleeps.
 struct Sleeper {
@@ -94,7 +91,7 @@ impl Engine {
 
     #[inline(never)]
     fn spin_briefly(&self, lane: &mut Lane, request: Request, id: RequestId) -> bool {
-        let may_spin = self.pacing.has_own_core() && !self.pacing.is(Wait::Sleep) && !self.tasks.has_any();
+        let may_spin = self.pacing.spinning_pays() && !self.pacing.is(Wait::Sleep) && !self.tasks.has_any();
         if !may_spin || !lane.network.can_linger() || request.is_complete() || !lane.core.moves.all.is_empty()
         {
             return false;
@@ -105,7 +102,7 @@ impl Engine {
             if lane.core.busy {
                 return false;
             }
-            lane.network.linger();
+            lane.network.linger(|| false);
             lane.poll(true);
             if request.is_complete() {
                 // What the poll has left to write, such as the answer to a synchronous send, goes out now.
@@ -168,17 +165,20 @@ impl Engine {
             }
         }
         self.doorbell.show(Presence::Away);
+        pace.end(&self.pacing);
         if pace.has_slept {
             self.watch.pass_on();
         }
     }
 
-    /// The straight line of [`spin_until`](Self::spin_until): looks for `done` alone, for about a microsecond if this
-    /// thread has a core of its own. It drives no progress.
+    /// The straight line of [`spin_until`](Self::spin_until): looks for `done` alone, for about a microsecond, or on a
+    /// crowded host while the others take their turns. It drives no progress.
     #[inline(always)]
     pub fn glance(&self, done: impl Fn() -> bool) -> bool {
-        let may_spin = self.pacing.has_own_core() && !self.pacing.is(Wait::Sleep);
-        for _ in 0..if may_spin { GLANCES } else { 1 } {
+        if !self.pacing.spinning_pays() || self.pacing.is(Wait::Sleep) {
+            return done() || self.pacing.is_crowded && (0..GLANCES.1).any(|_| self.pass_turn() && done());
+        }
+        for _ in 0..GLANCES.0 {
             if done() {
                 return true;
             }
@@ -187,26 +187,39 @@ impl Engine {
         false
     }
 
+    /// Whether [`glance`](Self::glance) gives up the core.
+    #[inline(always)]
+    pub fn yields_at_once(&self) -> bool {
+        self.pacing.is_crowded
+    }
+
+    /// A switch between processes may empty the branch predictor, so a turn costs as much as the code that it runs is long.
+    #[inline(never)]
+    fn pass_turn(&self) -> bool {
+        self.doorbell.show(Presence::Free);
+        let has_yielded = self.pacing.try_yield();
+        self.doorbell.show(Presence::Away);
+        has_yielded
+    }
+
     /// Drives progress until `done`, which a peer brings about by a store to shared memory. Nothing would wake this
     /// thread for that, or tell it of that peer's death, so it returns `false` once a wait would sleep.
+    /// `done` must not call the engine.
     #[inline]
-    pub fn spin_until(&self, mut done: impl FnMut() -> bool) -> bool {
+    pub fn spin_until(&self, done: impl Fn() -> bool) -> bool {
         if done() {
             return true;
         }
         let mut pace = Pace::default();
         self.doorbell.show(Presence::Free);
         let is_done = loop {
-            self.drive_held(self.try_lane(Driver::Waiter), Driver::Waiter, None);
-            let looks = if self.pacing.has_own_core() { LOOKS } else { 1 };
-            if (0..looks)
-                .inspect(|&look| {
-                    if look > 0 {
-                        headway_sync::spin_loop()
-                    }
-                })
-                .any(|_| done())
-            {
+            let mut lane = self.try_lane(Driver::Waiter);
+            self.linger(lane.as_mut(), &done);
+            if self.drive_held(lane, Driver::Waiter, None) {
+                pace.stop_pausing();
+            }
+            if done() {
+                pace.end(&self.pacing);
                 break true;
             }
             // Other traffic does not put the end off.

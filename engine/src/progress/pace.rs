@@ -49,6 +49,8 @@ pub struct Pacing {
     turns: (u64, u64),
     /// Whether the last yield let another thread run.
     shares_core: AtomicBool,
+    /// Whether the host is not crowded, and the last yield let nobody run or a wait has since ended without one.
+    spinning_pays: AtomicBool,
     /// Until when not to yield, in microseconds since `epoch`.
     wary_until: AtomicU64,
     /// When the last long yield ended, on the same scale.
@@ -72,6 +74,7 @@ impl Pacing {
             is_crowded: ranks_per_cpu > 1,
             long_yield: SLICE.max(TURN * ranks_per_cpu as u32),
             shares_core: AtomicBool::new(false),
+            spinning_pays: AtomicBool::new(ranks_per_cpu <= 1),
             wary_until: AtomicU64::new(0),
             resumed: AtomicU64::new(0),
             allowance: AtomicU64::new(0),
@@ -96,10 +99,17 @@ impl Pacing {
         self.policy.load(Relaxed) == policy as u8
     }
 
-    /// Whether spinning keeps no other thread from running.
+    /// Whether what a thread waits for is likely to come while it keeps its core.
     #[inline(always)]
-    pub fn has_own_core(&self) -> bool {
-        !self.is_crowded && !self.shares_core.load(Relaxed)
+    pub fn spinning_pays(&self) -> bool {
+        self.spinning_pays.load(Relaxed)
+    }
+
+    /// Yields, unless waits are to sleep instead. Tells whether it has.
+    #[inline]
+    pub fn try_yield(&self) -> bool {
+        let now = Some(Instant::now()).filter(|&now| !self.is(Wait::Sleep) && !self.is_wary(now));
+        now.map(|now| self.give_way(now)).is_some()
     }
 
     /// Yields, and learns whether this core is shared.
@@ -108,6 +118,7 @@ impl Pacing {
         let after = Instant::now();
         let away = after - now;
         self.shares_core.store(away >= SWITCH, Relaxed);
+        self.spinning_pays.store(away < SWITCH && !self.is_crowded, Relaxed);
         if away >= self.long_yield && !(self.is_crowded && self.can_afford(now, away)) {
             let until = after + WARINESS.1.min(WARINESS.0 * away);
             self.wary_until.store(self.micros(until), Relaxed);
@@ -182,6 +193,20 @@ impl Pace {
         (self.polls, self.pauses, self.times) = (0, 0, None);
     }
 
+    /// After traffic that is not what the wait is for.
+    #[inline(always)]
+    pub fn stop_pausing(&mut self) {
+        self.pauses = 0;
+    }
+
+    /// Learns from a wait that has ended. If it has spun and kept the core, its peer runs on another.
+    #[inline(always)]
+    pub fn end(&self, pacing: &Pacing) {
+        if !pacing.spinning_pays() && !pacing.is_crowded && self.polls > 0 && self.times.is_none() {
+            pacing.spinning_pays.store(true, Relaxed);
+        }
+    }
+
     /// After a poll that found nothing: pauses or yields, as the time calls for.
     #[inline(always)]
     pub fn idle(&mut self, pacing: &Pacing) -> Advice {
@@ -224,13 +249,31 @@ impl Pace {
 }
 
 #[cfg(all(test, not(loom)))]
-#[test]
-fn only_a_rank_that_computes_can_afford_to_lose_time_slices() {
-    let away = Duration::from_millis(3);
-    for (ran, expected) in [(Duration::from_micros(20), 0), (Duration::from_millis(1), 100)] {
-        let pacing = Pacing::new(Wait::Adaptive, 2);
-        let afforded =
-            (0..100).filter(|&turn| pacing.can_afford(pacing.epoch + ran + turn * (ran + away), away));
-        assert_eq!(afforded.count(), expected);
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_rank_that_computes_can_afford_to_lose_time_slices() {
+        let away = Duration::from_millis(3);
+        for (ran, expected) in [(Duration::from_micros(20), 0), (Duration::from_millis(1), 100)] {
+            let pacing = Pacing::new(Wait::Adaptive, 2);
+            let afforded =
+                (0..100).filter(|&turn| pacing.can_afford(pacing.epoch + ran + turn * (ran + away), away));
+            assert_eq!(afforded.count(), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_wait_that_spun_briefly_shows_that_spinning_pays() {
+        for (ranks_per_cpu, polls, expected) in [(1, 0, false), (1, 3, true), (1, 2048, false), (2, 3, false)]
+        {
+            let (pacing, mut pace) = (Pacing::new(Wait::Adaptive, ranks_per_cpu), Pace::default());
+            // A wary thread never yields.
+            pacing.wary_until.store(u32::MAX.into(), Relaxed);
+            pacing.spinning_pays.store(false, Relaxed);
+            (0..polls).for_each(|_| _ = pace.idle(&pacing));
+            pace.end(&pacing);
+            assert_eq!(pacing.spinning_pays(), expected, "after {polls} polls");
+        }
     }
 }

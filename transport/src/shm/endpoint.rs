@@ -34,6 +34,9 @@ pub const DIED: &str = "its process ended without finalizing";
 /// How often a small ring must be full before a larger one is asked for. One burst is not worth the memory.
 const OVERFLOWS: u32 = 4;
 
+/// The faults on pages of a peer's inbox that cost about as much as mapping all of it.
+const FAULTS: u64 = 4;
+
 /// The way to one peer.
 pub struct ShmEndpoint {
     /// Without a ring of the peer's, this is a writer on its inbox that is never used.
@@ -52,6 +55,8 @@ pub struct ShmEndpoint {
     inbox: inbox::Writer<Circle>,
     /// The place reserved in the inbox.
     reserved: u64,
+    /// How many of the inbox's pages have been written to, until they are all mapped.
+    pages: u64,
     /// The number by which the peer knows this rank.
     writer: u16,
     /// What a guest must be told before anything else.
@@ -87,6 +92,7 @@ impl ShmEndpoint {
             stores: Stores::default(),
             inbox: inbox::Writer::new(inbox),
             reserved: 0,
+            pages: 0,
             writer: writer(home.header())?,
             is_guest: hello.is_some(),
             hello,
@@ -164,11 +170,26 @@ impl ShmEndpoint {
                 (size < Size::FULL && self.outgrow(size, len)).then_some(())?;
             }
             self.greet()?;
-            self.reserved = self.claim(len)?;
+            let position = self.claim(len)?;
+            self.note_pages(position, len);
+            self.reserved = position;
             (*self.inbox.lines(), self.reserved)
         };
         // SAFETY: reserved just above; the caller keeps to the longest frame.
         Some(unsafe { circle.room(position, len) })
+    }
+
+    /// Counts the new pages of an inbox frame. With many writers, nearly each of their frames begins on one.
+    #[inline]
+    fn note_pages(&mut self, position: u64, len: usize) {
+        if self.pages < FAULTS {
+            let page = |position: u64| position >> 12;
+            self.pages += page(position + len as u64) - page(position)
+                + u64::from(page(position) != page(self.reserved));
+            if self.pages >= FAULTS {
+                self.home.map_inbox();
+            }
+        }
     }
 
     #[inline]

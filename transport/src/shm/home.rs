@@ -208,8 +208,18 @@ impl Home {
 
     /// Maps the pages of a ring that has been made, so that no frame meets a page fault.
     pub fn map_ring(&self, site: Site) {
-        let part = self.homes.layout.in_arena(self.index, site.range());
-        // For shared memory this makes them writable too, and it takes several at a time.
+        self.map(self.homes.layout.in_arena(self.index, site.range()));
+    }
+
+    /// The same for the inbox.
+    #[cold]
+    pub fn map_inbox(&self) {
+        let start = self.homes.layout.home(self.index).start + HEADER;
+        self.map(start..start + Size::FULL.bytes());
+    }
+
+    fn map(&self, part: Range<usize>) {
+        // For shared memory this makes the pages writable too, and it takes several at a time.
         let _ = self.homes.map.advise_range(Advice::PopulateRead, part.start, part.len());
     }
 

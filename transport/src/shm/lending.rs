@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::layout::{CURSORS, Layout, Site, Size};
 use super::lines::LINE;
+use super::long::LONG;
 
 /// The most rings that a rank lends, and so that a poll looks at: enough for a stencil of 27 points.
 pub const RINGS: usize = 32;
@@ -18,6 +19,9 @@ const KEPT: usize = 4;
 const BUSY: u32 = 8;
 /// The same, after which it may displace one that has sent under a quarter as many lines.
 const BUSIER: u32 = 256;
+/// On a crowded host, so many frames of these lengths count as one. A reader there takes all its frames in one
+/// turn, and finds those that lie in a row in its inbox sooner than in many rings, which also take time to make.
+const IN_A_CROWD: (u32, Range<usize>) = (32, 1 << 10..LONG);
 /// The first rings for all of a host's ranks would add up to this. With few ranks they have no need to grow.
 const FIRST_RINGS: usize = 512 << 10;
 
@@ -33,6 +37,8 @@ struct Loan {
 #[derive(Clone, Copy)]
 struct Demand {
     frames: u32,
+    /// The frames that count for less.
+    medium_frames: u32,
     size: Size,
 }
 
@@ -55,7 +61,7 @@ impl Lending {
         let size = Size((FIRST_RINGS / layout.ranks).ilog2() as u8).clamp(Size::SMALLEST, Size::FULL);
         Self {
             arena: layout.arena,
-            no_demand: Demand { frames: 0, size },
+            no_demand: Demand { frames: 0, medium_frames: 0, size },
             loans: Vec::new(),
             demands: Vec::new(),
             is_short: false,
@@ -97,13 +103,17 @@ impl Lending {
     }
 
     /// Counts an inbox frame of `len` bytes. A ring that it offers becomes a loan through [`lent`](Self::lent).
-    pub fn count(&mut self, writer: u16, len: usize) -> Option<Site> {
+    pub fn count(&mut self, writer: u16, len: usize, is_crowded: bool) -> Option<Site> {
         let demand = self.demand(writer);
-        demand.frames += 1;
         if len > demand.size.longest() {
             demand.size = Size::for_frames(len);
         }
-        let Demand { frames, size } = *demand;
+        if is_crowded && IN_A_CROWD.1.contains(&len) {
+            demand.medium_frames += 1;
+            demand.medium_frames.is_multiple_of(IN_A_CROWD.0).then_some(())?;
+        }
+        demand.frames += 1;
+        let Demand { frames, size, .. } = *demand;
         (frames.is_multiple_of(BUSY) && self.loan(writer).is_none()).then(|| self.offer(size))?
     }
 
@@ -163,7 +173,7 @@ mod tests {
 
     /// Has `writer` send frames of `len` bytes until it is busy, and tells what it gets.
     fn send(lending: &mut Lending, writer: u16, len: usize) -> Option<Size> {
-        let site = (0..BUSY).find_map(|_| lending.count(writer, len))?;
+        let site = (0..BUSY).find_map(|_| lending.count(writer, len, false))?;
         lending.lent(writer, site);
         Some(site.size)
     }
@@ -177,11 +187,24 @@ mod tests {
         }
         assert_eq!(lending.review(|_| 0), []);
         assert_eq!((send(&mut lending, 99, 8), lending.review(traffic)), (None, vec![]));
-        assert_eq!((0..BUSIER).find_map(|_| lending.count(99, 8)), None);
+        assert_eq!((0..BUSIER).find_map(|_| lending.count(99, 8, false)), None);
         assert_eq!(lending.review(traffic), [5]);
         let freed = lending.site(5).unwrap();
         assert_eq!((lending.returned(5, None), &lending.unused()[0]), (None, &freed.range()));
         assert_eq!((send(&mut lending, 99, 8), lending.site(99)), (Some(Size::SMALLEST), Some(freed)));
+    }
+
+    #[test]
+    fn in_a_crowd_medium_frames_earn_rings_only_for_a_few_writers() {
+        for (writers, len, expected) in [(26, 8, 26), (26, 2048, 0), (26, 8192, 26), (7, 2048, 7)] {
+            let mut lending = lending(27);
+            for frame in 1..4 * REVIEW {
+                let writer = (frame % writers) as u16;
+                lending.count(writer, len, true).into_iter().for_each(|site| lending.lent(writer, site));
+                assert!(frame % REVIEW > 0 || lending.review(|_| 1).is_empty());
+            }
+            assert_eq!(lending.loans.len(), expected, "{writers} writers of {len} bytes");
+        }
     }
 
     #[test]

@@ -90,16 +90,16 @@ impl Shm {
         self.rings.iter().any(Lent::has_frame) || self.inbox.peek().is_some()
     }
 
-    /// Spins until a frame is ready, or for a moment, and tells whether one is. A short one is often
-    /// answered, so the line for the answer is fetched while the frame is dealt with.
+    /// Spins until a frame is ready or the wait `is_over`, and tells whether that has come within a moment. A short frame
+    /// is often answered, so the line for the answer is fetched while the frame is dealt with.
     #[inline(always)]
-    pub fn linger(&self) -> bool {
+    pub fn linger(&self, is_over: impl Fn() -> bool) -> bool {
         const LOOKS: usize = 64;
         let mut looks = 0;
         // In reading the last frame, the peer's processor has fetched the lines after it. They are taken back meanwhile.
         let last = self.endpoints.get(self.last_written).and_then(Option::as_deref);
         let mut lines = last.map(|endpoint| endpoint.next_lines().cycle());
-        while looks < LOOKS && self.inbox.peek().is_none() {
+        while looks < LOOKS && self.inbox.peek().is_none() && !is_over() {
             if let Some((ring, len)) = self.rings.iter().find_map(|ring| Some((ring, ring.peek()?))) {
                 let is_short = len <= ONE_LINE || records::is_records(ring.reader.lines(), len);
                 if let (true, Some(Some(endpoint))) = (is_short, self.endpoints.get(ring.peer)) {
@@ -243,7 +243,7 @@ impl Shm {
                     self.reject(peer);
                 }
                 self.frames += 1;
-                if let Some(site) = self.lending.count(label.writer, label.len) {
+                if let Some(site) = self.lending.count(label.writer, label.len, self.planner.is_crowded) {
                     self.lend(label.writer, site);
                 }
                 return flow;

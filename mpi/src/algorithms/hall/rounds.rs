@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use headway_engine::Buffer;
+use headway_engine::{Buffer, Engine};
 
 use super::memory::{Cell, DEPTH, Event, Owner, filled, room};
 use super::shape::Branch;
@@ -97,6 +97,12 @@ impl Header {
 }
 
 impl Hall {
+    /// Waits a moment for `is_over`. On a crowded host that takes the others' turns, which no sleeper is to wait for.
+    #[inline(always)]
+    pub(super) fn glance(&self, engine: &Engine, is_over: impl Fn() -> bool) -> bool {
+        if engine.yields_at_once() && self.memory.has_sleepers() { is_over() } else { engine.glance(is_over) }
+    }
+
     /// This rank has done its share of `round`.
     #[inline(always)]
     pub(super) fn note_arrival(&self, round: u32) {
@@ -274,7 +280,8 @@ impl<'a> Visit<'a> {
     #[inline(always)]
     async fn wait(self, round: u32, leader: usize, is_over: impl Fn() -> bool + Sync) -> Option<()> {
         let (link, engine) = (self.link, &self.link.call.team.engine);
-        let is_soon = if link.call.waits == Waits::Block { engine.glance(&is_over) } else { is_over() };
+        let is_soon =
+            if link.call.waits == Waits::Block { self.hall.glance(engine, &is_over) } else { is_over() };
         if !is_soon && !boxed(|| self.hall.wait(link, round, leader, &is_over)).await {
             return None;
         }

@@ -61,7 +61,7 @@ impl Team {
         let (members, is_own) = (&hall.shape.top, |member: &Branch| member.owner.part as usize == self.rank);
         let others = || members.iter().filter(|member| !is_own(member)).map(|member| cell(member.owner));
         let is_complete = || others().all(|cell| cell.stamp.has_reached(round));
-        if !self.engine.glance(is_complete)
+        if !hall.glance(&self.engine, is_complete)
             || !others().all(|cell| header.fits(cell))
             || memory.has_sleepers()
         {
