@@ -25,6 +25,12 @@ impl Line<'_> {
         unsafe { self.start.add(STAMP) }
     }
 
+    /// Gets ready for more frames soon. If an answer comes first, this has delayed the frame by about 7 ns.
+    #[inline(always)]
+    pub fn expect_more(&self) {
+        prepare_write_at::<AHEAD>(self.start);
+    }
+
     /// Sends the frame.
     ///
     /// # Safety
@@ -33,7 +39,6 @@ impl Line<'_> {
     pub unsafe fn commit(self, len: usize) {
         // SAFETY: a line begins with its stamp.
         self.endpoint.ring.publish_quick(unsafe { &*self.start.cast() }, self.position, len);
-        prepare_write_at::<AHEAD>(self.start);
         self.endpoint.wake_if_wary();
     }
 }

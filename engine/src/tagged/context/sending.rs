@@ -28,12 +28,17 @@ const NONE: RequestId = RequestId(0);
 
 /// What a send on the straight line leaves its caller.
 trait Receipt {
+    /// Whether the caller is likelier to send more than to wait for an answer.
+    const SENDS_MORE: bool;
+
     fn give(self, free: &mut FreeList) -> Option<()>;
 }
 
 struct NoRequest;
 
 impl Receipt for NoRequest {
+    const SENDS_MORE: bool = false;
+
     #[inline(always)]
     fn give(self, _: &mut FreeList) -> Option<()> {
         Some(())
@@ -42,6 +47,8 @@ impl Receipt for NoRequest {
 
 /// A request that is complete already.
 impl<N: RequestName> Receipt for Option<&Cell<N>> {
+    const SENDS_MORE: bool = true;
+
     #[inline(always)]
     fn give(self, free: &mut FreeList) -> Option<()> {
         self?.set(N::of(free.try_begin_complete()?));
@@ -117,17 +124,20 @@ impl Context {
     /// # Safety
     /// As for [`try_send`](Self::try_send), and the message must be short.
     #[inline(always)]
-    unsafe fn send_line(
+    unsafe fn send_line<R: Receipt>(
         &self,
         member: Member,
         tag: u32,
         bytes: *const u8,
         len: usize,
-        receipt: impl Receipt,
+        receipt: R,
     ) -> Option<()> {
         let lane = &mut *self.engine.enter()?;
         let line = lane.network.reserve_quick(member.peer)?;
         receipt.give(&mut lane.core.free)?;
+        if R::SENDS_MORE {
+            line.expect_more();
+        }
         // SAFETY: the caller's promise.
         unsafe { send_quick(line, member.context | self.plane, self.source | u64::from(tag), bytes, len) };
         Some(())
