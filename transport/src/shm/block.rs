@@ -2,6 +2,7 @@
 //!
 //! It is a memfd, so the size of `/dev/shm` does not matter, and it goes when its last mapping does.
 
+use std::ffi::c_void;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::{NonNull, null_mut};
@@ -67,17 +68,24 @@ impl Block {
         })
     }
 
-    /// Maps its `len` bytes at a multiple of `alignment`, which is a power of two.
+    /// Maps its `len` bytes at a multiple of `alignment`, which is a power of two and a page or more.
     pub fn map(&self, len: usize, alignment: usize) -> Result<Mapping, Error> {
-        let len = in_pages(len);
-        let (access, whole) = (ProtFlags::READ | ProtFlags::WRITE, len.saturating_add(alignment));
+        let (len, slack) = (in_pages(len), alignment - rustix::param::page_size());
+        let (access, whole) = (ProtFlags::READ | ProtFlags::WRITE, len.saturating_add(slack));
         // SAFETY: the kernel chooses the first place, and the second mapping replaces a part of the first.
         let mapped = unsafe {
-            mmap_anonymous(null_mut(), whole, ProtFlags::empty(), MapFlags::PRIVATE).and_then(|room| {
-                let mapping = Mapping { room: NonNull::new_unchecked(room.cast()), whole, alignment };
-                let flags = MapFlags::SHARED | MapFlags::FIXED;
-                mmap(mapping.start().as_ptr().cast(), len, access, flags, &self.0, 0).map(|_| mapping)
-            })
+            let own =
+                |room: *mut c_void| Mapping { room: NonNull::new_unchecked(room.cast()), whole, alignment };
+            if slack == 0 {
+                mmap(null_mut(), len, access, MapFlags::SHARED, &self.0, 0).map(own)
+            } else {
+                mmap_anonymous(null_mut(), whole, ProtFlags::empty(), MapFlags::PRIVATE).map(own).and_then(
+                    |mapping| {
+                        let flags = MapFlags::SHARED | MapFlags::FIXED;
+                        mmap(mapping.start().as_ptr().cast(), len, access, flags, &self.0, 0).map(|_| mapping)
+                    },
+                )
+            }
         };
         mapped.map_err(Error::while_trying("map shared memory"))
     }
@@ -133,7 +141,7 @@ impl Mailbox {
 
     /// A new one.
     pub fn open() -> Result<Self, Error> {
-        let socket = Socket::open()?;
+        let socket = Socket::for_descriptors()?;
         Ok(Self { ticket: socket.ticket()?, socket })
     }
 

@@ -40,14 +40,17 @@ fn address(name: u64) -> SocketAddrUnix {
 }
 
 impl Socket {
+    /// One that can wake others even when the process has run out of descriptors.
     pub fn open() -> Result<Self, Error> {
+        let waker = unbound().map_err(Error::while_trying("open a Unix socket"))?;
+        Ok(Self { waker: Mutex::new(Some(waker)), ..Self::for_descriptors()? })
+    }
+
+    /// One that is only to pass descriptors.
+    pub fn for_descriptors() -> Result<Self, Error> {
         let name = random()?;
-        let open = || -> Result<Self, Errno> {
-            let fd = unbound()?;
-            net::bind(&fd, &address(name))?;
-            Ok(Self { fd, name, waker: Mutex::new(Some(unbound()?)) })
-        };
-        open().map_err(Error::while_trying("open a Unix socket"))
+        let fd = unbound().and_then(|fd| net::bind(&fd, &address(name)).map(|()| fd));
+        Ok(Self { fd: fd.map_err(Error::while_trying("open a Unix socket"))?, name, waker: Mutex::default() })
     }
 
     /// A new ticket for this socket.
