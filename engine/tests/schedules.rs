@@ -88,10 +88,23 @@ impl Operation {
     }
 }
 
+/// Has two threads post, so that `rank` uses the lock-free table whenever it asserts enough.
+fn share_matcher(ranks: &[Rank], rank: usize) {
+    let post = || {
+        let receive = Operation::receive(ranks, rank, Pattern::new(Some(0), Some(1)), 0);
+        ranks[rank].engine.cancel(receive.id).unwrap();
+        assert!(receive.status(ranks).unwrap().cancelled);
+    };
+    ranks[rank].context.set_assertions(EXACT);
+    std::thread::scope(|scope| _ = scope.spawn(post));
+    post();
+}
+
 /// `longest` is the length of the longest message.
 fn run_schedule(seed: u64, ranks: Vec<Rank>, longest: usize) {
     let mut random = fastrand::Rng::with_seed(seed);
     let (mut sends, mut receives) = (Vec::<Operation>::new(), Vec::<Operation>::new());
+    share_matcher(&ranks, 2);
     // Rank 0 keeps MPI's order throughout. The others change their assertions with messages in flight.
     for _ in 0..400 {
         let rank = random.usize(..3);

@@ -106,6 +106,9 @@ int main(int argc, char **argv) {
     process_sets_and_errors();
     MPI_Session early = begin();
     MPI_Comm half = among(early, 2, "half");
+    int *appnum, has_appnum;
+    OK(MPI_Comm_get_attr(half, MPI_APPNUM, &appnum, &has_appnum));
+    CHECK(has_appnum && *appnum == 0);
     buffers();
     pthread_t threads[3];
     char *tags[] = {"a", "b", "c"};
