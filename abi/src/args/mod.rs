@@ -18,8 +18,8 @@ pub use attribute::{AttributeIn, AttributeOut, AttributeValue};
 pub use callback::{Callback, NO_CONVERSION};
 pub use mpich::Abi;
 pub use number::{Aint, Count, Number};
-pub use plain::{FIRST_PAGE, Plain, is_data};
-pub use pointers::{Address, Array, ArrayOut, Out, collect, required};
+pub use plain::{Plain, is_data};
+pub use pointers::{Address, Array, ArrayOut, FIRST_PAGE, Out, collect, required};
 pub use status::{CStatus, StatusOut, StatusesOut};
 pub use text::{Text, TextOut};
 

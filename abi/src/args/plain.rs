@@ -1,9 +1,6 @@
 //! Buffers whose length follows from a table, which is all that a straight line needs of a datatype.
 
-use super::{Address, Number};
-
-/// Nothing is ever mapped below this address. Null and the standard's sentinels lie there.
-pub const FIRST_PAGE: usize = 4096;
+use super::{Address, FIRST_PAGE, Number};
 
 /// Whether the address is neither null nor a sentinel of either ABI. MPICH's are negative.
 #[inline(always)]

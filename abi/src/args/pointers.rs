@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::slice;
 
-use super::FIRST_PAGE;
 use crate::constants::{MPI_ERR_ARG, MPI_ERR_NO_MEM};
 use crate::error::{Failure, Result, fail};
+
+/// Nothing is ever mapped below this address. Null and the standard's sentinels lie there.
+pub const FIRST_PAGE: usize = 4096;
 
 /// Any `void *`.
 pub type Address = *mut u8;

@@ -14,6 +14,8 @@ use super::parcels::{PARCELS, Parcel};
 pub const MAX_FRAME: usize = (64 << 10) + crate::HEADER;
 /// The longest frame in a parcel: 32 KiB of payload and a header.
 pub const PARCEL_FRAME: usize = (32 << 10) + crate::HEADER;
+/// The least payload that goes in a parcel. The lines of a shorter frame are fetched before they are needed.
+pub const LONG: usize = 4 << 10;
 /// A circle's cursors lie before it. Rings are placed in units of this size.
 pub const CURSORS: usize = 256;
 /// The room for a home's header, which its inbox follows.

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
-use super::layout::{CURSORS, Layout, Site, Size};
+use super::layout::{CURSORS, LONG, Layout, Site, Size};
 use super::lines::LINE;
-use super::long::LONG;
 
 /// The most rings that a rank lends, and so that a poll looks at: enough for a stencil of 27 points.
 pub const RINGS: usize = 32;

@@ -8,9 +8,6 @@ use super::layout::PARCEL_FRAME;
 use super::parcels::Parcel;
 use crate::{Buffer, Flow, HEADER, Peer, Sink};
 
-/// The least payload that goes in a parcel. The lines of a shorter frame are fetched before they are needed.
-pub const LONG: usize = 4 << 10;
-
 impl Shm {
     /// Sends `header` and then `part` of `buffer` as one frame, if this rank has a ring of `peer`'s with room for it.
     ///
