@@ -192,16 +192,26 @@ fn one_threads_receives_keep_their_order_between_seat_and_directory() {
     });
 }
 
-#[test]
-fn a_seat_does_not_open_ahead_of_a_queued_receive() {
+/// A receive is posted while the one before it is taken, with the key `SEATED` on a seat. A third must follow both.
+fn post_behind_a_taken_receive<const SEATED: u64>() {
     Race::check(3, |mut race| {
-        race.seat(7);
+        race.seat(SEATED);
         assert_eq!(race.posters.post(KEY, 1), Ok(None));
         let post = race.post(KEY, 2);
         assert_eq!(race.owner.take_receive(KEY), Ok(Some(1)));
         assert_eq!((outcome(post), race.posters.post(KEY, 3)), (None, Ok(None)));
         assert_eq!(race.close(), [2, 3]);
     });
+}
+
+#[test]
+fn a_queued_receive_keeps_later_ones_off_the_seat() {
+    post_behind_a_taken_receive::<KEY>();
+}
+
+#[test]
+fn a_seat_does_not_open_ahead_of_a_queued_receive() {
+    post_behind_a_taken_receive::<7>();
 }
 
 #[test]
