@@ -25,7 +25,7 @@ impl Line<'_> {
         unsafe { self.start.add(STAMP) }
     }
 
-    /// Gets ready for more frames soon. If an answer comes first, this has delayed the frame by about 7 ns.
+    /// Gets ready for more frames soon. If an answer comes first, this has delayed the frame by a few nanoseconds.
     #[inline(always)]
     pub fn expect_more(&self) {
         prepare_write_at::<AHEAD>(self.start);
