@@ -17,7 +17,8 @@ use std::time::Duration;
 
 pub use table::{Row, TABLE};
 pub use values::{
-    Assertions, IoUring, Progress, SingleCopy, TransportKind, Wait, bytes, cores, format_cores, seconds,
+    Assertions, CORE_LIMIT, IoUring, Progress, SingleCopy, TransportKind, Wait, bytes, cores, format_cores,
+    seconds,
 };
 
 /// What the name of every setting's environment variable starts with.

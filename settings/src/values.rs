@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// One more than the highest core number that a list may name, which is the kernel's own limit.
-const CORE_LIMIT: usize = 8192;
+pub const CORE_LIMIT: usize = 8192;
 
 /// The longest time that a setting may name: far enough off, yet safe to add to a clock.
 const LONGEST: Duration = Duration::from_secs(1_000_000_000);

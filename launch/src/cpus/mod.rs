@@ -1,5 +1,6 @@
 //! Which CPUs a process may use, and how a job's ranks share them.
 
+pub(crate) mod affinity;
 pub(crate) mod binding;
 mod quota;
 #[cfg(test)]
@@ -8,10 +9,10 @@ pub(crate) mod topology;
 
 use std::sync::OnceLock;
 
-use rustix::process::Pid;
-use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+use headway_settings::CORE_LIMIT;
 
 use crate::{LaunchError, Level, variables};
+use affinity::Affinity;
 pub use quota::quota;
 
 /// The CPUs on which this process may place threads: those that Headway's `mpiexec` was given, or else its
@@ -23,7 +24,7 @@ pub fn allowed() -> Vec<usize> {
 
 /// The CPUs on which the calling thread may run now.
 pub fn of_thread() -> Vec<usize> {
-    sched_getaffinity(None).as_ref().map(list).unwrap_or_default()
+    Affinity::of(0).as_ref().map(Affinity::cpus).unwrap_or_default()
 }
 
 /// Into how many parts of one kind `cpus` fall.
@@ -33,14 +34,14 @@ pub fn count(cpus: &[usize], level: Level) -> usize {
 
 /// Confines the calling thread to `cpus`.
 pub fn bind_thread(cpus: &[usize]) -> std::io::Result<()> {
-    Ok(sched_setaffinity(None, &mask(cpus))?)
+    Affinity::new(cpus.iter().copied()).apply()
 }
 
 /// The kernel cuts a request for every CPU down to the cpuset, whichever cgroup version holds it.
 fn cpuset() -> Vec<usize> {
     let own = of_thread();
     // If either call is forbidden the thread's mask has not changed, and is the best answer there is.
-    let _ = bind_thread(&Vec::from_iter(0..CpuSet::MAX_CPU));
+    let _ = Affinity::new(0..CORE_LIMIT).apply();
     let all = of_thread();
     if all != own {
         let _ = bind_thread(&own);
@@ -55,8 +56,8 @@ pub(crate) fn of_process() -> Option<Vec<usize>> {
 }
 
 /// The mask of a process's main thread.
-pub(crate) fn of(pid: u32) -> Option<Vec<usize>> {
-    sched_getaffinity(Some(Pid::from_raw(pid.try_into().ok()?)?)).ok().as_ref().map(list)
+pub fn of(pid: u32) -> Option<Vec<usize>> {
+    Affinity::of(pid.try_into().ok().filter(|&pid| pid != 0)?).as_ref().map(Affinity::cpus)
 }
 
 pub(crate) fn from_variable(name: &str) -> Option<Vec<usize>> {
@@ -78,14 +79,4 @@ pub(crate) fn share<T>(items: &[T], index: usize, parts: usize) -> &[T] {
 pub(crate) fn check_named(named: &[usize], allowed: &[usize]) -> Result<(), LaunchError> {
     let outside = named.iter().find(|core| !allowed.contains(core));
     outside.map_or(Ok(()), |&core| Err(LaunchError::CoreNotAllowed { core, allowed: allowed.to_vec() }))
-}
-
-pub(crate) fn mask(cpus: &[usize]) -> CpuSet {
-    let mut mask = CpuSet::new();
-    cpus.iter().filter(|&&cpu| cpu < CpuSet::MAX_CPU).for_each(|&cpu| mask.set(cpu));
-    mask
-}
-
-fn list(mask: &CpuSet) -> Vec<usize> {
-    (0..CpuSet::MAX_CPU).filter(|&cpu| mask.is_set(cpu)).collect()
 }

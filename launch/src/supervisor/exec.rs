@@ -10,10 +10,10 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 
 use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions, getpid, getppid};
-use rustix::thread::CpuSet;
 
 use super::failure::CANNOT_RUN;
 use super::signals::{self, Mask};
+use crate::cpus::affinity::Affinity;
 
 /// The child's stack, in words, beside the copy of its arguments that `execvpe` makes there for a script.
 const STACK: usize = 16 << 10;
@@ -26,7 +26,7 @@ pub(super) struct Process<'a> {
     pub(super) directory: Option<CString>,
     /// Descriptors, and the numbers that they take, in this order.
     pub(super) descriptors: Vec<(BorrowedFd<'a>, RawFd)>,
-    pub(super) cpus: Option<CpuSet>,
+    pub(super) cpus: Option<Affinity>,
     pub(super) descriptor_limit: Rlimit,
     pub(super) mask: Mask,
 }
@@ -87,7 +87,7 @@ impl Birth<'_> {
         }
         directory.as_deref().map_or(Ok(()), rustix::process::chdir)?;
         // Neither is worth failing for: a sandbox may forbid them, and the job is right without.
-        let _ = cpus.as_ref().map(|cpus| rustix::thread::sched_setaffinity(None, cpus));
+        let _ = cpus.as_ref().map(Affinity::apply);
         let _ = rustix::process::setrlimit(Resource::Nofile, *descriptor_limit);
         signals::drop_handlers();
         mask.apply();

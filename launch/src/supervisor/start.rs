@@ -16,7 +16,8 @@ use super::failure::{self, CANNOT_RUN, Failure};
 use super::listener::Listener;
 use super::prepare::{Prepared, Rank};
 use super::signals::Mask;
-use crate::{cpus, variables};
+use crate::cpus::affinity::Affinity;
+use crate::variables;
 
 /// Descriptors that a rank or its launcher may need for each rank of the job, and for everything else.
 const DESCRIPTORS_PER_RANK: u64 = 4;
@@ -90,7 +91,9 @@ impl Starter {
                 environment: self.environment(job, rank, &theirs)?,
                 directory: program.directory.as_ref().map(c_string).transpose()?,
                 descriptors,
-                cpus: bound.or(job.plan.placement.cpus.as_ref()).map(|cpus| cpus::mask(cpus)),
+                cpus: bound
+                    .or(job.plan.placement.cpus.as_ref())
+                    .map(|cpus| Affinity::new(cpus.iter().copied())),
                 descriptor_limit: self.limit,
                 mask: self.mask,
             };

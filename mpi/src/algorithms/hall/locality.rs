@@ -3,8 +3,6 @@
 use std::fs::{read_dir, read_to_string};
 use std::path::Path;
 
-use rustix::thread::{CpuSet, sched_getaffinity};
-
 /// Each is named by its first CPU. Ranks that may run on several all get one other name.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Locality {
@@ -15,8 +13,7 @@ pub(super) struct Locality {
 impl Locality {
     /// That of the process's first thread, since a helper may run anywhere.
     pub fn own() -> Self {
-        let allowed = sched_getaffinity(Some(rustix::process::getpid())).unwrap_or_default();
-        let cpus = Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)));
+        let cpus = headway_launch::cpus::of(std::process::id()).unwrap_or_default();
         Self::of(Path::new("/sys/devices/system/cpu"), &cpus)
     }
 
