@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use zerocopy::{FromBytes, FromZeros, IntoBytes};
@@ -101,32 +102,78 @@ impl RankFile {
     }
 
     /// Shows each record up to the end, or up to the first damage. `each` tells whether one makes sense.
-    pub fn read(&self, mut each: impl FnMut(&Record) -> bool) -> Result<Ending, Fault> {
-        let file = File::open(&self.path)?;
-        let (found, expected) = (file.metadata()?.len(), self.header.length.get());
+    pub fn read(&self, each: impl FnMut(&Record) -> bool) -> Result<Ending, Fault> {
         let ending = match self.header.state.get() {
             state::FINISHED => Ending::Finished,
             state::STOPPED => Ending::Stopped,
             _ => Ending::Unfinished,
         };
+        let (file, mut unused) = (File::open(&self.path)?, None);
+        let outcome = self.scan(&file, ending, &mut unused, each);
+        // A rank that still runs may have written behind the reader, or have finished and cut its file to length.
+        let has_changed = |offset, seen: &[u8]| {
+            let mut now = vec![0; seen.len()];
+            file.read_exact_at(&mut now, offset).is_ok() && now != seen
+        };
+        let has_moved_on = || {
+            has_changed(0, self.header.as_bytes())
+                || unused.is_some_and(|(offset, record)| has_changed(offset, record.as_bytes()))
+        };
+        match outcome {
+            Err(fault) if !(ending == Ending::Unfinished && has_moved_on()) => Err(fault),
+            _ => Ok(ending),
+        }
+    }
+
+    /// Leaves in `unused` the first record that `each` has not taken, with its offset.
+    fn scan(
+        &self,
+        file: &File,
+        ending: Ending,
+        unused: &mut Option<(u64, Record)>,
+        mut each: impl FnMut(&Record) -> bool,
+    ) -> Result<(), Fault> {
+        let (found, expected) = (file.metadata()?.len(), self.header.length.get());
         let mut file = BufReader::with_capacity(1 << 20, file);
         file.seek_relative(HEADER as i64)?;
         let mut record = Record::new_zeroed();
-        let mut unwritten = None;
         for offset in (HEADER as u64..found.min(expected).saturating_sub(RECORD as u64 - 1)).step_by(RECORD) {
             file.read_exact(record.as_mut_bytes())?;
             if record.stamp.get() == 0 && ending == Ending::Unfinished {
-                unwritten.get_or_insert(offset);
-            } else if unwritten.is_some()
+                unused.get_or_insert((offset, record));
+            } else if unused.is_some()
                 || record.stamp.get() != record.stamp_for(record.kind())
                 || !each(&record)
             {
-                return Err(Fault::Corrupt(unwritten.unwrap_or(offset)));
+                return Err(Fault::Corrupt(unused.get_or_insert((offset, record)).0));
             }
         }
-        if found < expected {
-            return Err(Fault::CutShort { found, expected });
-        }
-        Ok(ending)
+        if found < expected { Err(Fault::CutShort { found, expected }) } else { Ok(()) }
     }
+}
+
+#[cfg(test)]
+#[test]
+fn a_rank_that_goes_on_while_its_file_is_read_has_not_damaged_it() {
+    use crate::{End, Identity, Recorder};
+
+    let folder = tempfile::tempdir().unwrap();
+    let identity = Identity { job: 1, rank: 0, ranks: 1, host: 0 };
+    let mut recorder = Recorder::create(folder.path(), identity).unwrap().unwrap();
+    let mut send = |count| (0..count).for_each(|_| recorder.send(0, End::default(), 8));
+    let open = || RankFile::open(&folder.path().join(file_name(0)), 0).unwrap();
+
+    // The reader's first buffer ends between the 20,000th record and the 23,000th, which lie in one window.
+    send(20_000);
+    let mut seen = 0;
+    let ending = open().read(|_| {
+        send(if seen == 0 { 3000 } else { 0 });
+        seen += 1;
+        true
+    });
+    assert_eq!((ending.unwrap(), seen), (Ending::Unfinished, 20_000));
+
+    let file = open();
+    recorder.finish();
+    assert_eq!(file.read(|_| true).unwrap(), Ending::Unfinished);
 }
