@@ -66,10 +66,13 @@ fn ever_new_keys_need_no_new_memory() {
 fn nothing_is_lost_when_memory_runs_out() {
     let (posters, mut owner) = exact::new().unwrap();
     REFUSE.set(true);
+    // A refusal would tell the owner that nobody can post.
+    let reopened = owner.reopen();
     let delivered = owner.deliver(99, Message([1; 8]));
     let posted = (0..100).take_while(|&key| posters.post(key, key).is_ok()).count() as u64;
     let refused = posters.post(posted, posted);
     REFUSE.set(false);
+    assert_eq!(reopened, Ok(()));
     assert_eq!(delivered, Err((Refusal::OutOfMemory, Message([1; 8]))));
     assert_eq!(refused, Err(Refusal::OutOfMemory));
     assert!(posted > 0);

@@ -157,6 +157,9 @@ impl Directory {
 
     /// Gives a closed directory an empty array.
     pub fn open(&self) -> Result<(), Refusal> {
+        if !self.current.load(Acquire).is_null() {
+            return Ok(());
+        }
         let array = self.filled(FIRST_SLOTS, std::iter::empty())?;
         if self
             .current
