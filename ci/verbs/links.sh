@@ -29,12 +29,20 @@ falls_back() {
 one_host_apart() {
     says 0 'using tcp, not verbs, to rank [45] ' counts_at_least 8 inline_sends on_hosts '' '' fabric=2
 }
+resolves_once() {
+    local before
+    before=$(counted unresolved)
+    says 0 'using tcp, not verbs.*timed out' on_hosts roce roce,fabric=2
+    (($(counted unresolved) - before <= 4))
+}
 
 if needs "several hosts" mpiexec.hydra; then
     check "ports agree on a partition" joins pkey=0x8001,pkey=0x0002,pkey=0x8003 pkey=0x8004,pkey=0x0002,pkey=0x0003
     check "routed InfiniBand" joins subnet=1 subnet=2
+    check "one subnet with two floating LIDs" joins subnet=1 subnet=1
     in_full check "routed RoCE" joins roce,subnet=1 roce,subnet=2
     check "another fabric" falls_back 'does not reach fe80::[12] .*headway info' '' fabric=2
+    check "each rank waits once for a silent RoCE port" resolves_once
     check "no common partition" falls_back 'partition keys .*0x8001.* in common' pkey=0x8001 pkey=0x8002
     check "a switch with a small MTU" falls_back 'does not reach' roce roce,carries=1024
     in_full check "one end has no queue pair left" falls_back 'cannot set up card0' '' pairs=0

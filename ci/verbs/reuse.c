@@ -87,6 +87,16 @@ int main(int argc, char **argv) {
             OK(MPI_Allreduce(MPI_IN_PLACE, &registers, 1, MPI_INT, MPI_LOR, MPI_COMM_WORLD));
         }
     }
+    /* With no cache nothing would tell. */
+    if (argc == 1) {
+        char *block;
+        OK(MPI_Alloc_mem(BOTH + getpagesize(), MPI_INFO_NULL, &block));
+        out = block + -(size_t)block % getpagesize(), in = out + LEN;
+        go_round(1);
+        change(&(int){DISCARD});
+        go_round(1);
+        OK(MPI_Free_mem(block));
+    }
     OK(MPI_Win_unlock_all(window));
     OK(MPI_Win_free(&window));
     OK(MPI_T_finalize());

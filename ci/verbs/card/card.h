@@ -154,8 +154,8 @@ struct node {
 
 #define COUNTS(X) \
     X(packets) X(posts) X(sends) X(inline_sends) X(reads) X(writes) X(atomics) X(binds) X(send_completions) \
-    X(receive_completions) X(receive_posts) X(not_ready) X(unanswered) X(pairs) X(registrations) X(deregistrations) \
-    X(registered_bytes) X(relaxed) X(relaxed_for_peers) X(unwatched) X(refused_locks) X(flaps)
+    X(receive_completions) X(receive_posts) X(not_ready) X(unanswered) X(unresolved) X(pairs) X(registrations) \
+    X(deregistrations) X(registered_bytes) X(relaxed) X(relaxed_for_peers) X(unwatched) X(refused_locks) X(flaps)
 #define FIELD(name) atomic_long name;
 extern struct counts { COUNTS(FIELD) } counts;
 
@@ -181,7 +181,8 @@ void wake_by(struct node *node, uint64_t time);
 void raise_event(struct node *node, enum ibv_event_type type, uint32_t pair);
 struct shared *find_node(uint32_t number);
 bool is_up(struct shared *shared);
-union ibv_gid gid_of(const struct shared *shared);
+int gid_count(const struct shared *shared);
+union ibv_gid gid_of(const struct shared *shared, int index);
 uint16_t router_of(const struct shared *shared);
 
 /* memory.c */

@@ -135,11 +135,14 @@ bool is_up(struct shared *shared) {
     return !flaps && !is_cut(shared) && !(shared->alive.__data.__lock & FUTEX_OWNER_DIED) && shared->alive.__data.__lock;
 }
 
-/* The LID under which other subnets' switches know the router to this port. */
-uint16_t router_of(const struct shared *shared) { return 0xb800 + shared->quirks.subnet; }
+/* The floating LID: that under which other subnets' switches know the router to this port. Neighbours' differ. */
+uint16_t router_of(const struct shared *shared) { return 0xb800 + 2 * shared->quirks.subnet + shared->quirks.lid % 2; }
 
-union ibv_gid gid_of(const struct shared *shared) {
-    long lid = shared->quirks.lid, subnet = shared->quirks.subnet, router = router_of(shared);
+/* A routed InfiniBand port has a second GID, which holds the floating LID. */
+int gid_count(const struct shared *shared) { return shared->quirks.subnet && !shared->quirks.roce ? 2 : 1; }
+
+union ibv_gid gid_of(const struct shared *shared, int index) {
+    long lid = shared->quirks.lid, subnet = shared->quirks.subnet, router = index ? router_of(shared) : 0;
     if (shared->quirks.roce) return (union ibv_gid){{[10] = 0xff, 0xff, 198, 18, lid >> 8, lid}};
     if (!subnet) return (union ibv_gid){{0xfe, 0x80, [14] = lid >> 8, lid}};
     return (union ibv_gid){{0xfe, 0xc0, 0, 0, router >> 8, router, subnet >> 8, subnet, [14] = lid >> 8, lid}};
@@ -291,7 +294,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
     struct shared *shared = node_of(context)->shared;
     struct ibv_port_attr attr = {
         .state = is_cut(shared) ? IBV_PORT_DOWN : IBV_PORT_ACTIVE, .max_mtu = IBV_MTU_4096, .active_mtu = IBV_MTU_4096,
-        .gid_tbl_len = 1, .max_msg_sz = shared->quirks.longest, .pkey_tbl_len = PKEYS, .active_width = 2,
+        .gid_tbl_len = gid_count(shared), .max_msg_sz = shared->quirks.longest, .pkey_tbl_len = PKEYS, .active_width = 2,
         .lid = shared->quirks.roce ? 0 : shared->quirks.lid, .active_speed = 32,
         .link_layer = shared->quirks.roce ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND};
     memcpy(old, &attr, offsetof(struct ibv_port_attr, port_cap_flags2));
@@ -301,10 +304,11 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
 ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t most, uint32_t flags,
                              size_t size) {
     struct shared *shared = node_of(context)->shared;
-    if (!most || flags || size != sizeof *entries) return -EINVAL;
-    *entries = (struct ibv_gid_entry){
-        .gid = gid_of(shared), .port_num = 1, .gid_type = shared->quirks.roce ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB};
-    return 1;
+    int count = gid_count(shared), type = shared->quirks.roce ? IBV_GID_TYPE_ROCE_V2 : IBV_GID_TYPE_IB;
+    if (most < (size_t)count || flags || size != sizeof *entries) return -EINVAL;
+    for (int at = 0; at < count; at++)
+        entries[at] = (struct ibv_gid_entry){.gid = gid_of(shared, at), .gid_index = at, .port_num = 1, .gid_type = type};
+    return count;
 }
 
 int ibv_query_pkey(struct ibv_context *context, uint8_t port, int index, __be16 *key) {

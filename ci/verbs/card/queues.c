@@ -240,11 +240,16 @@ int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int given) {
         RULE(!quirks->no_atomics || !(attr->qp_access_flags & IBV_ACCESS_REMOTE_ATOMIC), "this card has no atomics");
         state->pkey = quirks->pkeys[attr->pkey_index], state->access = attr->qp_access_flags;
     } else if (next == IBV_QPS_RTR) {
-        RULE(attr->ah_attr.port_num == 1 && attr->ah_attr.grh.sgid_index == 0, "there is no such port or GID");
+        RULE(attr->ah_attr.port_num == 1 && attr->ah_attr.grh.sgid_index < gid_count(node->shared), "there is no such port or GID");
         RULE(attr->ah_attr.is_global || !quirks->roce, "RoCE needs a global header");
         RULE(attr->path_mtu >= IBV_MTU_256 && attr->path_mtu <= IBV_MTU_4096, "there is no such MTU");
         RULE(attr->max_dest_rd_atomic <= 4 && attr->min_rnr_timer < 32 && !((attr->rq_psn | attr->dest_qp_num) >> 24), "a number is too large");
         pair->attr.ah_attr = attr->ah_attr, pair->peer = find_node(attr->dest_qp_num / PAIRS);
+        /* The kernel would first wait a second for the Ethernet address. */
+        if (quirks->roce && pair->peer && pair->peer->quirks.fabric != quirks->fabric) {
+            counts.unresolved++;
+            return errno = ETIMEDOUT;
+        }
         state->peer = attr->dest_qp_num, state->next_packet = attr->rq_psn, state->mtu = 128 << attr->path_mtu;
         state->reads = attr->max_dest_rd_atomic, state->rnr_timer = attr->min_rnr_timer;
     } else {

@@ -24,8 +24,9 @@ static bool is_routed(struct shared *from, const struct ibv_ah_attr *route, stru
     const struct quirks *here = &from->quirks, *there = &to->quirks;
     if (!is_up(from) || !is_up(to) || here->fabric != there->fabric || here->roce != there->roce) return false;
     if (bytes > here->carries || bytes > there->carries) return false;
-    union ibv_gid gid = gid_of(to);
-    if (route->is_global && memcmp(&route->grh.dgid, &gid, sizeof gid)) return false;
+    union ibv_gid first = gid_of(to, 0), last = gid_of(to, gid_count(to) - 1);
+    const union ibv_gid *named = &route->grh.dgid;
+    if (route->is_global && memcmp(named, &first, sizeof first) && memcmp(named, &last, sizeof last)) return false;
     if (here->subnet == there->subnet) return here->roce || route->dlid == there->lid;
     return route->is_global && route->grh.hop_limit > 1 && (here->roce || route->dlid == router_of(to));
 }

@@ -85,6 +85,11 @@ impl<T> Cache<T> {
         userfaultfd::Userfaultfd::open().map(|_| self.capacity)
     }
 
+    /// Whether it keeps nothing, by a setting or since the kernel has refused.
+    pub fn is_off(&self) -> bool {
+        self.capacity == 0
+    }
+
     /// A registration that covers `region`, with the pages that are there now.
     pub fn find(&mut self, region: Region) -> Option<Arc<T>> {
         self.uses += 1;
@@ -117,6 +122,10 @@ impl<T> Cache<T> {
         }
         let mut parts = Vec::new();
         for mapping in mappings {
+            // What is kept there is of a mapping that has ended with no event, and would pass for current again.
+            if monitor.kernel.standing(&mapping) != Standing::Monitored {
+                self.remove_where(&mapping, |_| true);
+            }
             // Monitoring only the buffer would split the mapping, and `mremap` fails across a split.
             // This also takes the lock on the mappings.
             monitor.kernel.register(&mapping).ok()?;

@@ -153,7 +153,7 @@ pub fn address(port: &Port, wanted: Option<u8>) -> Result<Gid, String> {
     }
     let usable = port.gids.iter().filter(|gid| u8::try_from(gid.index).is_ok());
     let allowed = usable.clone().filter(|gid| wanted.is_none_or(|wanted| gid.index == wanted.into()));
-    match (allowed.rev().max_by_key(|gid| Fabric::of(gid)), wanted) {
+    match (allowed.rev().max_by_key(|gid| (Fabric::of(gid), gid.is_routable())), wanted) {
         (Some(gid), _) => Ok(*gid),
         (None, Some(wanted)) if !port.gids.is_empty() => Err(format!(
             "has no GID {wanted}; unset HEADWAY_VERBS_GID or set it to the number of {}",

@@ -4,6 +4,7 @@
 //! acknowledged. A link opens only where both were, and the socket is closed. An end that has said `Proved` never
 //! declines, so both come to the same verdict, and before that no frame has left.
 
+use std::io::ErrorKind;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 
@@ -114,8 +115,8 @@ impl Verbs {
             match (endpoint.next_note(), &endpoint.phase) {
                 (Ok(None), _) => return,
                 (Ok(Some(Note::Hello { address, partition_keys, listener })), Phase::Greeting) => {
-                    if let Err(why) = self.join(id, &address, &partition_keys, listener) {
-                        self.halt(id, why);
+                    if let Err(ending) = self.join(id, &address, &partition_keys, listener) {
+                        self.end(id, ending);
                     }
                 }
                 (Ok(Some(Note::Ready)), Phase::Listening) => {
@@ -132,6 +133,8 @@ impl Verbs {
                     self.end(id, Ending::Declined(Error(format!("at its end, {why}")), is_unanswered));
                 }
                 (Ok(Some(_)), _) => self.end(id, Ending::Loss(Error("it sent a note out of turn".into()))),
+                // A reset may have overtaken the peer's note that it declines. If it has died, tcp finds that out.
+                (Err(why), phase) if *phase < Phase::Proved => self.end(id, Ending::Declined(why, false)),
                 (Err(why), _) => self.end(id, Ending::Loss(why)),
             }
         }
@@ -144,21 +147,23 @@ impl Verbs {
         theirs: &PairAddress,
         their_keys: &[u16],
         listener: Option<SocketAddr>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), Ending> {
         let (endpoint, adapter) = (&mut self.endpoints[id], &self.adapter);
         endpoint.port = Some((theirs.lid, theirs.gid));
         if self.silent_ports.as_ref().is_some_and(|ports| ports.contains(&(theirs.lid, theirs.gid))) {
-            return Err(self.unreached(id, "it has not answered before"));
+            return Err(Ending::Declined(self.unreached(id, "it has not answered before"), false));
         }
         let Some(partition) = partition::agree(&adapter.partition_keys, their_keys) else {
             let [ours, theirs] = [&adapter.partition_keys[..], their_keys].map(partition::list);
             let cause = format!("the partition keys {ours} and {theirs} have no full member's in common");
-            return Err(self.unreached(id, &cause));
+            return Err(Ending::Declined(self.unreached(id, &cause), false));
         };
         if let Err(cause) =
             endpoint.sender.pair.connect(&Path { partition, ..adapter.path }, &endpoint.ours, theirs)
         {
-            return Err(self.unreached(id, &cause.to_string()));
+            // On RoCE the kernel has waited a second for the port's Ethernet address.
+            let is_unanswered = cause.kind() == ErrorKind::TimedOut;
+            return Err(Ending::Declined(self.unreached(id, &cause.to_string()), is_unanswered));
         }
         endpoint.sender.longest_piece =
             endpoint.ours.longest_message.min(theirs.longest_message).max(1) as usize;

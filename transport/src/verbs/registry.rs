@@ -1,7 +1,7 @@
 //! Registers the program's memory, when that pays and is allowed.
 //!
-//! A registration *lasts* from one message to the next only where it cannot go stale unseen: in pinned memory, whose end
-//! is announced, with on-demand paging, and in the cache. A lasting one gives peers no access by itself, but through
+//! A registration *lasts* from one message to the next only where it cannot go stale unseen: with on-demand paging, in the
+//! cache, and with neither of those in pinned memory, whose end is announced. A lasting one gives peers no access by itself, but through
 //! a memory window for each exposure. Any other is for one message or operation, or for one window of the program's.
 
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ use super::break_even;
 use super::ibv::{Domain, MemoryWindow, Registration, Remote, Rights};
 use super::memory_windows::MemoryWindows;
 use super::on_demand::OnDemand;
-use super::slots::{FRAME, INLINE};
+use super::slots::FRAME;
 use crate::cache::Cache;
 use crate::{Key, Region};
 
@@ -80,8 +80,7 @@ impl Registry {
             pinned: BTreeMap::new(),
             on_demand: (!has_windows || !settings.verbs_on_demand).then_some(None),
             cache: Cache::new(capacity),
-            // One frame costs less than a read.
-            lasting_from: settings.verbs_register_from.unwrap_or(0).max(FRAME + 1),
+            lasting_from: settings.verbs_register_from.unwrap_or(0),
             threshold: settings.verbs_register_from,
             allowance: if safe_from_fork { allowance } else { 0 },
             registrations: 0,
@@ -144,35 +143,40 @@ impl Registry {
 
     /// A lasting registration that covers `region`, for the card to read, or to write if it `is_written`.
     fn lasting(&mut self, adapter: &Adapter, region: Region, is_written: bool) -> Option<Arc<Registration>> {
-        if let found @ Some(_) = self.pinned(region) {
-            return found;
-        }
-        if region.len < self.lasting_from {
+        let block = self.pinned_around(region);
+        // One frame costs less than a read.
+        if region.len <= FRAME || region.len < self.lasting_from && block.is_none() {
             return None;
         }
         if let Some(all) = self.on_demand(adapter) {
             return Some(if is_written { &all.destination } else { &all.source }.clone());
         }
-        self.cache.find(region).or_else(|| {
-            let place = self.cache.admit(region)?;
+        let kept = self.cache.find(region).or_else(|| {
+            let place =
+                block.and_then(|block| self.cache.admit(block)).or_else(|| self.cache.admit(region))?;
             let registration = self.register_to_last(place.region())?;
             Some(self.cache.keep(place, registration))
-        })
+        });
+        // Only the cache would notice if the program discarded pages of the block.
+        kept.or_else(|| self.pinned(block.filter(|_| self.cache.is_off())?))
     }
 
     fn on_demand(&mut self, adapter: &Adapter) -> Option<&OnDemand> {
         self.on_demand.get_or_insert_with(|| OnDemand::new(adapter).ok()).as_ref()
     }
 
-    fn pinned(&mut self, region: Region) -> Option<Arc<Registration>> {
-        let (&start, pinned) = self.pinned.range(..=region.start.addr()).next_back()?;
-        if region.start.addr() - start + region.len > pinned.region.len {
-            return None;
+    /// The pinned block that holds `region`.
+    fn pinned_around(&self, region: Region) -> Option<Region> {
+        let (start, pinned) = self.pinned.range(..=region.start.addr()).next_back()?;
+        (region.start.addr() - start + region.len <= pinned.region.len).then_some(pinned.region)
+    }
+
+    fn pinned(&mut self, block: Region) -> Option<Arc<Registration>> {
+        let start = block.start.addr();
+        if let found @ Some(_) = &self.pinned.get(&start)?.registration {
+            return found.clone();
         }
-        if pinned.registration.is_some() {
-            return pinned.registration.clone();
-        }
-        let registration = Arc::new(self.register_to_last(pinned.region)?);
+        let registration = Arc::new(self.register_to_last(block)?);
         Some(self.pinned.get_mut(&start)?.registration.insert(registration).clone())
     }
 
@@ -192,14 +196,12 @@ impl Registry {
         region: Region,
         are_written: bool,
     ) -> Option<Arc<Registration>> {
-        if region.len <= INLINE {
+        if region.len <= FRAME {
             return None;
         }
         self.lasting(adapter, region, are_written).or_else(|| {
             let rights = if are_written { Rights::LocalWrite } else { Rights::LocalRead };
-            (region.len > FRAME && region.len >= self.threshold())
-                .then(|| self.register(region, rights))?
-                .map(Arc::new)
+            (region.len >= self.threshold()).then(|| self.register(region, rights))?.map(Arc::new)
         })
     }
 

@@ -181,15 +181,18 @@ fn memory_whose_pages_can_change_unseen_is_never_kept() {
         }
 
         // This replaces a mapping with no event.
-        let buffer = fresh(LEN);
-        sender.settle(buffer);
+        let mapping = fresh(LEN);
+        let buffers = [0, 2 * PART].map(|offset| part(mapping, offset, PART));
+        assert_eq!(buffers.map(|buffer| sender.settle(buffer)), [1, 1]);
         // SAFETY: the test owns the pages.
         unsafe {
             let segment = libc::shmget(libc::IPC_PRIVATE, LEN, 0o600);
-            let attached = libc::shmat(segment, buffer.start.cast(), libc::SHM_REMAP);
+            let attached = libc::shmat(segment, mapping.start.cast(), libc::SHM_REMAP);
             libc::shmctl(segment, libc::IPC_RMID, std::ptr::null_mut());
-            assert_eq!(attached, buffer.start.cast());
+            assert_eq!(attached, mapping.start.cast());
         }
-        assert!(!sender.send(buffer));
+        assert!(!sender.send(buffers[0]));
+        map(mapping, MAP_PRIVATE, None);
+        assert_eq!(buffers.map(|buffer| sender.settle(buffer)), [1, 1]);
     });
 }

@@ -48,6 +48,20 @@ pub struct Gid {
     pub address: Ipv6Addr,
 }
 
+impl Gid {
+    /// Whether InfiniBand's routers can find the port by it.
+    pub fn is_routable(&self) -> bool {
+        self.kind == GidKind::InfiniBand && floating_lid(self.address.octets()).is_some()
+    }
+}
+
+/// The LID that leads to a port from other InfiniBand subnets, if the subnet manager has put one in this GID. The
+/// subnet's number follows it.
+pub(super) fn floating_lid(gid: [u8; 16]) -> Option<u16> {
+    let [0xfe, 0xc0, 0, 0, high, low, ..] = gid else { return None };
+    Some(u16::from_be_bytes([high, low])).filter(|&lid| lid != 0)
+}
+
 /// The protocol that an address is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GidKind {

@@ -11,6 +11,7 @@ use super::sys::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::device::floating_lid;
 use super::{CompletionQueue, Domain, Handle, MemoryWindow, ReceiveQueue, Registration, status};
 use crate::{Atomic, Region};
 
@@ -30,10 +31,10 @@ pub struct PairAddress {
 }
 
 impl PairAddress {
-    /// The LID that leads to it from another InfiniBand subnet, if its subnet manager has put one in its GID.
-    fn floating_lid(&self) -> Option<u16> {
-        let [0xfe, 0xc0, 0, 0, high, low, ..] = self.gid else { return None };
-        Some(u16::from_be_bytes([high, low])).filter(|&lid| lid != 0)
+    /// The LID that leads to it from the port of `other`. Ports of one subnet may have different floating LIDs.
+    fn lid_from(&self, other: &Self) -> u16 {
+        let is_routed = self.gid[6..8] != other.gid[6..8];
+        floating_lid(self.gid).filter(|_| is_routed).unwrap_or(self.lid)
     }
 }
 
@@ -178,10 +179,9 @@ impl QueuePair {
             (attr.dest_qp_num, attr.rq_psn) = (theirs.pair, theirs.first_packet);
             (attr.max_dest_rd_atomic, attr.min_rnr_timer) = (ours.reads, NO_BUFFER_PAUSE);
             let route = &mut attr.ah_attr;
-            let other_subnet = ours.gid[..8] != theirs.gid[..8];
-            route.dlid = theirs.floating_lid().filter(|_| other_subnet).unwrap_or(theirs.lid);
+            route.dlid = theirs.lid_from(ours);
             (route.sl, route.port_num) = (path.service_level, path.port);
-            if ours.needs_gid || theirs.needs_gid || other_subnet {
+            if ours.needs_gid || theirs.needs_gid || ours.gid[..8] != theirs.gid[..8] {
                 route.is_global = 1;
                 (route.grh.dgid.raw, route.grh.sgid_index) = (theirs.gid, path.gid_index);
                 (route.grh.hop_limit, route.grh.traffic_class) = (u8::MAX, path.traffic_class);

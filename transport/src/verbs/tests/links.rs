@@ -47,6 +47,19 @@ fn a_peer_may_close_at_any_step_of_the_handshake() {
 
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
+fn a_socket_that_ends_before_the_proof_declines_the_link() {
+    // With verbs chosen, a link that would fall back is reported as a loss that says so.
+    let mut job = Job::unconnected(2, &[("transport", "verbs")]);
+    job.ranks[0].monitor(Peer(1));
+    job.until(|job| !job.ranks[1].endpoints.is_empty());
+    job.ranks.pop();
+    job.until(|job| !job.seen[0].lost.is_empty());
+    let (_, Error(why)) = &job.seen[0].lost[0];
+    assert!(why.starts_with("verbs cannot be used with it"), "{why}");
+}
+
+#[test]
+#[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn a_peer_that_takes_nothing_is_knocked_at_and_not_lost() {
     let mut job = Job::new(2, &[]);
     assert!(job.ranks.iter().all(|rank| rank.endpoints[0].socket.is_none()));
