@@ -9,19 +9,23 @@
 
 #include "../c/check.h"
 
-static inline void install_filter(struct sock_filter *filter, unsigned short length) {
+/* With SECCOMP_FILTER_FLAG_NEW_LISTENER among the flags, it returns the descriptor that hears of the calls. */
+static inline int install_filter(struct sock_filter *filter, unsigned short length, unsigned flags) {
     EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    EQUAL(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &(struct sock_fprog){length, filter}), 0);
+    flags |= SECCOMP_FILTER_FLAG_TSYNC | SECCOMP_FILTER_FLAG_TSYNC_ESRCH;
+    int result = (int)syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &(struct sock_fprog){length, filter});
+    CHECK(result >= 0);
+    return result;
 }
 
-static inline void answer_call(int call, unsigned answer) {
+static inline int answer_call(int call, unsigned answer, unsigned flags) {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, answer),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
-    install_filter(filter, sizeof filter / sizeof *filter);
+    return install_filter(filter, sizeof filter / sizeof *filter, flags);
 }
 
-static inline void forbid(int call) { answer_call(call, SECCOMP_RET_ERRNO | EPERM); }
+static inline void forbid(int call) { answer_call(call, SECCOMP_RET_ERRNO | EPERM, 0); }

@@ -1,7 +1,24 @@
-/* A halo exchange with computing between the steps. Once it is warm, no step may call membarrier. */
+/* A halo exchange with computing between the steps. The helper calls membarrier when it takes the lane's grant away,
+ * which makes the next grant harder to earn. When it first does so depends on the scheduler, but how often does not. */
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+
 #include "forbid.h"
 
-enum { MESSAGES = 26, WARM = 30, STEPS = 60 };
+enum { MESSAGES = 26, STEPS = 90, MOST_CALLS = 3 };
+static atomic_int calls;
+
+static void *count_calls(void *listener) {
+    for (;;) {
+        struct seccomp_notif call = {0};
+        EQUAL(ioctl(*(int *)listener, SECCOMP_IOCTL_NOTIF_RECV, &call), 0);
+        calls++;
+        struct seccomp_notif_resp answer = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+        EQUAL(ioctl(*(int *)listener, SECCOMP_IOCTL_NOTIF_SEND, &answer), 0);
+    }
+    return NULL;
+}
 
 static void step(int number) {
     long in[MESSAGES], out = number;
@@ -18,10 +35,11 @@ static void step(int number) {
 
 int main(void) {
     start(MPI_THREAD_SINGLE);
-    for (int n = 0; n < WARM; n++) step(n);
-    /* The call then ends the process. */
-    answer_call(SYS_membarrier, SECCOMP_RET_KILL_PROCESS);
+    static int listener;
+    pthread_t counter;
+    listener = answer_call(SYS_membarrier, SECCOMP_RET_USER_NOTIF, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+    EQUAL(pthread_create(&counter, NULL, count_calls, &listener), 0);
     for (int n = 0; n < STEPS; n++) step(n);
-    MPI_Barrier(MPI_COMM_WORLD);
-    return MPI_Abort(MPI_COMM_WORLD, 42);
+    CHECK(calls <= MOST_CALLS);
+    return MPI_Finalize();
 }
