@@ -22,7 +22,7 @@ pub enum Eager {
     /// In one frame.
     Whole,
     /// In frames that end at these offsets, or with the payload, each after a whole [`HEADER`]. They will all find room
-    /// if they are sent at once, and the peer can read each while the next is written.
+    /// if they are sent at once, unless the peer is lost, and the peer can read each while the next is written.
     Pieces(&'static [usize]),
     /// Not at all: it is too long, or a bulk move is quicker.
     Declined,
@@ -63,6 +63,9 @@ pub struct Plan {
     pub read: usize,
     /// Whether the sender writes the rest into the receiver's memory. Otherwise it streams them in frames.
     pub writes: bool,
+    /// Whether a stream is to begin with its last piece. Programs write and read forwards, so that is the piece which the
+    /// sender still has in its cache, and the receiver's cache ends up with those that it needs first.
+    pub backwards: bool,
     /// Whether streamed bytes may pass by the cache.
     pub(crate) spares_cache: bool,
     pub(crate) trial: Option<Trial>,

@@ -118,7 +118,7 @@ impl Core {
     pub fn on_frame(&mut self, peer: Peer, frame: &[u8]) -> Option<()> {
         let (control, bytes) = Control::decode(frame)?;
         match control {
-            Control::Pull { send, receive, offset, len, key } => {
+            Control::Pull { send, receive, offset, len, key, backwards } => {
                 let lent = self.pulled(peer, send, len)?;
                 let end = offset.checked_add(len).filter(|&end| len > 0 && end <= lent.buffer.len())?;
                 match key.filter(|_| lent.transfer.is_none() && lent.buffer.start().is_some()) {
@@ -128,7 +128,11 @@ impl Core {
                         self.moves.steps.push_back(Step::Write(send, key));
                         self.busy = true;
                     }
-                    None => self.stream(peer, Stream { send, receive, bytes: offset..end }),
+                    None => {
+                        // Scattered bytes must be packed in order.
+                        let backwards = backwards && lent.buffer.start().is_some();
+                        self.stream(peer, Stream { send, receive, bytes: offset..end, backwards });
+                    }
                 }
             }
             Control::Taken { send, len } => {
@@ -185,14 +189,16 @@ impl Core {
                 self.post(peer, Control::Wrote { receive: partner, len }.encode())
             }
             (Role::Send { .. }, true) => {}
-            (Role::Send { .. }, false) => {
-                self.stream(peer, Stream { send: id, receive: partner, bytes: offset..offset + len })
-            }
+            (Role::Send { .. }, false) => self.stream(
+                peer,
+                Stream { send: id, receive: partner, bytes: offset..offset + len, backwards: false },
+            ),
             (Role::Receive { .. }, true) => self.decline(peer, partner, len),
             (Role::Receive { .. }, false) => {
                 self.post(
                     peer,
-                    Control::Pull { send: partner, receive: id, offset, len, key: None }.encode(),
+                    Control::Pull { send: partner, receive: id, offset, len, key: None, backwards: false }
+                        .encode(),
                 );
             }
         }
@@ -234,14 +240,20 @@ impl Core {
             Bulk { len, is_readable: source.key.is_some(), is_exchange, effort, deadline: *deadline };
         *plan = if buffer.start().is_some() { network.plan(peer, &mut bulk) } else { Some(Plan::default()) };
         *deadline = bulk.deadline;
-        let Some(Plan { read, writes, .. }) = *plan else { return false };
+        let Some(Plan { read, writes, backwards, .. }) = *plan else { return false };
         if writes {
             // SAFETY: it is concealed before the owner is told.
             *exposed =
                 unsafe { network.expose(peer, Region { start: buffer.base(), len }, Access::Write, id) };
         }
-        let rest =
-            Control::Pull { send: source.id, receive: id, offset: read, len: len - read, key: *exposed };
+        let rest = Control::Pull {
+            send: source.id,
+            receive: id,
+            offset: read,
+            len: len - read,
+            key: *exposed,
+            backwards,
+        };
         if let Some(key) = source.key.filter(|_| read > 0) {
             *transfer = Some(Transferring { partner: source.id, offset: 0, len: read, by_caller: false });
             self.start_transfer(network, id, Access::Read, key);

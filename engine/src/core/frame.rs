@@ -68,8 +68,8 @@ impl Header {
 /// The core's frames. `send` and `receive` are the two ends' ids for a bulk move.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Control {
-    /// To the sender: deliver these bytes, by writing through `key` if there is one.
-    Pull { send: u64, receive: u64, offset: usize, len: usize, key: Option<Key> },
+    /// To the sender: deliver these bytes, by writing through `key` if there is one. A stream of them may go `backwards`.
+    Pull { send: u64, receive: u64, offset: usize, len: usize, key: Option<Key>, backwards: bool },
     /// To the sender: so many of its bytes are no longer needed.
     Taken { send: u64, len: usize },
     /// To the receiver: bytes, which follow.
@@ -87,9 +87,10 @@ pub enum Control {
 impl Control {
     pub fn encode(self) -> Header {
         match self {
-            Self::Pull { send, receive, offset, len, key } => {
+            Self::Pull { send, receive, offset, len, key, backwards } => {
                 let Key([a, b]) = key.unwrap_or_default();
-                Header::new(CORE, 0, key.is_some().into(), [send, receive, offset as u64, len as u64, a, b])
+                let flags = u32::from(key.is_some()) | u32::from(backwards) << 1;
+                Header::new(CORE, 0, flags, [send, receive, offset as u64, len as u64, a, b])
             }
             Self::Taken { send, len } => Header::new(CORE, 1, 0, [send, len as u64]),
             Self::Data { receive, offset } => Header::new(CORE, 2, 0, [receive, offset as u64]),
@@ -103,9 +104,9 @@ impl Control {
     /// The control at the start of `frame`, and the payload after it.
     pub fn decode(frame: &[u8]) -> Option<(Self, &[u8])> {
         let (Header { small, kind, words: [a, b, c, d, e, f], .. }, payload) = Header::read(frame)?;
-        let key = (small != 0).then_some(Key([e, f]));
+        let (key, backwards) = ((small & 1 != 0).then_some(Key([e, f])), small & 2 != 0);
         let control = match kind {
-            0 => Self::Pull { send: a, receive: b, offset: c as usize, len: d as usize, key },
+            0 => Self::Pull { send: a, receive: b, offset: c as usize, len: d as usize, key, backwards },
             1 => Self::Taken { send: a, len: b as usize },
             2 => Self::Data { receive: a, offset: b as usize },
             3 => Self::Wrote { receive: a, len: b as usize },

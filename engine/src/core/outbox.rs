@@ -4,7 +4,7 @@ use headway_transport::{Network, NoRoom, Peer};
 use zerocopy::IntoBytes;
 
 use super::frame::{Control, Ticket};
-use super::peers::{Queued, Stream};
+use super::peers::Queued;
 use super::state::Core;
 
 /// The most payload frames written to one peer before the lane is let go.
@@ -66,18 +66,20 @@ impl Core {
     /// Writes the next frame of the oldest stream to `peer`, if there is one.
     fn write_data(&mut self, network: &mut Network, peer: Peer, moved: &mut bool) -> Result<(), NoRoom> {
         let streams = &mut self.peers.endpoint(peer).streams;
-        let Some(Stream { send, receive, bytes }) = streams.front_mut() else { return Ok(()) };
-        let (send, len) = (*send, network.stream_piece(peer, bytes.end).min(bytes.len()));
+        let Some(stream) = streams.front_mut() else { return Ok(()) };
+        let send = stream.send;
         if let Some(lent) = self.moves.get(send) {
-            let header = Control::Data { receive: *receive, offset: bytes.start }.encode();
+            let [next, rest] = stream.split(network.stream_piece(peer, lent.buffer.len()));
+            let (header, len) =
+                (Control::Data { receive: stream.receive, offset: next.start }.encode(), next.len());
             // SAFETY: the move has not ended, and the range was checked when it was pulled.
-            unsafe {
-                network.send_part(peer, header.as_bytes(), &lent.buffer, bytes.start..bytes.start + len)
-            }?;
+            unsafe { network.send_part(peer, header.as_bytes(), &lent.buffer, next) }?;
+            stream.bytes = rest;
+            streams.pop_front_if(|stream| stream.bytes.is_empty());
+            self.account(send, len);
+        } else {
+            streams.pop_front();
         }
-        bytes.start += len;
-        streams.pop_front_if(|stream| stream.bytes.is_empty());
-        self.account(send, len);
         *moved = true;
         Ok(())
     }

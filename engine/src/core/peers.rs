@@ -44,7 +44,23 @@ pub enum Queued {
 pub struct Stream {
     pub send: u64,
     pub receive: u64,
+    /// Those that are left.
     pub bytes: Range<usize>,
+    pub backwards: bool,
+}
+
+impl Stream {
+    /// The bytes of its next frame, which has at most `piece`, and those that are left then.
+    pub fn split(&self, piece: usize) -> [Range<usize>; 2] {
+        let Range { start, end } = self.bytes;
+        if self.backwards {
+            let cut = start + (end - start - 1) / piece * piece;
+            [cut..end, start..cut]
+        } else {
+            let cut = end.min(start + piece);
+            [start..cut, cut..end]
+        }
+    }
 }
 
 #[derive(Default)]
@@ -122,5 +138,31 @@ impl Peers {
     /// Why `peer` cannot be reached, if it cannot.
     pub fn loss(&self, peer: Peer) -> Option<&Error> {
         self.all.get(peer)?.endpoint.as_ref()?.lost.as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Stream;
+
+    #[test]
+    fn a_stream_has_the_same_pieces_in_either_direction() {
+        for (bytes, expected) in [
+            (7..8, &[(7, 8)][..]),
+            (7..17, &[(7, 17)]),
+            (0..20, &[(0, 10), (10, 20)]),
+            (3..24, &[(3, 13), (13, 23), (23, 24)]),
+        ] {
+            for backwards in [false, true] {
+                let mut stream = Stream { send: 0, receive: 0, bytes: bytes.clone(), backwards };
+                let mut pieces = Vec::new();
+                while !stream.bytes.is_empty() && pieces.len() <= expected.len() {
+                    let [piece, rest] = stream.split(10);
+                    pieces.insert(if backwards { 0 } else { pieces.len() }, (piece.start, piece.end));
+                    stream.bytes = rest;
+                }
+                assert_eq!(pieces, expected, "backwards: {backwards}");
+            }
+        }
     }
 }

@@ -177,6 +177,7 @@ impl Planner {
         Plan {
             read,
             writes: matches!(method, Method::Write | Method::Split),
+            backwards: len < BEYOND_THE_CACHE,
             spares_cache: len >= BEYOND_THE_CACHE,
             trial,
         }
