@@ -61,8 +61,8 @@ use self::sender::Shortage;
 use crate::connector::Connector;
 use crate::poller::{Interest, Poller, Timer};
 use crate::{
-    Access, Arm, Blank, Card, Committed, Directory, Error, Key, Limits, NoRoom, Peer, PeerTable, Rdma,
-    Region, Remote, Sink, Started, Transfer, Transport,
+    Access, Arm, Blank, Buffer, Card, Committed, Directory, Eager, Error, HEADER, Key, Limits, NoRoom, Peer,
+    PeerTable, Rdma, Region, Remote, Sink, Started, Transfer, Transport,
 };
 
 /// How things stand with a peer.
@@ -270,6 +270,17 @@ impl Transport for Verbs {
         }
         self.mind_refusal(id);
         committed
+    }
+
+    fn eager(&mut self, peer: Peer, buffer: &Buffer) -> Eager {
+        /// A second frame still costs less than an announcement and a read.
+        const ENDS: [usize; 2] = [slots::FRAME - HEADER, 2 * (slots::FRAME - HEADER)];
+        let has_room = |id: usize| self.endpoints[id].sender.has_room_for(&self.outbox, ENDS.len());
+        match buffer.len() {
+            len if len <= ENDS[0] => Eager::Whole,
+            len if len <= ENDS[1] && self.open_endpoint(peer).is_some_and(has_room) => Eager::Pieces(&ENDS),
+            _ => Eager::Declined,
+        }
     }
 
     fn flush(&mut self) {

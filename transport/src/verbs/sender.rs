@@ -138,6 +138,15 @@ impl Sender {
         }
     }
 
+    /// Whether so many frames will find room one after another, each in a message of its own.
+    pub fn has_room_for(&self, outbox: &Outbox, frames: usize) -> bool {
+        let requests = frames + usize::from(self.open.is_some());
+        (self.posted - self.finished) as usize + requests <= self.request_share
+            && outbox.requests + requests <= outbox.request_limit
+            && self.slots + frames <= outbox.slot_share
+            && frames <= outbox.free.len()
+    }
+
     #[inline(always)]
     fn take_slot(&mut self, outbox: &mut Outbox) -> Result<u16, Shortage> {
         if self.slots >= outbox.slot_share {

@@ -43,14 +43,16 @@ unsafe fn send_eager(
         }
         Eager::Pieces(ends) => {
             let mut header = Header::new(ID, BEGUN, context, [key, len as u64]);
-            let mut start = 0;
+            let (mut start, mut committed) = (0, Committed::Gone);
             for &end in ends {
                 // SAFETY: the caller's promise.
-                unsafe { network.send_part(peer, header.as_bytes(), buffer, start..len.min(end)) }
-                    .expect("the transport has promised room");
+                committed =
+                    unsafe { network.send_part(peer, header.as_bytes(), buffer, start..len.min(end)) }
+                        .inspect_err(|why| assert_eq!(*why, NoRoom::Lost, "the transport has promised room"))
+                        .map_err(Refusal::NoRoom)?;
                 (header.kind, start) = (PIECE, end);
             }
-            Committed::Gone
+            committed
         }
     };
     *credit = left.unwrap_or(0);

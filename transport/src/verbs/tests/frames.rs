@@ -33,6 +33,26 @@ fn the_first_frame_of_a_burst_leaves_at_once_and_the_rest_share_a_request() {
 
 #[test]
 #[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
+fn a_message_of_two_frames_is_eager_only_while_both_find_room() {
+    let payload = [0; 16 << 10];
+    let buffer = Buffer::contiguous(payload.as_ptr(), payload.len());
+    // One of the two runs comes to the last room with a frame to spare.
+    for lone_frames in 0..2 {
+        let mut job = Job::new(2, &[]);
+        (0..lone_frames).for_each(|n| job.send(1, &numbered(n, slots::FRAME)));
+        let mut messages = 0;
+        while let Eager::Pieces(ends) = job.ranks[0].eager(Peer(1), &buffer) {
+            assert!(ends.len() == 2 && ends[1] >= payload.len());
+            ends.iter().for_each(|_| assert!(job.try_write(1, &numbered(0, slots::FRAME)).is_ok()));
+            messages += 1;
+        }
+        assert!(messages > 0);
+        assert!(matches!(job.ranks[0].eager(Peer(1), &buffer), Eager::Declined));
+    }
+}
+
+#[test]
+#[ignore = "needs an RDMA device: ci/suites/verbs runs it"]
 fn a_stopped_receiver_outlasts_all_retries_and_holds_up_no_other_peer() {
     let mut job = Job::new(3, &[("verbs_timeout", "0.9")]);
     let (mut sent, mut last_sent) = (0, Instant::now());
