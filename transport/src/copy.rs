@@ -63,15 +63,28 @@ unsafe fn copy_in_streams<const STREAMS: usize>(from: *const u8, to: *mut u8, le
     }
 }
 
-/// On AMD's processors, copies so many parts side by side with vectors.
+/// Whether `rep movsb` is the fastest copy between cores, as it is from AMD's Zen 5 on. It then writes whole lines without
+/// fetching them, and the C library may not know that.
+#[inline(always)]
+pub fn has_fast_strings() -> bool {
+    // Only AMD's processors have SSE4a, and Zen 5 is their first with AVX-VNNI.
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("sse4a") && is_x86_feature_detected!("avxvnni");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
+/// On AMD's processors, copies so many parts side by side with vectors, unless they [have fast strings](has_fast_strings).
 ///
-/// Their `rep movsb` is seven times slower to a place just after the source's within a page, as from a parcel to a
-/// large block of `malloc`. And they fetch few lines of one stream at a time, which limits reading from a far cache.
+/// Zen 3's `rep movsb` is seven times slower to a place just after the source's within a page, as from a parcel to a
+/// large block of `malloc`. And it fetches few lines of one stream at a time, which limits reading from a far cache.
 #[inline(never)]
 unsafe fn copy_long<const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
-    // No other processors have SSE4a.
     #[cfg(target_arch = "x86_64")]
-    if len >= REP_MOVSB && is_x86_feature_detected!("sse4a") && is_x86_feature_detected!("avx") {
+    if len >= 2 * REP_MOVSB && has_fast_strings() {
+        // SAFETY: the caller's promise.
+        return unsafe { x86::string(from, to, len) };
+    } else if len >= REP_MOVSB && is_x86_feature_detected!("sse4a") && is_x86_feature_detected!("avx") {
         // SAFETY: the caller's promise, and the processor has the feature.
         return unsafe { by_lines(from, to, len, 2, x86::pairs::<STREAMS>) };
     }
@@ -124,6 +137,21 @@ mod x86 {
         _mm256_loadu_si256, _mm256_storeu_si256, _mm256_stream_si256, _mm512_loadu_si512, _mm512_stream_si512,
     };
 
+    /// # Safety
+    /// As for [`std::ptr::copy_nonoverlapping`].
+    pub unsafe fn string(from: *const u8, to: *mut u8, len: usize) {
+        // SAFETY: the caller's promise, and the direction flag is clear in Rust.
+        unsafe {
+            std::arch::asm!(
+                "rep movsb",
+                inout("rsi") from => _,
+                inout("rdi") to => _,
+                inout("rcx") len => _,
+                options(nostack, preserves_flags),
+            );
+        }
+    }
+
     /// Copies `count` pairs of cache lines. With two streams, each pair has a line of either half.
     ///
     /// # Safety
@@ -172,9 +200,16 @@ mod x86 {
 #[test]
 fn each_way_copies_exactly_its_range_at_any_alignment() {
     let from: Vec<u8> = (1..=250).cycle().take(9000).collect();
-    for way in [copy, copy_in, copy_past_cache] {
+    let ways = [
+        copy,
+        copy_in,
+        copy_past_cache,
+        #[cfg(target_arch = "x86_64")]
+        x86::string,
+    ];
+    for way in ways {
         for (start, len) in
-            (0..70).flat_map(|start| [0, 1, 8, 33, 63, 64, 130, 2048, 8300].map(|len| (start, len)))
+            (0..70).flat_map(|start| [0, 1, 8, 33, 63, 64, 130, 2048, 3001, 8300].map(|len| (start, len)))
         {
             let (mut to, mut expected) = ([0; 9000], [0; 9000]);
             expected[start..][..len].copy_from_slice(&from[3..][..len]);

@@ -8,10 +8,11 @@ use headway_settings::SingleCopy;
 use super::endpoint::ShmEndpoint;
 use super::layout::{MAX_FRAME, PARCEL_FRAME};
 use super::plan::{Planner, patience};
+use crate::copy::has_fast_strings;
 use crate::{Buffer, Bulk, Eager, Effort, HEADER, Plan, Presence};
 
 /// Where the pieces of an eager message end. The receiver copies one out while the sender copies the next in. The
-/// first is short, so that it starts soon, and the sender is the faster.
+/// first is short, so that it starts soon, and the sender is the faster. With fast strings it is not worth its frame.
 const ENDS: [usize; 3] = [8 << 10, 32 << 10, 64 << 10];
 /// The least payload in a frame of a stream.
 const PIECE: usize = 16 << 10;
@@ -33,7 +34,7 @@ pub fn eager(planner: &Planner, endpoint: &mut ShmEndpoint, buffer: &Buffer) -> 
     {
         return Eager::Declined;
     }
-    let ends = if len <= 2 * ENDS[0] { &ENDS[1..] } else { &ENDS };
+    let ends = if len <= 2 * ENDS[0] || has_fast_strings() { &ENDS[1..] } else { &ENDS };
     let count = 1 + ends.partition_point(|&end| end < len);
     if endpoint.has_room_for(count, len + count * HEADER) {
         Eager::Pieces(&ends[..count])
@@ -43,8 +44,11 @@ pub fn eager(planner: &Planner, endpoint: &mut ShmEndpoint, buffer: &Buffer) -> 
 }
 
 /// The most payload in the next frame of a stream of `len` bytes. A short one goes in several frames too.
+///
+/// Fast strings make a frame's fixed cost weigh double, and overwrite a ring's lines as cheaply as a parcel's.
 pub fn stream_piece(len: usize) -> usize {
-    (len / 8).next_multiple_of(PIECE).clamp(PIECE, PARCEL_FRAME - HEADER)
+    let (least, longest) = if has_fast_strings() { (2 * PIECE, MAX_FRAME) } else { (PIECE, PARCEL_FRAME) };
+    (len / 8).next_multiple_of(least).clamp(least, longest - HEADER)
 }
 
 /// How `bulk` comes from the other end of `endpoint`, unless it is better to ask again.
