@@ -314,6 +314,8 @@ int main(int argc, char **argv) {
     seed = atol(argv[1]), seconds = atof(argv[2]);
     /* Buffers then come back at the same addresses with other pages, which a cache of registrations must notice. */
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
+    /* mpiexec has glibc keep freed memory, which would look like growth: malloc_trim spares the end of a thread's arena. */
+    mallopt(M_TRIM_THRESHOLD, 128 << 10);
     /* Where the kernel gives huge pages unasked, each would look like 2 MiB of growth. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     start(MPI_THREAD_MULTIPLE);
