@@ -12,7 +12,7 @@
 
 #include "../../abi/tests/engine/process.h"
 
-enum { HALO = 27, FACE = 1024, WARM = 12, STEPS = 8, SOCKETS = 4096, MOST_TO_EXCHANGE = 256 };
+enum { HALO = 27, FACE = 1024, WARM = 100, STEPS = 8, SOCKETS = 4096, MOST_TO_EXCHANGE = 256 };
 static int halo[HALO], members, place = -1;
 static long *out, *in, clock_reads;
 
@@ -94,6 +94,7 @@ static void count(const char *name, void (*step)(void), int warm, int steps) {
 static void count_traffic(const char *name, void (*step)(void)) {
     static struct sent before[SOCKETS], after[SOCKETS];
     long bytes = 0, packets = 0;
+    /* Rings are lent and grow in the first few dozen steps, and clearing them is no cost of a steady state. */
     for (int n = 0; n < WARM; n++) step();
     note_sent(before), count(name, step, 0, STEPS), note_sent(after);
     for (int fd = 0; place == 0 && fd < SOCKETS; fd++) {
