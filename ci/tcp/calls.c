@@ -8,7 +8,6 @@
 #include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <time.h>
 
@@ -34,14 +33,11 @@ static void take_over_clock(void) {
     microseconds = now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
+static void count_call(void) { calls++; }
+
 static void *count_calls(void *unused) {
     while (listener < 0) usleep(100);
-    for (;;) {
-        struct seccomp_notif call = {0};
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) continue;
-        calls++;
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
-    }
+    for (;;) pass_call(listener, count_call);
     return unused;
 }
 
@@ -56,9 +52,7 @@ static void start_counting(void) {
     };
     pthread_t counter;
     EQUAL(pthread_create(&counter, NULL, count_calls, NULL), 0);
-    EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &(struct sock_fprog){5, filter});
-    CHECK(listener >= 0);
+    listener = install_filter(filter, sizeof filter / sizeof *filter, SECCOMP_FILTER_FLAG_NEW_LISTENER);
 }
 
 /* A word that all ranks share, beside MPI. */

@@ -7,7 +7,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <valgrind/callgrind.h>
 
@@ -27,14 +26,11 @@ void *malloc(size_t len) { return counted(__libc_malloc(len)); }
 void *calloc(size_t count, size_t len) { return counted(__libc_calloc(count, len)); }
 void *realloc(void *old, size_t len) { return counted(__libc_realloc(old, len)); }
 
+static void count_call(void) { system_calls += is_counting; }
+
 static void *count_calls(void *unused) {
     while (listener < 0) sched_yield();
-    for (;;) {
-        struct seccomp_notif call = {0};
-        if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call)) continue;
-        system_calls += is_counting;
-        ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE});
-    }
+    for (;;) pass_call(listener, count_call);
     return unused;
 }
 
@@ -43,9 +39,7 @@ static void watch_calls(void) {
     pthread_t thread;
     struct sock_filter all = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
     EQUAL(pthread_create(&thread, NULL, count_calls, NULL), 0);
-    EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER, &(struct sock_fprog){1, &all});
-    CHECK(listener >= 0);
+    listener = install_filter(&all, 1, SECCOMP_FILTER_FLAG_NEW_LISTENER);
     is_counting = 1;
     void *volatile block = malloc(getppid() % 8 + 1);
     is_counting = 0;

@@ -2,21 +2,16 @@
  * which makes the next grant harder to earn. When it first does so depends on the scheduler, but how often does not. */
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/ioctl.h>
 
 #include "forbid.h"
 
 enum { MESSAGES = 26, STEPS = 90, MOST_CALLS = 3 };
 static atomic_int calls;
 
+static void count_call(void) { calls++; }
+
 static void *count_calls(void *listener) {
-    for (;;) {
-        struct seccomp_notif call = {0};
-        EQUAL(ioctl(*(int *)listener, SECCOMP_IOCTL_NOTIF_RECV, &call), 0);
-        calls++;
-        struct seccomp_notif_resp answer = {.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
-        EQUAL(ioctl(*(int *)listener, SECCOMP_IOCTL_NOTIF_SEND, &answer), 0);
-    }
+    for (;;) CHECK(pass_call(*(int *)listener, count_call));
     return NULL;
 }
 

@@ -11,7 +11,7 @@ int main(int argc, char **argv) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     CHECK(argc > 1);
-    install_filter(filter, sizeof filter / sizeof *filter, 0);
+    install_filter(filter, sizeof filter / sizeof *filter, EVERY_THREAD);
     execvp(argv[1], argv + 1);
     return 127;
 }
